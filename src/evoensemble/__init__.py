@@ -1,0 +1,46 @@
+"""Evolves small, readable classifier ensembles for tabular data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evoensemble._errors import EvoensembleWarning, InputError
+from evoensemble._version import __version__
+
+if TYPE_CHECKING:
+    from evoensemble.estimators._formula_fusion import FormulaFusion
+    from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
+    from evoensemble.formula._formula import Formula
+    from evoensemble.storage._model_file import load, save
+    from evoensemble.tables._read import read_table
+
+__all__ = [
+    "EvoensembleWarning",
+    "Formula",
+    "FormulaFusion",
+    "GPEnsembleClassifier",
+    "InputError",
+    "__version__",
+    "load",
+    "read_table",
+    "save",
+]
+
+# Imported on first use, so that `--help` does not wait for the numeric stack.
+_HOMES = {
+    "Formula": "formula._formula",
+    "FormulaFusion": "estimators._formula_fusion",
+    "GPEnsembleClassifier": "estimators._gp_ensemble",
+    "load": "storage._model_file",
+    "read_table": "tables._read",
+    "save": "storage._model_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evoensemble' has no attribute {name!r}")
+    return getattr(import_module(f"evoensemble.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,47 @@
+"""Plain-data classes: the only objects of ours that a model file may hold.
+
+A record's fields are None, bool, int, float, str, numeric or boolean arrays, other records, and
+tuples or str-keyed dicts of those. Its tag and field names are part of the file format: never
+rename or remove one, and give any new field a default.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, dataclass_transform
+
+import numpy as np
+
+T = TypeVar("T")
+
+RECORDS: dict[str, type] = {}
+TAGS: dict[type, str] = {}
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def record(tag: str) -> Callable[[type[T]], type[T]]:
+    """Make a frozen dataclass storable under `tag`.
+
+    The loader calls the record's `check()` method, if it has one. That must refuse any content
+    that would make a compiled loop read out of bounds or never end.
+    """
+
+    def register(cls: type[T]) -> type[T]:
+        frozen = dataclass(frozen=True, eq=False)(cls)
+        RECORDS[tag], TAGS[frozen] = frozen, tag
+        return frozen
+
+    return register
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def require_array(array: Any, name: str, dtype: type, *shape: int | None) -> None:
+    """Refuse anything but an array of this type and shape; None stands for any length."""
+    require(isinstance(array, np.ndarray) and array.dtype == dtype, f"{name} has the wrong type")
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, actual) for wanted, actual in zip(shape, array.shape, strict=True)
+    )
+    require(fits, f"{name} has the wrong shape")

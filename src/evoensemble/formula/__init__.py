@@ -1,0 +1,1 @@
+"""The formula language: tree, parser, printer, simplifier and compiled evaluation."""

@@ -1,0 +1,1 @@
+"""Searches over formulas, calibration, and the plain fusers used as baselines."""

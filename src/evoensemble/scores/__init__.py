@@ -1,0 +1,1 @@
+"""Out-of-fold scores and the jobs that produce them."""

@@ -1,0 +1,74 @@
+"""The stored scores that every search works on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evoensemble._records import record, require, require_array
+
+
+@record("score_set")
+class ScoreSet:
+    """Each learner's score for each class and row, from fits that did not see the row.
+
+    Attributes
+    ----------
+    scores : float32 array of shape (learners, classes, rows)
+        Finite. Zero for rows without a score.
+    names, kinds : tuple of str
+        Each learner's name, and "probability" or "margin".
+    classes : tuple
+        The labels, in column order.
+    y : int32 array of shape (rows,)
+        Indices into `classes`.
+    weights : float64 array of shape (rows,), or None
+    folds : int32 array of shape (rows,)
+        The split that first scored the row, or -1 where none did.
+    groups : int32 array of shape (rows,), or None
+    ordered : bool
+        Whether folds follow each other in time, so that later ones must not inform earlier ones.
+    fit_seconds, predict_seconds : float64 arrays of shape (learners,), or None
+    """
+
+    scores: np.ndarray
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    classes: tuple[str | int | float | bool, ...]
+    y: np.ndarray
+    weights: np.ndarray | None
+    folds: np.ndarray
+    groups: np.ndarray | None = None
+    ordered: bool = False
+    fit_seconds: np.ndarray | None = None
+    predict_seconds: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def scored(self) -> np.ndarray:
+        """Which rows have a score; time-ordered splits leave the earliest without."""
+        return self.folds >= 0
+
+    def take(self, rows: np.ndarray) -> "ScoreSet":
+        return replace(
+            self,
+            scores=self.scores.take(rows, axis=2),
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            folds=self.folds[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def check(self) -> None:
+        require_array(self.y, "y", np.int32, None)
+        rows, classes = len(self), len(self.classes)
+        require_array(self.scores, "scores", np.float32, len(self.names), classes, rows)
+        require_array(self.folds, "folds", np.int32, rows)
+        require(len(self.kinds) == len(set(self.names)) == len(self.names), "bad learner names")
+        require(((self.y >= 0) & (self.y < classes)).all(), "a label is not one of the classes")
+        require(np.isfinite(self.scores).all(), "a score is not finite")
+        if self.weights is not None:
+            require_array(self.weights, "weights", np.float64, rows)
+        if self.groups is not None:
+            require_array(self.groups, "groups", np.int32, rows)

@@ -1,0 +1,1 @@
+"""Users' files to typed frames, and frames to feature matrices."""
