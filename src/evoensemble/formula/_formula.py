@@ -1,0 +1,152 @@
+"""The public face of the formula language."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evoensemble._errors import InputError, listing
+from evoensemble.formula._inputs import (
+    checked_scores,
+    common_row_count,
+    for_every_class,
+    named_scores,
+)
+from evoensemble.formula._latex import latex
+from evoensemble.formula._machine import Machine, softmax
+from evoensemble.formula._parse import parse
+from evoensemble.formula._parts import Parts
+from evoensemble.formula._print import Printer
+from evoensemble.formula._simplify import simplify
+from evoensemble.formula._tree import scores_in
+
+
+def run(
+    parts: Parts, scores: Mapping[str, np.ndarray], n_classes: int, n_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values (rows, classes) and chosen class indices, from scores of shape (classes, rows)."""
+    inputs = {(name, False): scores[name] for name in parts.learners()}
+    machine = Machine.over(inputs, n_classes, n_rows)
+    if parts.calibrations:
+        inputs |= {(name, True): machine.values(tree) for name, tree in parts.calibrations.items()}
+        machine = Machine.over(inputs, n_classes, n_rows)
+    normalised = parts.expression.op == "softmax"
+    body = parts.expression.args[0] if normalised else parts.expression
+    merits = machine.values(body).astype(np.float64)
+    values = softmax(merits) if normalised else merits
+    if parts.costs is not None:
+        merits = -np.einsum("tp,tn->pn", parts.costs, values)
+    elif parts.offsets is not None:
+        merits = merits + np.array(parts.offsets)[:, None]
+    return np.ascontiguousarray(values.T), merits.argmax(axis=0)
+
+
+class Formula:
+    """Everything between the learners' raw scores and the final probabilities and labels.
+
+    Get one from a fitted model's `formula_`, or from `Formula.parse`. `str(formula)` is its full
+    text, which parses back to an equal formula.
+
+    Examples
+    --------
+    >>> formula = Formula.parse("(rf + 3*svm)/4")
+    >>> formula.evaluate({"rf": [1.0], "svm": [0.5]})
+    array([[0.375, 0.625]])
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    @classmethod
+    def parse(cls, text: str) -> "Formula":
+        """Read infix or prefix notation. Raises InputError with the line and column of a fault."""
+        return cls(parse(text))
+
+    @property
+    def learners(self) -> tuple[str, ...]:
+        """The names of the learners that it uses, in order of appearance."""
+        return self._parts.learners()
+
+    @property
+    def expression(self) -> str:
+        """The first line of its text, without the definitions beneath."""
+        return Printer(self._parts).tree(self._parts.expression)
+
+    @property
+    def size(self) -> int:
+        """The number of operators and leaves in the expression."""
+        return self._parts.expression.size
+
+    def evaluate(self, scores: Any) -> np.ndarray:
+        """Compute the expression, which for a fitted model gives its probabilities.
+
+        Parameters
+        ----------
+        scores : mapping of names to arrays of shape (rows, classes), or (rows,) for two classes
+            Or an array of shape (rows, learners, classes), whose learners are m0, m1, ...
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
+        return self._run(scores)[0]
+
+    def predict(self, scores: Any) -> np.ndarray:
+        """Choose a label for each row; a class's position if the formula lists no classes."""
+        chosen = self._run(scores)[1]
+        classes = self._parts.classes
+        if classes is None:
+            return chosen
+        return np.array(classes, object if len(set(map(type, classes))) > 1 else None)[chosen]
+
+    def simplify(self) -> "Formula":
+        """A formula that is no longer, with exactly the same values."""
+        expression = simplify(self._parts.expression)
+        used = dict.fromkeys(leaf.learner for leaf in scores_in(expression) if leaf.calibrated)
+        calibrations = {name: simplify(self._parts.calibrations[name]) for name in used}
+        parts = replace(self._parts, expression=expression, calibrations=calibrations)
+        sums = {name: parts.sums[name] for name in parts.learners() if name in parts.sums}
+        return Formula(replace(parts, sums=sums))
+
+    def to_prefix(self) -> str:
+        """The full text in the fusion paper's notation, such as `+(sqrt(rf), svm)`."""
+        return "\n".join(Printer(self._parts, prefix=True).lines())
+
+    def to_latex(self) -> str:
+        """An amsmath `aligned` block."""
+        return latex(self._parts)
+
+    def _run(self, scores: Any) -> tuple[np.ndarray, np.ndarray]:
+        parts, given, needed = self._parts, named_scores(scores), self.learners
+        if missing := [name for name in needed if name not in given]:
+            raise InputError(f"Scores are missing for {listing(missing)}; got {listing(given)}.")
+        if not given:
+            raise InputError("No scores were given, so the number of rows is unknown.")
+        names = needed or list(given)[:1]
+        arrays = {name: checked_scores(name, given[name], parts.classes) for name in names}
+        n_rows = common_row_count(arrays)
+        n_classes = max(parts.class_counts() or {2, *map(len, arrays.values())})
+        for leaf in parts.leaves():
+            if leaf.op == "score" and (leaf.value.column or 0) >= n_classes:
+                raise InputError(f"There is no class at position {leaf.value.column}.")
+        full = {
+            name: for_every_class(name, arrays[name], n_classes, parts.sums.get(name, 1))
+            for name in needed
+        }
+        return run(parts, full, n_classes, n_rows)
+
+    def __str__(self) -> str:
+        return "\n".join(Printer(self._parts).lines())
+
+    def __repr__(self) -> str:
+        return f"Formula.parse({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and self._parts == other._parts
+
+    def __hash__(self) -> int:
+        return hash(self._parts.expression)
+
+    def __reduce__(self) -> tuple[Any, tuple[str]]:
+        return Formula.parse, (str(self),)

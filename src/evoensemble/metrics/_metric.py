@@ -1,0 +1,137 @@
+"""Metrics by name, users' own metrics, and the predictions that they score."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evoensemble._errors import InputError, notify
+from evoensemble.metrics import _confusion, _kernels
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What a model said about some rows, beside the truth."""
+
+    y: np.ndarray  # int32 class indices
+    weights: np.ndarray  # float64
+    probabilities: np.ndarray  # float64, (rows, classes)
+    chosen: np.ndarray  # int64 class indices; not always the most probable
+
+    def confusion(self) -> np.ndarray:
+        n_classes = self.probabilities.shape[1]
+        return _kernels.confusion_matrix(self.y, self.chosen, self.weights, n_classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A way to score predictions, with the shortcuts that searches can take for it."""
+
+    name: str
+    sign: int  # 1 if higher is better, else -1
+    of_predictions: Callable[[Predictions], float] | None = None
+    of_confusions: Callable[[np.ndarray], np.ndarray] | None = None
+    of_rows: Callable[[Predictions], np.ndarray] | None = None  # the metric is their weighted mean
+
+    def value(self, predictions: Predictions) -> float:
+        if self.of_rows is not None:
+            return float(np.average(self.of_rows(predictions), weights=predictions.weights))
+        if self.of_confusions is not None:
+            return float(self.of_confusions(predictions.confusion()))
+        assert self.of_predictions is not None
+        return self.of_predictions(predictions)
+
+    def merit(self, predictions: Predictions) -> float:
+        """The value, turned so that higher is better; the worst possible where it is undefined."""
+        value = self.value(predictions)
+        return -np.inf if np.isnan(value) else self.sign * value
+
+
+def _roc_auc(predictions: Predictions) -> float:
+    """For more than two classes, the mean of one against the rest over the classes present."""
+    n_classes = predictions.probabilities.shape[1]
+    areas = []
+    for k in [1] if n_classes == 2 else range(n_classes):
+        scores = np.ascontiguousarray(predictions.probabilities[:, k])
+        order, positive = np.argsort(scores), predictions.y == k
+        areas.append(_kernels.area_under_roc(order, scores, positive, predictions.weights))
+    defined = [area for area in areas if not np.isnan(area)]
+    return float(np.mean(defined)) if defined else np.nan
+
+
+def _log_losses(predictions: Predictions) -> np.ndarray:
+    return _kernels.log_losses(predictions.y, predictions.probabilities)
+
+
+def _brier_losses(predictions: Predictions) -> np.ndarray:
+    return _kernels.brier_losses(predictions.y, predictions.probabilities)
+
+
+def _hits(predictions: Predictions) -> np.ndarray:
+    return (predictions.y == predictions.chosen).astype(np.float64)
+
+
+def _row_costs(costs: np.ndarray, predictions: Predictions) -> np.ndarray:
+    return costs[predictions.y, predictions.chosen]
+
+
+LOG_LOSS = Metric("log_loss", -1, of_rows=_log_losses)
+ACCURACY = Metric("accuracy", 1, of_confusions=_confusion.accuracy, of_rows=_hits)
+METRICS = {
+    metric.name: metric
+    for metric in (
+        LOG_LOSS,
+        ACCURACY,
+        Metric("balanced_accuracy", 1, of_confusions=_confusion.balanced_accuracy),
+        Metric("macro_f1", 1, of_confusions=_confusion.macro_f1),
+        Metric("roc_auc", 1, of_predictions=_roc_auc),
+        Metric("mcc", 1, of_confusions=_confusion.matthews),
+        Metric("brier", -1, of_rows=_brier_losses),
+    )
+}
+_OTHER_SPELLINGS = {
+    "logloss": "log_loss",
+    "neg_log_loss": "log_loss",
+    "f1_macro": "macro_f1",
+    "auc": "roc_auc",
+    "roc_auc_ovr": "roc_auc",
+    "matthews_corrcoef": "mcc",
+    "brier_score": "brier",
+    "neg_brier_score": "brier",
+}
+
+
+def cost_metric(costs: np.ndarray) -> Metric:
+    of_confusions = partial(_confusion.mean_cost, costs)
+    return Metric("cost", -1, of_confusions=of_confusions, of_rows=partial(_row_costs, costs))
+
+
+def resolve_metric(metric: Any, *, weighted: bool = False) -> Metric:
+    if callable(metric):
+        return _users_metric(metric, weighted)
+    name = str(metric).strip().lower().replace("-", "_").replace(" ", "_")
+    name = _OTHER_SPELLINGS.get(name, name)
+    if name not in METRICS:
+        raise InputError(f"Unknown metric {metric!r}. Choose from {', '.join(METRICS)}.")
+    return METRICS[name]
+
+
+def _users_metric(function: Callable[..., float], weighted: bool) -> Metric:
+    try:
+        takes_weights = weighted and "sample_weight" in inspect.signature(function).parameters
+    except (TypeError, ValueError):  # some compiled functions have no signature
+        takes_weights = False
+    if weighted and not takes_weights:
+        notify("The metric has no `sample_weight` parameter, so it sees every row as equal.")
+
+    def call(predictions: Predictions) -> float:
+        options = {"sample_weight": predictions.weights.copy()} if takes_weights else {}
+        result = function(predictions.y.copy(), predictions.probabilities.copy(), **options)
+        if np.ndim(result) or np.asarray(result).dtype.kind not in "biuf":
+            raise InputError(f"The metric must return one number, not {type(result).__name__}.")
+        return float(result)
+
+    return Metric("custom", 1, of_predictions=call)
