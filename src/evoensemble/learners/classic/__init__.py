@@ -1,0 +1,1 @@
+"""The ten learners of the heterogeneous bagging paper."""

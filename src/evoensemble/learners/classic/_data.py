@@ -1,0 +1,152 @@
+"""Training rows laid out once for many fits, and one bag of them as the kernels see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evoensemble._errors import InputError
+from evoensemble._jit import kernel
+from evoensemble.learners._protocol import StepsAside
+from evoensemble.tables._features import Features
+
+# A column that varies less than this is constant: dividing by its spread could overflow.
+LEAST_SPREAD = 1e-100
+
+_WHOLE_NUMBERS = np.arange(2.0**15)
+_XLOGX = _WHOLE_NUMBERS * np.log2(np.maximum(_WHOLE_NUMBERS, 1.0))
+
+
+class Sample(NamedTuple):
+    """A bag as counts. Arrays indexed by row cover the whole table, with 0 outside the bag."""
+
+    columns: np.ndarray  # (attributes, rows)
+    n_categories: np.ndarray
+    n_classes: int
+    y: np.ndarray
+    copies: np.ndarray
+    weight: np.ndarray  # of all a row's copies together
+    size: int  # rows in the bag, repeats included
+    lists: np.ndarray  # the distinct rows; then again by each numeric attribute, missing last
+    slot: np.ndarray  # which list is sorted by an attribute; 0 for a nominal one
+    xlogx: np.ndarray  # x log2 x for small whole x
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """What all bags of one training set share. Fits only read it, so threads may share it."""
+
+    values: np.ndarray
+    n_categories: np.ndarray
+    y: np.ndarray
+    n_classes: int
+    weights: np.ndarray
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return np.ascontiguousarray(self.values.T)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The rows by each numeric attribute in turn, missing last."""
+        numeric = self.columns[self.n_categories == 0]
+        numeric[np.isnan(numeric)] = np.inf  # NaN would turn off NumPy's vectorised sort
+        return np.argsort(numeric, axis=1).astype(np.int32)
+
+    @cached_property
+    def slot(self) -> np.ndarray:
+        numeric = self.n_categories == 0
+        return np.cumsum(numeric) * numeric
+
+    def counted(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bag without its weightless rows, and the weight of one copy of any row.
+
+        If no row of the bag has weight, they all count equally.
+        """
+        bag = np.asarray(bag, np.intp)
+        if bag.ndim != 1 or not len(bag) or bag.min() < 0:
+            raise ValueError("a bag must be a list of at least one row index")
+        heavy = bag[self.weights[bag] > 0]
+        return (heavy, self.weights) if len(heavy) else (bag, np.ones(len(self.y)))
+
+    def distinct(self, bag: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The bag's distinct rows, with the number and the total weight of each one's copies."""
+        bag, weights = self.counted(bag)
+        copies = np.bincount(bag)
+        rows = np.flatnonzero(copies)
+        return rows, copies[rows], copies[rows] * weights[rows]
+
+    def sample(self, bag: np.ndarray) -> Sample:
+        bag, weights = self.counted(bag)
+        copies = np.bincount(bag, minlength=len(self.y))
+        rows = np.flatnonzero(copies)
+        lists = np.empty((len(self.order) + 1, len(rows)), np.int32)
+        lists[0] = rows
+        if len(rows) == len(copies):
+            lists[1:] = self.order
+        else:
+            _keep_drawn(self.order, copies, lists)
+        return Sample(
+            self.columns,
+            self.n_categories,
+            self.n_classes,
+            self.y,
+            copies,
+            copies * weights,
+            len(bag),
+            lists,
+            self.slot,
+            _XLOGX,
+        )
+
+
+def prepare(
+    features: Features, y: np.ndarray, n_classes: int, weights: np.ndarray | None = None
+) -> Prepared:
+    """Lay out a training set for any number of fits. `y` holds indices below `n_classes`."""
+    values = _dense(features)
+    y = np.array(y, np.int32)
+    weights = np.ones(len(y)) if weights is None else np.array(weights, np.float64)
+    if not values.size:
+        raise InputError("the table has no rows or no columns")
+    if y.shape != (len(values),) or y.min() < 0 or y.max() >= n_classes:
+        raise InputError(f"y must hold one class index below {n_classes} for each row")
+    if weights.shape != y.shape or not (weights.min() >= 0 and weights.max() < np.inf):
+        raise InputError("weights must hold one finite, non-negative number for each row")
+    return Prepared(values, np.array(features.n_categories, np.int32), y, int(n_classes), weights)
+
+
+def rows_to_score(features: Features, n_categories: np.ndarray) -> np.ndarray:
+    """The feature values, once it is certain that a model's indices fit them."""
+    values = _dense(features)
+    fits = values.shape[1] == len(n_categories)
+    if not (fits and np.array_equal(features.n_categories, n_categories)):
+        raise InputError("the columns differ from those that the learner was fitted on")
+    return values
+
+
+def category_starts(n_categories: np.ndarray) -> np.ndarray:
+    """Where each attribute begins in a list of all categories; the last entry is its length."""
+    starts = np.zeros(len(n_categories) + 1, np.int64)
+    np.cumsum(n_categories, out=starts[1:])
+    return starts
+
+
+def _dense(features: Features) -> np.ndarray:
+    if not isinstance(features.values, np.ndarray):
+        raise StepsAside("it needs dense input")
+    values = np.ascontiguousarray(features.values, np.float64)
+    return values if values.flags.writeable else values.copy()  # or every kernel compiles twice
+
+
+@kernel
+def _keep_drawn(order: np.ndarray, copies: np.ndarray, lists: np.ndarray) -> None:
+    for index in range(len(order)):
+        source, kept = order[index], lists[index + 1]
+        position = n_kept = 0
+        while n_kept < len(kept):
+            row = source[position]
+            kept[n_kept] = row
+            n_kept += copies[row] > 0
+            position += 1
