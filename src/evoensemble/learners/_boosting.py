@@ -1,0 +1,158 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+from itertools import chain, pairwise
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._frozen._trees import IN_SET, Trees
+from evoensemble.learners._sample import Sample
+
+_REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
+_MOST_TREES = 6000
+_STRIDE = 4  # rounds between looks at the held-out loss
+
+
+def boosted_trees(sample: Sample, *, quick: bool = False) -> Stages:
+    """Stop where held-out log-loss is least, then fit that many rounds on all the rows."""
+    settings = _settings(sample, quick)
+    data = _dataset(sample, settings)
+    if data is None:
+        return (
+            dense_layer(np.zeros((sample.width, sample.n_classes)), np.log(sample.class_weights)),
+        )
+    refit = len(sample) < _REFIT_BELOW
+    splits = sample.splits(5 if refit else 10, enough=1 if quick else 700 // sample.n_classes)[:3]
+    boosters = []
+    for train, held in splits:
+        boosters.append(lightgbm.Booster(settings, data.subset(train.tolist())))
+        boosters[-1].add_valid(data.subset(held.tolist()), "held")
+    most = min(_MOST_TREES // sample.n_classes + 40, 150 if quick else 1000)
+    rounds = _best_round(boosters, most, round(1.5 / settings["learning_rate"])) if splits else 20
+    if refit or not splits:
+        boosters, rounds = [lightgbm.Booster(settings, data)], round(1.1 * rounds)
+        for _ in range(rounds):
+            boosters[0].update()
+    return (freeze_booster(boosters[0], rounds),)
+
+
+def relevance(sample: Sample) -> np.ndarray:
+    """A factor for each column, of mean square 1, that grows with its gain in a few trees."""
+    sample = sample.at_most(3000)
+    settings = _settings(sample, quick=True) | {"feature_fraction_bynode": 0.5, "max_bin": 31}
+    data = _dataset(sample, settings)
+    if data is None:
+        return np.ones(sample.width)
+    booster = lightgbm.Booster(settings, data)
+    for _ in range(max(30 // sample.n_classes, 3)):
+        booster.update()
+    gains = booster.feature_importance("gain").astype(np.float64)
+    if not gains.sum() > 0:
+        return np.ones(sample.width)
+    squares = (gains / gains.mean()) ** 0.75 + 0.01
+    return np.sqrt(squares / squares.mean())
+
+
+def _settings(sample: Sample, quick: bool) -> dict[str, Any]:
+    rows, binary = len(sample), sample.n_classes == 2
+    rate = (0.06 if rows < 1500 else 0.08) * (1 if binary else 1.5)
+    return {
+        "objective": "binary" if binary else "multiclass",
+        "num_class": 1 if binary else sample.n_classes,
+        "learning_rate": 0.2 if quick else rate,
+        "num_leaves": int(np.clip(rows**0.5 / 3, 4, 31 if quick else 63)),
+        "min_data_in_leaf": int(np.clip(rows / (15 * sample.n_classes), 1, 15)),
+        "feature_fraction_bynode": 0.5 if sample.width > 5 else 1.0,
+        "bagging_fraction": 0.8 if rows >= 50 else 1.0,
+        "bagging_freq": 1,
+        "lambda_l2": 1.0,
+        "max_delta_step": 4.0,  # a rare class's tiny curvature would otherwise make huge steps
+        "max_bin": 63 if rows < 3000 else 255,
+        "min_data_in_bin": 1 if rows < 100 else 3,
+        "min_data_per_group": int(np.clip(rows / 50, 5, 100)),
+        "seed": sample.seed % 2**31,
+        "num_threads": 1,
+        "deterministic": True,
+        "force_col_wise": isinstance(sample.X, np.ndarray),
+        "force_row_wise": not isinstance(sample.X, np.ndarray),
+        "verbosity": -1,
+    }
+
+
+def _dataset(sample: Sample, settings: dict[str, Any]) -> lightgbm.Dataset | None:
+    """The binned rows, or None if no column can be split."""
+    data = lightgbm.Dataset(
+        sample.X,
+        sample.y,
+        weight=sample.weights,
+        categorical_feature=list(sample.categorical),
+        params=settings,
+    ).construct()
+    return data if any(data.feature_num_bin(column) for column in range(sample.width)) else None
+
+
+def _best_round(boosters: list[lightgbm.Booster], most: int, patience: int) -> int:
+    best, least = 1, np.inf
+    for done in range(_STRIDE, most + 1, _STRIDE):
+        loss = 0.0
+        for booster in boosters:
+            for _ in range(_STRIDE):
+                booster.update()
+            loss += booster.eval_valid()[0][2] / len(boosters)
+        if loss < least * 0.997 - 1e-4:
+            best, least = done, loss
+        elif done - best >= patience:
+            break
+    return best
+
+
+def freeze_booster(booster: lightgbm.Booster, rounds: int | None = None) -> Trees:
+    """The booster's raw scores, read from its text form."""
+    text = booster.model_to_string(num_iteration=rounds).partition("end of trees")[0]
+    trees = [
+        dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+        for block in text.split("\nTree=")[1:]
+    ]
+
+    def gather(field: str, dtype: type) -> np.ndarray:
+        return np.array(" ".join(tree.get(field, "") for tree in trees).split(), dtype)
+
+    n_leaves, n_sets = gather("num_leaves", np.int64), gather("num_cat", np.int64)
+    n_splits = n_leaves - 1
+    first_leaf, first_split, first_set = (np.cumsum(n) - n for n in (n_leaves, n_splits, n_sets))
+    tree_of = np.repeat(np.arange(len(trees)), n_splits)
+    children = np.column_stack([gather("left_child", np.int64), gather("right_child", np.int64)])
+    children += np.where(children < 0, -first_leaf[tree_of, None], first_split[tree_of, None])
+    # Bit 0: categorical. Bit 1: missing goes left. Bit 3: NaN was seen; if not, it counts as 0.
+    flags, thresholds = gather("decision_type", np.int64), gather("threshold", np.float64)
+    categorical = flags & 1 > 0
+    missing_left = np.where(flags & 8, flags & 2 > 0, thresholds >= 0)
+    n_outputs = booster.num_model_per_iteration()
+    return Trees(
+        roots=np.where(n_splits > 0, first_split, ~first_leaf).astype(np.int32),
+        children=children.astype(np.int32),
+        columns=gather("split_feature", np.int32),
+        thresholds=thresholds + categorical * first_set[tree_of],
+        rules=np.where(categorical, IN_SET, missing_left).astype(np.uint8),
+        sets=_category_sets(trees),
+        leaf_starts=np.arange(n_leaves.sum() + 1, dtype=np.int32),
+        leaf_outputs=np.repeat(np.arange(len(trees), dtype=np.int32) % n_outputs, n_leaves),
+        leaf_values=gather("leaf_value", np.float32),
+        n_inputs=booster.num_feature(),
+        n_outputs=n_outputs,
+    )
+
+
+def _category_sets(trees: list[dict[str, str]]) -> np.ndarray:
+    def bit_sets(tree: dict[str, str]) -> list[list[str]]:
+        words = tree.get("cat_threshold", "").split()
+        bounds = [int(bound) for bound in tree.get("cat_boundaries", "").split()]
+        return [words[start:stop] for start, stop in pairwise(bounds)]
+
+    sets = list(chain.from_iterable(map(bit_sets, trees)))
+    width = max(map(len, sets), default=0)
+    words = np.array([each + ["0"] * (width - len(each)) for each in sets], "<u4")
+    bits = np.unpackbits(words.ravel().view(np.uint8), bitorder="little")
+    return bits.reshape(len(sets), 32 * width).astype(bool)

@@ -1,0 +1,113 @@
+"""What all built-in learners do around their own method."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import LinAlgWarning
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+
+from evoensemble.learners._encode import Style, encode, fit_encoding
+from evoensemble.learners._frozen._encoding import DenseEncoding, SparseEncoding
+from evoensemble.learners._frozen._layers import DenseLayer
+from evoensemble.learners._frozen._model import FrozenModel, Stage
+from evoensemble.learners._protocol import StepsAside
+from evoensemble.learners._sample import Sample
+from evoensemble.tables._features import Features
+
+Stages = tuple[Stage, ...]
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """A learner that encodes the rows, runs `method` on them and returns plain arrays.
+
+    Attributes
+    ----------
+    effort : float
+        Rough seconds for a fit on 1,000 rows of 20 columns and two classes.
+    halves : int or None
+        If set, it fits on a random half of the rows, and on the half of the features that this
+        seed picks.
+    """
+
+    name: str
+    method: Callable[[Sample], Stages]
+    style: Style
+    link: str
+    effort: float
+    takes_sparse: bool = False
+    halves: int | None = None
+
+    def expected_seconds(self, features: Features, n_classes: int) -> float:
+        """A guess from sizes alone. It schedules the work and never changes a result."""
+        rows = max(len(features), 1)
+        cells = features.values.size + rows * np.minimum(features.n_categories, 64).sum() / 2
+        return float(
+            self.effort * (0.3 + 0.35 * (rows / 1e3 + cells / 2e4)) * (n_classes / 2) ** 0.7
+        )
+
+    def fit(
+        self,
+        features: Features,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        n_classes: int,
+        seed: int,
+    ) -> FrozenModel:
+        if features.is_sparse and not self.takes_sparse:
+            raise StepsAside("it needs dense input, and the table is sparse")
+        weights = np.ones(len(y)) if weights is None else weights / max(weights.max(), 1e-300)
+        rows, columns = np.flatnonzero(weights > 1e-12), None
+        if self.halves is not None:
+            rows = rows[_half(len(rows), seed)]
+            columns = _half(features.values.shape[1], self.halves)
+        if len(rows) < len(y):
+            features = Features(features.values[rows], features.n_categories, features.names)
+            y, weights = y[rows], weights[rows]
+        seen, indices = np.unique(y, return_inverse=True)
+        encoding = fit_encoding(features, self.style, columns) if len(seen) > 1 else None
+        if encoding is None or encoding.n_outputs == 0:
+            return constant_model(features, y, weights, n_classes, self.link)
+        coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
+        X = encode(encoding, features)
+        sample = Sample(X, indices, weights / weights.mean(), len(seen), seed, coded)
+        with (
+            warnings.catch_warnings(),
+            config_context(assume_finite=True, skip_parameter_validation=True),
+        ):
+            silence_solvers()
+            stages = self.method(sample)
+        return FrozenModel(encoding, stages, self.link, seen.astype(np.int32), int(n_classes))
+
+
+def silence_solvers() -> None:
+    """Iterations are capped on purpose, and a user could do nothing about these warnings."""
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.simplefilter("ignore", LinAlgWarning)
+    warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%")
+
+
+def constant_model(
+    features: Features, y: np.ndarray, weights: np.ndarray | None, n_classes: int, link: str
+) -> FrozenModel:
+    """The class shares, for rows that offer nothing else to learn; equal shares if no rows."""
+    totals = np.bincount(y, weights, n_classes) if len(y) else np.ones(n_classes)
+    seen = np.flatnonzero(totals).astype(np.int32)
+    shares = totals[seen] / totals.sum()
+    bias = {"softmax": np.log(shares), "shares": shares}.get(link, 2 * shares - 1)
+    no_columns = SparseEncoding(features.values.shape[1], np.zeros(0, np.int32), np.zeros(0))
+    layer = DenseLayer(np.zeros((0, len(seen))), bias)
+    return FrozenModel(no_columns, (layer,), link, seen, int(n_classes))
+
+
+def dense_layer(weights: np.ndarray, bias: np.ndarray, activation: str = "identity") -> DenseLayer:
+    """A layer from a library's coefficients, whatever their precision and order."""
+    weights = np.array(weights, np.float64, order="C").reshape(len(weights), -1)
+    return DenseLayer(weights, np.zeros(weights.shape[1]) + bias, activation)
+
+
+def _half(count: int, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).permutation(count)[: (count + 1) // 2])

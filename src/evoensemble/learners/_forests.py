@@ -1,0 +1,90 @@
+"""Random forests and extremely randomised trees.
+
+Trees are grown one by one: scikit-learn's forest classes spend more on copying and checking
+each tree than on a small table's splits, and keep a value a class in every node until the end.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.tree import DecisionTreeClassifier
+
+from evoensemble.learners._built_in import Stages
+from evoensemble.learners._frozen._trees import Trees, join_trees
+from evoensemble.learners._sample import Sample
+
+_BATCH_CELLS = 4_000_000
+_MOST_ROWS_A_TREE = 30_000
+
+
+def random_forest(sample: Sample) -> Stages:
+    """Smooth: leaves hold a few rows, which suits noisy labels."""
+    leaf = 3 if len(sample) >= 100 * sample.n_classes else 1
+    tree = DecisionTreeClassifier(min_samples_leaf=leaf, max_features=_columns_tried(sample, 1))
+    return (grow_forest(tree, sample, _tree_count(sample), bootstrap=True),)
+
+
+def extra_trees(sample: Sample) -> Stages:
+    """Sharp: grown out, with many columns to choose from, which suits clean labels."""
+    tree = DecisionTreeClassifier(
+        splitter="random",
+        min_samples_leaf=1 + min(len(sample), _MOST_ROWS_A_TREE) // 15_000,
+        max_features=_columns_tried(sample, 2),
+    )
+    return (grow_forest(tree, sample, _tree_count(sample), bootstrap=False),)
+
+
+def _tree_count(sample: Sample) -> int:
+    return int(np.clip(100_000 // len(sample), 100, 200))
+
+
+def _columns_tried(sample: Sample, factor: int) -> int:
+    return min(round(factor * sample.width**0.5), sample.width)
+
+
+def grow_forest(
+    tree: DecisionTreeClassifier, sample: Sample, n_trees: int, *, bootstrap: bool
+) -> Trees:
+    rng = tree.random_state = np.random.RandomState(sample.seed)
+    X = sample.X.tocsc() if sparse.issparse(sample.X) else np.asfortranarray(sample.X)
+    n_rows, n_drawn = len(sample), min(len(sample), _MOST_ROWS_A_TREE)
+    parts, grown = [], []
+    for index in range(n_trees):
+        weights = sample.weights
+        if bootstrap or n_drawn < n_rows:
+            weights = weights * np.bincount(rng.randint(n_rows, size=n_drawn), minlength=n_rows)
+        grown.append(tree.fit(X, sample.y, weights, check_input=False).tree_)
+        if index + 1 == n_trees or 2 * n_drawn * sample.n_classes * len(grown) > _BATCH_CELLS:
+            parts.append(freeze_trees(grown))
+            grown = []
+    return join_trees(parts)
+
+
+def freeze_trees(trees: Sequence[Any]) -> Trees:
+    """The sum of the class shares of scikit-learn's `tree_` objects."""
+
+    def gather(field: str) -> np.ndarray:
+        return np.concatenate([getattr(tree, field) for tree in trees])
+
+    sizes = np.array([tree.node_count for tree in trees])
+    firsts = np.cumsum(sizes) - sizes
+    children = np.column_stack([gather("children_left"), gather("children_right")])
+    is_split = children[:, 0] >= 0
+    index = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split)).astype(np.int32)
+    shares = np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees])
+    leaves, outputs = np.nonzero(shares)
+    return Trees(
+        roots=index[firsts],
+        children=index[(children + np.repeat(firsts, sizes)[:, None])[is_split]],
+        columns=gather("feature")[is_split].astype(np.int32),
+        thresholds=gather("threshold")[is_split],
+        rules=gather("missing_go_to_left")[is_split].astype(np.uint8),
+        sets=np.zeros((0, 0), bool),
+        leaf_starts=np.searchsorted(leaves, np.arange(len(shares) + 1)).astype(np.int32),
+        leaf_outputs=outputs.astype(np.int32),
+        leaf_values=shares[leaves, outputs].astype(np.float32),
+        n_inputs=int(trees[0].n_features),
+        n_outputs=shares.shape[1],
+    )

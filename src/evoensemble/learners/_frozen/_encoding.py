@@ -1,0 +1,146 @@
+"""From a table's values and category codes to the float32 matrix that a learner reads."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from evoensemble._records import record, require, require_array
+from evoensemble.learners._frozen._checks import (
+    require_count,
+    require_finite,
+    require_indices,
+    require_starts,
+)
+
+# Far beyond any ordinary value, yet its square fits single precision.
+_FARTHEST = 1e15
+
+
+@record("dense_encoding")
+class DenseEncoding:
+    """Numeric columns, then missing-value flags, then categories; all shifted and scaled.
+
+    Attributes
+    ----------
+    n_columns : int
+        The table's width.
+    numeric, flagged, categorical : int32 arrays
+        The table's columns that each part reads.
+    centre, spread : float64 arrays, one entry a numeric column
+        A value becomes x - centre, and asinh of that over the spread where the spread is not 0.
+    slots, slot_starts : int32 arrays
+        A slice a categorical column: each code's slot, and last that of a missing value.
+        -1 stands for no slot.
+    one_hot : bool
+        Whether a slot is a column of its own. If not it is a number, and NaN stays NaN
+        throughout; otherwise a missing number becomes the centre.
+    shift, scale : float64 arrays, one entry an output column
+    """
+
+    n_columns: int
+    numeric: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+    flagged: np.ndarray
+    categorical: np.ndarray
+    slots: np.ndarray
+    slot_starts: np.ndarray
+    one_hot: bool
+    shift: np.ndarray
+    scale: np.ndarray
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.shift)
+
+    @property
+    def footprint(self) -> int:
+        return max(self.n_outputs, self.n_columns)
+
+    @property
+    def coded_outputs(self) -> range:
+        """The output columns that hold category codes."""
+        return range(self.n_outputs - len(self.categorical) * (not self.one_hot), self.n_outputs)
+
+    def apply(self, values: Any) -> np.ndarray:
+        encoded = self.unscaled(values.toarray() if sparse.issparse(values) else values)
+        encoded -= self.shift
+        encoded /= self.scale
+        return np.clip(encoded, -_FARTHEST, _FARTHEST, out=encoded).astype(np.float32)
+
+    def unscaled(self, values: np.ndarray) -> np.ndarray:
+        encoded = np.zeros((len(values), self.n_outputs))
+        numbers = values[:, self.numeric] - self.centre
+        heavy = self.spread > 0
+        numbers[:, heavy] = np.arcsinh(numbers[:, heavy] / self.spread[heavy])
+        if self.one_hot:
+            numbers[np.isnan(numbers)] = 0
+        encoded[:, : len(self.numeric)] = numbers
+        at = len(self.numeric) + len(self.flagged)
+        encoded[:, len(self.numeric) : at] = np.isnan(values[:, self.flagged])
+        for column, table in zip(self.categorical, self._tables(), strict=True):
+            codes, unknown = values[:, column], len(table) - 1
+            slot = table[np.where((codes >= 0) & (codes < unknown), codes, unknown).astype(np.intp)]
+            if self.one_hot:
+                rows = np.flatnonzero(slot >= 0)
+                encoded[rows, at + slot[rows]] = 1
+                at += int(table.max()) + 1
+            else:
+                encoded[:, at] = np.where(slot >= 0, slot, np.nan)
+                at += 1
+        return encoded
+
+    def _tables(self) -> list[np.ndarray]:
+        return np.split(self.slots, self.slot_starts[1:])[:-1]
+
+    def check(self) -> None:
+        require_count(self.n_columns, "n_columns")
+        for name in ("numeric", "flagged", "categorical"):
+            require_indices(getattr(self, name), name, self.n_columns)
+        require_finite(self.centre, "centre", np.float64, len(self.numeric))
+        require_finite(self.spread, "spread", np.float64, len(self.numeric))
+        require_array(self.slots, "slots", np.int32, None)
+        require_starts(self.slot_starts, "slot_starts", len(self.slots))
+        tables = self._tables()
+        require(len(tables) == len(self.categorical), "a categorical column has no slots")
+        require(all(len(table) and table.min() >= -1 for table in tables), "slots is out of range")
+        require(type(self.one_hot) is bool, "one_hot has the wrong type")
+        width = len(self.numeric) + len(self.flagged)
+        width += sum(int(table.max()) + 1 if self.one_hot else 1 for table in tables)
+        require_finite(self.shift, "shift", np.float64, width)
+        require_finite(self.scale, "scale", np.float64, width)
+        require((self.scale > 0).all(), "scale is not positive")
+
+
+@record("sparse_encoding")
+class SparseEncoding:
+    """asinh(x / spread) of some columns, which keeps zeros. A missing value counts as zero."""
+
+    n_columns: int
+    numeric: np.ndarray
+    spread: np.ndarray
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.numeric)
+
+    @property
+    def footprint(self) -> int:
+        return 1
+
+    def apply(self, values: Any) -> sparse.csr_matrix:
+        kept = sparse.csr_matrix(values)[:, self.numeric]
+        kept.sum_duplicates()
+        data = np.arcsinh(np.nan_to_num(kept.data) / self.spread[kept.indices])
+        # Built anew so that the indices are 32-bit wherever they fit, as forests demand.
+        return sparse.csr_matrix((data.astype(np.float32), kept.indices, kept.indptr), kept.shape)
+
+    def check(self) -> None:
+        require_count(self.n_columns, "n_columns", most=np.iinfo(np.int32).max)
+        require_indices(self.numeric, "numeric", self.n_columns)
+        require_finite(self.spread, "spread", np.float64, len(self.numeric))
+        require((self.spread > 0).all(), "spread is not positive")
+
+
+Encoding = DenseEncoding | SparseEncoding

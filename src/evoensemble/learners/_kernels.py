@@ -1,0 +1,140 @@
+"""Kernel machines: a Gaussian SVM, and ridge regression with a Laplace kernel."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+from scipy import linalg
+from sklearn.svm import SVC
+
+from evoensemble.learners._boosting import relevance
+from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._frozen._layers import (
+    DenseLayer,
+    KernelTable,
+    PairwiseMargins,
+    couple,
+    squared_distances,
+)
+from evoensemble.learners._frozen._model import chunks
+from evoensemble.learners._sample import Sample, descend, held_out
+
+_TRIAL_ROWS = 1200  # settings are chosen on this many
+_MOST_SVM_ROWS = 12_000
+_MOST_EXACT_RIDGE_ROWS = 3000
+_RIDGE_CENTRES = 1500
+_COSTS = (0.25, 1.0, 4.0, 16.0, 64.0, 256.0)
+_GAMMAS = (1 / 27, 1 / 9, 1 / 3, 1.0, 3.0, 9.0, 27.0)  # over the total variance
+_RIDGES = (0.003, 0.03, 0.15, 0.5, 1.5, 5.0)
+# Relevance was measured on the rows that judge it, which flatters it by about this factor.
+RELEVANCE_HANDICAP = 1.03
+
+
+def support_vectors(sample: Sample) -> Stages:
+    """One-against-one machines, with the cost, width and metric of least held-out log-loss."""
+    # libsvm's work grows with the square of the rows, times the columns.
+    sample = sample.at_most(min(_MOST_SVM_ROWS, int(1.2e5 / sample.width**0.5)))
+    stretch, gamma, cost, slope = _tune_svm(sample)
+    machine = SVC(C=cost, gamma=gamma, cache_size=100, max_iter=200 * len(sample) + 10_000)
+    machine.fit(sample.X * stretch, sample.y, sample.weights)
+    table = KernelTable(sample.X[machine.support_], stretch, "gaussian", gamma)
+    return table, freeze_svc(machine, slope)
+
+
+def _tune_svm(sample: Sample) -> tuple[np.ndarray, float, float, float]:
+    trial = sample.at_most(_TRIAL_ROWS)
+    splits = trial.splits(4, enough=600)
+    stretches = [_unit_variance(sample, np.ones(sample.width))]
+    if not splits:
+        return stretches[0], 1.0, 1.0, 2.0
+    stretches.append(_unit_variance(sample, relevance(sample)))
+    held = held_out(trial, splits)
+
+    @cache
+    def distances(metric: int) -> np.ndarray:
+        return squared_distances(trial.X * stretches[metric], trial.X * stretches[metric])
+
+    @cache
+    def judge(metric: int, gamma: float, cost: float) -> tuple[float, float]:
+        kernel = np.exp(-gamma * distances(metric))
+        parts = []
+        for train, rows in splits:
+            machine = SVC(C=cost, kernel="precomputed", tol=0.01, max_iter=30 * len(trial))
+            machine.fit(kernel[train].take(train, axis=1), trial.y[train], trial.weights[train])
+            similarities = kernel[rows].take(train[machine.support_], axis=1)
+            parts.append(freeze_svc(machine, 1.0).margins(similarities))
+        margins = np.concatenate(parts)
+        return held.tempered_loss(lambda slope: couple(2 * slope * margins))
+
+    metric = int(judge(1, 1.0, 1.0)[0] * RELEVANCE_HANDICAP < judge(0, 1.0, 1.0)[0])
+    cost, _ = descend(lambda cost: judge(metric, 1.0, cost)[0], _COSTS, 1)
+    gamma, _ = descend(lambda gamma: judge(metric, gamma, cost)[0], _GAMMAS, 3)
+    cost, _ = descend(lambda cost: judge(metric, gamma, cost)[0], _COSTS, _COSTS.index(cost))
+    return stretches[metric], gamma, cost, 2 * judge(metric, gamma, cost)[1]
+
+
+def freeze_svc(machine: SVC, slope: float) -> PairwiseMargins:
+    n_classes = len(machine.classes_)
+    bias = np.zeros((n_classes, n_classes))
+    # With two classes scikit-learn turns libsvm's margin round, to favour the second.
+    bias[np.triu_indices(n_classes, 1)] = machine.intercept_ * (-1 if n_classes == 2 else 1)
+    starts = np.cumsum([0, *machine.n_support_], dtype=np.int32)
+    return PairwiseMargins(np.abs(machine.dual_coef_.T, order="C"), starts, bias - bias.T, slope)
+
+
+def laplace_ridge(sample: Sample) -> Stages:
+    """Regression on targets of -1 and 1, with the ridge and metric of least leave-one-out loss."""
+    trial = sample.at_most(_TRIAL_ROWS)
+    stretches = [_unit_variance(sample, s) for s in (np.ones(sample.width), relevance(sample))]
+    kernels = [KernelTable(trial.X, s, "laplace", 0.5).apply(trial.X) for s in stretches]
+    loss_at = cache(lambda metric, ridge: _leave_one_out_loss(trial, kernels[metric], ridge))
+    metric = int(loss_at(1, 0.15) * RELEVANCE_HANDICAP < loss_at(0, 0.15))
+    ridge, _ = descend(partial(loss_at, metric), _RIDGES, 2)
+    exact = len(sample) <= _MOST_EXACT_RIDGE_ROWS
+    centres = sample.X if exact else sample.at_most(_RIDGE_CENTRES).X
+    table = KernelTable(centres, stretches[metric], "laplace", 0.5)
+    mean = np.average(sample.signs, axis=0, weights=sample.weights)
+    sample = sample.at_most(50_000)
+    layer = kernel_ridge(table, sample, sample.signs - mean, ridge)
+    return table, replace(layer, bias=mean)
+
+
+def _leave_one_out_loss(sample: Sample, kernel: np.ndarray, ridge: float) -> float:
+    signs = sample.signs
+    system = kernel.copy()
+    system[np.diag_indices_from(system)] += ridge / sample.weights
+    factor = linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
+    inverse = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    duals = inverse.T @ (inverse @ (signs - np.average(signs, axis=0, weights=sample.weights)))
+    margins = signs - duals / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+    return sample.tempered_loss(lambda slope: 2 * slope * margins)[0]
+
+
+def kernel_ridge(
+    table: KernelTable, sample: Sample, targets: np.ndarray, ridge: float
+) -> DenseLayer:
+    """Weighted kernel ridge regression, exact if the table's centres are the sample's rows.
+
+    With fewer centres it is the Nystroem approximation, summed in chunks to bound memory.
+    """
+    system = table.apply(table.centres)
+    diagonal = np.diag_indices_from(system)
+    if table.centres is sample.X:
+        system[diagonal] += ridge / sample.weights
+        right = targets
+    else:
+        system *= ridge
+        right = np.zeros((len(system), targets.shape[1]))
+        for rows in chunks(len(sample), len(system)):
+            roots = np.sqrt(sample.weights[rows, None])
+            similarities = table.apply(sample.X[rows]) * roots
+            system += similarities.T @ similarities
+            right += similarities.T @ (targets[rows] * roots)
+        system[diagonal] += 1e-11 * system[diagonal].max()  # centres may repeat
+    factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+    return dense_layer(linalg.cho_solve(factor, right), np.zeros(1))
+
+
+def _unit_variance(sample: Sample, stretch: np.ndarray) -> np.ndarray:
+    """The stretch, scaled so that the stretched columns' variances sum to 1."""
+    return stretch / np.sqrt(max(sample.X.var(axis=0) @ np.square(stretch), 1e-12))

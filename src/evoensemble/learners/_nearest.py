@@ -1,0 +1,65 @@
+"""Nearest neighbours."""
+
+import numpy as np
+
+from evoensemble.learners._boosting import relevance
+from evoensemble.learners._built_in import Stages
+from evoensemble.learners._frozen._layers import squared_distances
+from evoensemble.learners._frozen._model import chunks
+from evoensemble.learners._frozen._neighbours import NeighbourTable, closeness
+from evoensemble.learners._kernels import RELEVANCE_HANDICAP
+from evoensemble.learners._sample import Sample
+
+_COUNTS = (2, 4, 8, 16, 32, 64)
+_PROBES = 800
+
+
+def stored_rows(sample: Sample) -> Sample:
+    """Every prediction visits every stored row, so a large table is thinned."""
+    return sample.at_most(min(20_000, 4_000_000 // sample.width + 100))
+
+
+def neighbour_table(sample: Sample, stretch: np.ndarray, k: int, tapered: bool) -> NeighbourTable:
+    labels, k = sample.y.astype(np.int32), min(k, len(sample))
+    return NeighbourTable(sample.X, labels, sample.weights, stretch, k, tapered, sample.n_classes)
+
+
+def nearest_neighbours(sample: Sample) -> Stages:
+    """Votes that fall with distance, with the count and metric of least leave-one-out loss."""
+    sample = stored_rows(sample)
+    # Shuffled, so that rows at equal distances are not taken in the order of their classes.
+    sample = sample.take(np.random.default_rng(sample.seed).permutation(len(sample)))
+    choices = [
+        (handicap * loss, k, stretch)
+        for handicap, stretch in (
+            (1, np.ones(sample.width)),
+            (RELEVANCE_HANDICAP, relevance(sample)),
+        )
+        for k, loss in _leave_one_out_losses(sample, stretch).items()
+    ]
+    _, k, stretch = min(choices, key=lambda choice: choice[0])
+    return (neighbour_table(sample, stretch, k, tapered=True),)
+
+
+def _leave_one_out_losses(sample: Sample, stretch: np.ndarray) -> dict[int, float]:
+    stretched = sample.X * stretch
+    probes = sample.take(np.arange(min(len(sample), _PROBES)))
+    most = min(_COUNTS[-1], len(sample) - 1)
+    nearest, squared = np.empty((len(probes), most), np.intp), np.empty((len(probes), most))
+    for chunk in chunks(len(probes), len(sample)):
+        rows = np.arange(len(probes))[chunk]
+        distances = squared_distances(stretched[rows], stretched)
+        distances[np.arange(len(rows)), rows] = np.inf
+        found = np.argpartition(distances, most - 1, axis=1)[:, :most]
+        order = np.take_along_axis(distances, found, 1).argsort(axis=1)
+        nearest[rows] = np.take_along_axis(found, order, 1)
+        squared[rows] = np.take_along_axis(distances, nearest[rows], 1)
+    cells = np.arange(len(probes))[:, None] * sample.n_classes + sample.y[nearest]
+    losses = {}
+    for k in sorted({min(count, most) for count in _COUNTS}):
+        votes = sample.weights[nearest[:, :k]] * closeness(squared[:, :k], squared[:, k - 1 : k])
+        votes /= votes.sum(axis=1, keepdims=True)
+        shares = np.bincount(cells[:, :k].ravel(), votes.ravel(), len(probes) * sample.n_classes)
+        logits = np.log(shares + 0.02 / sample.n_classes)
+        losses[k] = probes.tempered_loss(logits.__mul__)[0]
+    return losses
