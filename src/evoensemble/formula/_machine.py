@@ -98,7 +98,9 @@ class Machine:
         def run(span: tuple[int, int]) -> None:
             first, last = span
             stack = np.empty((depth, BLOCK), np.float32)
-            kernel(words, ends[first : last + 1], self._rows, tables, stack, *arrays, out[first:last])
+            kernel(
+                words, ends[first : last + 1], self._rows, tables, stack, *arrays, out[first:last]
+            )
 
         work = len(words) * self.n_classes * self.n_rows
         parts = min(self._n_threads, len(trees), work // _WORK_PER_THREAD)

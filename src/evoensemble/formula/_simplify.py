@@ -47,6 +47,6 @@ def _without_minus(node: Node) -> Node | None:
     """The node's negation, if it starts with a negative constant."""
     if node.op == "constant" and node.value < 0:
         return constant(-node.value)
-    if node.op == "mul" and (first := _without_minus(node.args[0])):
-        return node.args[1] if first == _ONE else apply("mul", first, node.args[1])
+    if node.op in ("mul", "div") and (first := _without_minus(node.args[0])):
+        return simplify(apply(node.op, first, node.args[1]))
     return None

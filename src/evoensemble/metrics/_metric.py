@@ -1,7 +1,7 @@
 """Metrics by name, users' own metrics, and the predictions that they score."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,6 +20,11 @@ class Predictions:
     weights: np.ndarray  # float64
     probabilities: np.ndarray  # float64, (rows, classes)
     chosen: np.ndarray  # int64 class indices; not always the most probable
+
+    @staticmethod
+    def joined(pieces: Sequence["Predictions"]) -> "Predictions":
+        columns = [(piece.y, piece.weights, piece.probabilities, piece.chosen) for piece in pieces]
+        return Predictions(*map(np.concatenate, zip(*columns, strict=True)))
 
     def confusion(self) -> np.ndarray:
         n_classes = self.probabilities.shape[1]

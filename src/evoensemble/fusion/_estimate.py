@@ -1,0 +1,75 @@
+"""Scores the whole fusion step, and its rivals, on outer folds that it did not see."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
+from evoensemble.fusion._holdout import outer_splits, row_weights, thinned
+from evoensemble.fusion._predict import predictions_of
+from evoensemble.fusion._settings import Found, Settings
+from evoensemble.metrics._metric import Predictions
+from evoensemble.scores._score_set import ScoreSet
+
+Entry = tuple[str, str]  # a name, and "formula", "baseline" or "learner"
+FORMULA: Entry = ("formula", "formula")
+CLASS_SHARES: Entry = ("class shares", "baseline")
+
+# More held-out rows than this would only shave a standard error that is small already.
+_ENOUGH_ROWS = 20_000
+_ENOUGH_OF_EACH_CLASS = 200
+_RIVAL_ROWS = 20_000
+_RIVAL_WORK = 5e7  # rows x learners x classes^2, which the stacker's time follows
+
+
+def nested_predictions(
+    scores: ScoreSet, settings: Settings, fuse: Callable[[ScoreSet, Settings], Found]
+) -> tuple[dict[Entry, Predictions], np.ndarray | None]:
+    """Everyone's predictions for the same held-out rows, and those rows' groups."""
+    splits = outer_splits(scores)
+    pieces: dict[Entry, list[Predictions]] = defaultdict(list)
+    groups = []
+    wanted = np.minimum(np.bincount(scores.y), _ENOUGH_OF_EACH_CLASS)
+    seen = np.zeros_like(wanted)
+    for index, (fit_rows, held_rows) in enumerate(splits):
+        settings.report("Estimating", index, len(splits))
+        known = scores.take(fit_rows)
+        held = thinned(scores, 2 * _ENOUGH_ROWS, settings.seed, held_rows)
+        found = fuse(known, settings.shortened(settings.seed + 1000 * (index + 1)))
+        pieces[FORMULA].append(predictions_of(found.parts, held))
+        for entry, probabilities in _rivals(known, held, settings).items():
+            pieces[entry].append(_decided(probabilities, held, settings.costs))
+        groups.append(held.groups)
+        seen += np.bincount(held.y, minlength=len(seen))
+        if settings.out_of_time() or (seen.sum() >= _ENOUGH_ROWS and (seen >= wanted).all()):
+            break
+    settings.report("Estimating", len(splits), len(splits))
+    joined = {entry: Predictions.joined(pieces.pop(entry)) for entry in list(pieces)}
+    return joined, None if scores.groups is None or not groups else np.concatenate(groups)
+
+
+def _rivals(known: ScoreSet, held: ScoreSet, settings: Settings) -> dict[Entry, np.ndarray]:
+    n_classes = len(known.classes)
+    affordable = max(20 * n_classes, int(_RIVAL_WORK / (len(known.names) * n_classes**2)))
+    known = thinned(known, min(_RIVAL_ROWS, affordable), settings.seed)
+    weights = row_weights(known)
+    fitted, unseen = as_probabilities(known, held)
+    merits = [settings.metric.merit(_decided(each, known, settings.costs)) for each in fitted]
+    counts = np.bincount(known.y, weights / weights.mean(), n_classes).clip(0.5)
+    fusers = {
+        "greedy selection": np.tensordot(greedy_weights(fitted, known.y, weights), unseen, 1),
+        "logistic stacking": logistic_stacking(fitted, known.y, weights, unseen),
+        "average": unseen.mean(axis=0),
+        "best single learner": unseen[np.argmax(merits)],
+        CLASS_SHARES[0]: np.repeat(counts[:, None], len(held), axis=1),
+    }
+    learners = {(name, "learner"): each for name, each in zip(known.names, unseen, strict=True)}
+    return {(name, "baseline"): values for name, values in fusers.items()} | learners
+
+
+def _decided(values: np.ndarray, scores: ScoreSet, costs: np.ndarray | None) -> Predictions:
+    probabilities = np.ascontiguousarray(values.T, np.float64)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    chosen = probabilities.argmax(axis=1) if costs is None else (probabilities @ costs).argmin(1)
+    return Predictions(scores.y, row_weights(scores), probabilities, chosen)

@@ -1,0 +1,89 @@
+"""Splits of stored scores. They move whole folds, so they respect the user's groups and order."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evoensemble.scores._score_set import ScoreSet
+
+Split = tuple[np.ndarray, np.ndarray]
+
+OUTER_FOLDS = 5
+_DEALT_FOLDS = 10
+_GUARD_FOLDS = (1, 4, 7)  # of every ten
+_GUARD_SHARE = 0.3
+_ROWS_KEPT_OF_A_RARE_CLASS = 200
+
+
+def deal_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
+    """Deal rows, or whole groups, into folds like cards: shuffled, then class by class."""
+    if groups is None:
+        labels, units = y, np.arange(len(y))
+    else:
+        _, first_rows, units = np.unique(groups, return_index=True, return_inverse=True)
+        labels = y[first_rows]
+    order = np.random.default_rng(seed).permutation(len(labels))
+    folds = np.empty(len(labels), np.int32)
+    folds[order[np.argsort(labels[order], kind="stable")]] = np.arange(len(labels)) % _DEALT_FOLDS
+    return folds[units]
+
+
+def usable_rows(scores: ScoreSet, seed: int) -> ScoreSet:
+    """The rows with a score and a weight, in more than one fold where that is possible."""
+    usable = scores.scored if scores.weights is None else scores.scored & (scores.weights > 0)
+    if not usable.all():
+        scores = scores.take(np.flatnonzero(usable))
+    if len(scores) and scores.folds.min() == scores.folds.max():
+        if scores.ordered:
+            folds = (np.arange(len(scores)) * OUTER_FOLDS // len(scores)).astype(np.int32)
+        else:
+            folds = deal_folds(scores.y, scores.groups, seed)
+        scores = replace(scores, folds=folds)
+    return scores
+
+
+def _fold_ranks(scores: ScoreSet) -> np.ndarray:
+    return np.unique(scores.folds, return_inverse=True)[1]
+
+
+def outer_splits(scores: ScoreSet) -> list[Split]:
+    """The (fit, score) rows for the estimate; the latest first if the folds are in time order."""
+    ranks = _fold_ranks(scores)
+    n_folds = int(ranks.max()) + 1
+    if scores.ordered:
+        blocks = ranks * min(n_folds, OUTER_FOLDS + 1) // n_folds
+        masks = [(blocks < block, blocks == block) for block in range(blocks.max(), 0, -1)]
+    else:
+        blocks = ranks % OUTER_FOLDS
+        masks = [(blocks != block, blocks == block) for block in range(blocks.max() + 1)]
+    return [(np.flatnonzero(fit), np.flatnonzero(held)) for fit, held in masks if fit.any()]
+
+
+def guard_split(scores: ScoreSet) -> Split:
+    """The rows that the search may see, and about a third that only the guard sees."""
+    ranks = _fold_ranks(scores)
+    if scores.ordered:
+        guard = ranks >= min(ranks.max(), round((1 - _GUARD_SHARE) * (ranks.max() + 1)))
+    else:
+        guard = np.isin(ranks % _DEALT_FOLDS, _GUARD_FOLDS)
+    return np.flatnonzero(~guard), np.flatnonzero(guard)
+
+
+def thinned(scores: ScoreSet, most: int, seed: int, rows: np.ndarray | None = None) -> ScoreSet:
+    """About `most` of these rows. Rare classes keep more than their share, at less weight."""
+    count = len(scores) if rows is None else len(rows)
+    if count <= most:
+        return scores if rows is None else scores.take(rows)
+    rows = np.arange(count) if rows is None else rows
+    y = scores.y[rows]
+    floor = min(_ROWS_KEPT_OF_A_RARE_CLASS, most / len(scores.classes))
+    chance = np.clip(floor / np.bincount(y).clip(1), most / count, 1)[y]
+    kept = np.random.default_rng(seed).random(count) < chance
+    sample = scores.take(rows[kept])
+    if chance.min() == chance.max():
+        return sample
+    return replace(sample, weights=row_weights(sample) / chance[kept])
+
+
+def row_weights(scores: ScoreSet) -> np.ndarray:
+    return np.ones(len(scores)) if scores.weights is None else scores.weights

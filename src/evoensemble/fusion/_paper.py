@@ -1,0 +1,140 @@
+"""The method of Acosta-Mendoza, Morales-Reyes, Escalante and Gago-Alonso (2014), and its variants."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from evoensemble.formula._machine import Machine, softmax
+from evoensemble.formula._parts import Parts
+from evoensemble.formula._simplify import simplify
+from evoensemble.formula._tree import Node, apply, constant, learners_in, scaled, score, total
+from evoensemble.fusion._calibration import significant
+from evoensemble.fusion._holdout import row_weights
+from evoensemble.fusion._newton import Targets
+from evoensemble.fusion._settings import Found, Generation, Settings
+from evoensemble.fusion._variation import INITIAL_DEPTHS, Breeder
+from evoensemble.metrics._metric import Predictions
+from evoensemble.scores._score_set import ScoreSet
+
+OPERATORS = ("add", "sub", "mul", "div", "square", "sqrt", "log10")
+CONSTANTS = tuple(constant(tenths / 10) for tenths in range(1, 11))
+CROSSOVER_RATE = 0.9
+DEPTH_CAP = 17
+NODE_CAP = 2000
+_MUTATION_DEPTH = 4
+
+
+class Fitness:
+    """The metric of each tree on the stored scores, higher being better. Each is scored once."""
+
+    def __init__(self, scores: ScoreSet, settings: Settings) -> None:
+        slots = [(name, False) for name in scores.names]
+        self.machine = Machine(slots, scores.scores, settings.n_threads)
+        self._y, self._weights, self._metric = scores.y, row_weights(scores), settings.metric
+        self._known: dict[Node, float] = {}
+
+    def __call__(self, trees: Sequence[Node]) -> np.ndarray:
+        known, metric = self._known, self._metric
+        new = list(dict.fromkeys(tree for tree in trees if tree not in known))
+        if metric.of_confusions is not None:
+            matrices = self.machine.confusions(new, self._y, self._weights)
+            merits = (metric.sign * metric.of_confusions(matrices)).tolist()
+        else:
+            merits = [metric.merit(self._predictions(tree)) for tree in new]
+        known.update(zip(new, merits, strict=True))
+        return np.array([known[tree] for tree in trees])
+
+    def _predictions(self, tree: Node) -> Predictions:
+        values = self.machine.values(tree).astype(np.float64)
+        probabilities = np.ascontiguousarray(softmax(values).T)
+        return Predictions(self._y, self._weights, probabilities, values.argmax(axis=0))
+
+
+def fuse_as_published(scores: ScoreSet, settings: Settings) -> Found:
+    fitness = Fitness(scores, settings)
+    singles = [score(name) for name in scores.names]
+    ranking = np.argsort(-fitness(singles), kind="stable")
+    history: list[Generation] = []
+    if settings.method == "single":
+        tree = singles[ranking[0]]
+    elif settings.method == "average":
+        members = [singles[i] for i in sorted(ranking[: settings.top][: settings.max_learners])]
+        tree = apply("div", total(members), constant(len(members)))
+    else:
+        tree, history = evolve(
+            [singles[i] for i in sorted(ranking[: settings.top])], fitness, settings
+        )
+    body = simplify(tree)
+    if settings.metric.of_confusions is not None or settings.method in ("single", "average"):
+        body = _with_temperature(body, scores, fitness.machine)
+    return Found(Parts(apply("softmax", body), classes=scores.classes), "published", history)
+
+
+def evolve(
+    learners: Sequence[Node], fitness: Fitness, settings: Settings
+) -> tuple[Node, list[Generation]]:
+    """Generational GP with roulette selection. Returns the best tree ever; the smaller on a tie."""
+    cap = settings.max_learners
+
+    def fits(tree: Node) -> bool:
+        small = tree.depth <= DEPTH_CAP and tree.size <= NODE_CAP
+        return small and (cap is None or len(learners_in(tree)) <= cap)
+
+    operators = ("add",) if settings.method == "add" else OPERATORS
+    breeder = Breeder(operators, [*learners, *CONSTANTS], fits, settings.seed)
+    population = breeder.ramped_half_and_half(settings.population_size, INITIAL_DEPTHS)
+    best, best_rank = population[0], (-np.inf, -np.inf)
+    history = []
+    for generation in range(settings.generations + 1):
+        merits = fitness(population)
+        sizes = np.array([tree.size for tree in population])
+        leader = np.lexsort((sizes, -merits))[0]
+        if (rank := (merits[leader], -sizes[leader])) > best_rank:
+            best, best_rank = population[leader], rank
+        history.append(Generation(float(best_rank[0]), best.size, float(sizes.mean())))
+        settings.report("Searching", generation, settings.generations)
+        if generation == settings.generations or settings.out_of_time():
+            break
+        population = _offspring(population, merits, breeder)
+    return best, history
+
+
+def roulette_wheel(merits: np.ndarray) -> list[float]:
+    """Cumulative shares in proportion to fitness; to rank if some fitness is negative."""
+    if not (np.isfinite(merits).all() and merits.min() >= 0 and merits.max() > 0):
+        merits = np.searchsorted(np.sort(merits), merits, side="right")
+    edges = np.cumsum(merits)
+    return (edges / edges[-1]).tolist()
+
+
+def _offspring(parents: list[Node], merits: np.ndarray, breeder: Breeder) -> list[Node]:
+    wheel, random = roulette_wheel(merits), breeder.random
+    children: list[Node] = []
+    while len(children) < len(parents):
+        parent = parents[bisect_right(wheel, random())]
+        if random() < CROSSOVER_RATE:
+            children += breeder.crossover(parent, parents[bisect_right(wheel, random())])
+        else:
+            children.append(breeder.mutate(parent, _MUTATION_DEPTH))
+    return children[: len(parents)]
+
+
+def _with_temperature(body: Node, scores: ScoreSet, machine: Machine) -> Node:
+    """The paper stops at confidences. A positive factor makes probabilities, and moves no label."""
+    values = machine.values(body).astype(np.float64)
+    targets = Targets(scores.y, row_weights(scores), len(scores.classes))
+    gaps = np.ptp(values, axis=0)
+    if not gaps.any():
+        return body
+    centre = -np.log(np.median(gaps[gaps > 0]))
+
+    def loss(log_factor: float) -> float:
+        probabilities = targets.of_true_class(softmax(np.exp(log_factor) * values))
+        # The floor keeps a few wild values from flattening every other row.
+        return -float(np.log(probabilities + 1e-4) @ targets.weights)
+
+    bounds = (centre - 6, centre + 3)
+    found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.05})
+    return scaled(significant(np.exp(found.x), 2), body)

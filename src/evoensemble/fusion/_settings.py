@@ -1,0 +1,76 @@
+"""What a search is told, and what it returns."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from evoensemble._errors import InputError
+from evoensemble.formula._parts import Parts
+from evoensemble.metrics._metric import LOG_LOSS, Metric
+
+Progress = Callable[[str, int, int], None]  # stage, steps done, steps in all
+Method = Literal["guarded", "paper", "add", "average", "single"]
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    method: Method = "guarded"
+    population_size: int = 100
+    generations: int = 100
+    top: int | None = None  # search over this many of the best learners only
+    metric: Metric = LOG_LOSS
+    costs: np.ndarray | None = None
+    max_learners: int | None = None
+    seed: int = 0
+    n_threads: int = 1
+    deadline: float | None = None  # on the clock of time.monotonic
+    progress: Progress | None = None
+
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        if self.progress is not None:
+            self.progress(stage, done, total)
+
+    def shortened(self, seed: int) -> "Settings":
+        """For the estimate, which repeats the search on every outer fold."""
+        return replace(self, generations=-(-self.generations // 2), seed=seed, progress=None)
+
+
+PRESETS = {
+    "default": Settings(population_size=100, generations=48),
+    "fast": Settings(population_size=40, generations=12),
+    "paper": Settings("paper"),
+    "paper-top5": Settings("paper", top=5),
+    "paper-add": Settings("add"),
+    "paper-add-top5": Settings("add", top=5),
+    "paper-average": Settings("average"),
+    "paper-average-top5": Settings("average", top=5),
+    "paper-single": Settings("single"),
+}
+
+
+def preset_settings(name: object) -> Settings:
+    if not isinstance(name, str) or name not in PRESETS:
+        raise InputError(f"Unknown preset {name!r}. Choose from {', '.join(PRESETS)}.")
+    return PRESETS[name]
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One step of a search. Fitness is what the search optimised, not an estimate of quality."""
+
+    best_fitness: float
+    best_size: int
+    mean_size: float
+
+
+@dataclass(frozen=True)
+class Found:
+    parts: Parts
+    outcome: Literal["evolved", "blend", "class shares", "published"]
+    history: list[Generation] = field(default_factory=list)

@@ -1,0 +1,59 @@
+"""What a fitted model remembers about its own quality."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from evoensemble._records import record, require
+from evoensemble.metrics._metric import METRICS, Metric, Predictions
+from evoensemble.metrics._uncertainty import standard_error
+
+Columns = dict[str, tuple[Any, ...]]
+
+
+@record("summary")
+class Summary:
+    """Every figure but those in `history` comes from rows that the search did not see."""
+
+    metric: str
+    outcome: str
+    note: str
+    estimate: dict[str, float]
+    standard_errors: dict[str, float]
+    estimate_rows: int
+    leaderboard: Columns
+    history: Columns
+
+    def check(self) -> None:
+        require(self.estimate.keys() == self.standard_errors.keys(), "the estimate is incomplete")
+        for table in (self.leaderboard, self.history):
+            require(len(set(map(len, table.values()))) <= 1, "a table's columns differ in length")
+
+
+def as_columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
+    return {key: tuple(row[key] for row in rows) for key in rows[0]} if rows else {}
+
+
+def estimates(
+    predictions: Predictions | None, groups: np.ndarray | None, chosen: Metric
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Every metric and its standard error; NaN if no rows could be held out."""
+    metrics = {chosen.name: chosen, **METRICS}
+    if predictions is None:
+        return dict.fromkeys(metrics, np.nan), dict.fromkeys(metrics, np.nan)
+    return (
+        {name: metric.value(predictions) for name, metric in metrics.items()},
+        {name: standard_error(metric, predictions, groups) for name, metric in metrics.items()},
+    )
+
+
+def leaderboard(entries: Mapping[tuple[str, str], Predictions], chosen: Metric) -> Columns:
+    """One row for each (name, kind), best first by the chosen metric."""
+    metrics = {chosen.name: chosen, **{name: METRICS[name] for name in ("accuracy", "log_loss")}}
+    rows: list[dict[str, Any]] = [
+        {"name": name, "kind": kind} | {key: m.value(predictions) for key, m in metrics.items()}
+        for (name, kind), predictions in entries.items()
+    ]
+    rows.sort(key=lambda row: np.nan_to_num(-chosen.sign * row[chosen.name], nan=np.inf))
+    return as_columns(rows)
