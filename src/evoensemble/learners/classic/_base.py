@@ -1,0 +1,201 @@
+"""What the ten scikit-learn classifiers share: input checks, class order and printing."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+
+from evoensemble._errors import InputError
+from evoensemble._records import record, require
+from evoensemble.learners.classic._checks import require_indices
+from evoensemble.learners.classic._core import CLASSIC, Names, prepare
+from evoensemble.tables._schema import Schema
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _whole_from(least: int) -> tuple[Callable[[Any], bool], str]:
+    def allowed(value: Any) -> bool:
+        return _is_number(value) and isinstance(value, Integral) and least <= int(value) < 2**31
+
+    return allowed, f"a whole number of at least {least}"
+
+
+_SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "C": (lambda value: _is_number(value) and 0 < value < np.inf, "a positive number"),
+    "confidence": (lambda value: _is_number(value) and 0 < value <= 0.5, "in (0, 0.5]"),
+    "min_bucket_size": _whole_from(1),
+    "min_samples_leaf": (lambda value: _is_number(value) and 1 <= value < np.inf, "at least 1"),
+    "n_clusters": _whole_from(1),
+    "n_folds": _whole_from(2),
+    "n_neighbors": _whole_from(1),
+    "skip_first_row": (lambda value: isinstance(value, bool | np.bool_), "True or False"),
+}
+
+
+@record("classic_declared_classes")
+class DeclaredClasses:
+    """The classes as the algorithm counts them, and where each of `classes_` is among them."""
+
+    names: tuple[str, ...]
+    positions: np.ndarray
+
+    def check(self) -> None:
+        texts = isinstance(self.names, tuple) and all(isinstance(n, str) for n in self.names)
+        require(texts, "names has the wrong type")
+        require_indices(self.positions, "positions", 0, len(self.names), None)
+
+
+class ClassicClassifier(ClassifierMixin, BaseEstimator):
+    _algorithm: ClassVar[str]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the learner.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_samples, n_features)
+            Categorical and text columns are nominal. NaN is a missing value.
+        y : array of shape (n_samples,)
+            If categorical, its order breaks ties, and unused categories count as classes
+            inside the algorithm. `classes_` always holds the sorted labels that occur.
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 2 counts as two rows wherever the algorithm counts rows.
+        """
+        settings, seed = self._settings()
+        _refuse_sparse(X)
+        codes, classes, declared = _encode_classes(y)
+        schema = Schema.infer(X, tidy=False)
+        features = schema.transform(X)
+        if len(features) != len(codes):
+            raise InputError(f"X has {len(features)} rows, but y has {len(codes)}")
+        prepared = prepare(features, codes, len(declared.names), sample_weight)
+        if not prepared.weights.any():
+            raise InputError("sample_weight is zero for every row")
+        fit: Callable[..., Any] = CLASSIC[self._algorithm]
+        self.model_ = fit(prepared, np.arange(len(codes)), seed, **settings)
+        self.schema_, self.declared_classes_, self.classes_ = schema, declared, classes
+        self.n_features_in_ = len(schema.columns)
+        columns = list(getattr(X, "columns", ()))
+        if columns and all(isinstance(name, str) for name in columns):
+            self.feature_names_in_ = np.array(columns, object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities of shape (n_samples, n_classes), in the order of `classes_`."""
+        scores = self._scores(X)
+        scores[~scores.any(axis=1)] = 1  # all of it went to declared classes without rows
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row; on a tie, the one declared first."""
+        scores = self._scores(X)
+        order = self.declared_classes_.positions.argsort()
+        return self.classes_[order][scores[:, order].argmax(axis=1)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _scores(self, X: Any) -> np.ndarray:
+        model = self._fitted_model()
+        _refuse_sparse(X)
+        return model.scores(self.schema_.transform(X))[:, self.declared_classes_.positions]
+
+    def _fitted_model(self) -> Any:
+        if not hasattr(self, "model_"):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self.model_
+
+    def _settings(self) -> tuple[dict[str, Any], int]:
+        """The checked parameters, and a seed."""
+        settings = {name: value for name, value in vars(self).items() if name in _SETTINGS}
+        for name, value in settings.items():
+            allowed, wanted = _SETTINGS[name]
+            if not allowed(value):
+                raise InputError(f"{name} must be {wanted}, not {value!r}")
+        state = getattr(self, "random_state", 0)
+        if isinstance(state, int | np.integer) and state >= 0:
+            return settings, int(state)
+        if state is None or isinstance(state, np.random.RandomState):
+            return settings, int(check_random_state(state).randint(2**31 - 1))
+        raise InputError(
+            f"random_state must be None, a RandomState or a whole number from 0, not {state!r}"
+        )
+
+
+class UnweightedClassifier(ClassicClassifier):
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+        """Fit the learner, whose algorithm has no row weights.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_samples, n_features)
+            Categorical and text columns are nominal. NaN is a missing value.
+        y : array of shape (n_samples,)
+            If categorical, its order breaks ties. `classes_` holds the sorted labels that occur.
+        """
+        return super().fit(X, y)
+
+
+class _Printable(ClassicClassifier):
+    def to_text(self) -> str:
+        """The fitted model, with the names of the columns, categories and classes."""
+        model, schema = self._fitted_model(), self.schema_
+        names = Names(schema.feature_names, schema.categories, self.declared_classes_.names)
+        return model.to_text(names)
+
+    def __str__(self) -> str:
+        return self.to_text() if hasattr(self, "model_") else repr(self)
+
+
+class HasLeaves(_Printable):
+    @property
+    def n_leaves_(self) -> int:
+        return self._fitted_model().n_leaves
+
+
+class HasRules(_Printable):
+    @property
+    def n_rules_(self) -> int:
+        return self._fitted_model().n_rules
+
+
+def _refuse_sparse(X: Any) -> None:
+    if sparse.issparse(X):
+        raise InputError("the classic learners do not take sparse input; pass X.toarray()")
+
+
+def _encode_classes(y: Any) -> tuple[np.ndarray, np.ndarray, DeclaredClasses]:
+    """Each row's index among the declared classes, the sorted labels that occur, and the link."""
+    from sklearn.utils import column_or_1d
+    from sklearn.utils.multiclass import check_classification_targets
+
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        values = getattr(y, "array", y)
+        labels, codes = np.asarray(values.categories), values.codes
+        if len(codes) and codes.min() < 0:
+            raise InputError("y has missing labels")
+        seen = np.flatnonzero(np.bincount(codes))
+        positions = seen[labels[seen].argsort()]
+    else:
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        labels, codes = np.unique(y, return_inverse=True)
+        positions = np.arange(len(labels))
+    declared = DeclaredClasses(tuple(map(str, labels)), positions.astype(np.int32))
+    return codes, labels[positions], declared
