@@ -1,0 +1,87 @@
+"""`evoensemble inspect`: what was read from a file, and how."""
+
+import json
+import warnings
+from typing import Any
+
+import click
+
+from evoensemble._errors import EvoensembleWarning
+from evoensemble.cli._table_options import table_options
+
+_SEPARATORS = {"\t": "tab", " ": "spaces", "  ": "two or more spaces"}
+
+
+@click.command("inspect")
+@click.argument("data")
+@click.option("--target", metavar="COL", help="The column of labels.  [default: the last]")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+@table_options
+def command(data: str, target: str | None, as_json: bool, read_options: dict[str, Any]) -> None:
+    """Show what is read from DATA, and what was guessed."""
+    from evoensemble.tables._read import read_labelled
+    from evoensemble.tables._summary import summarise
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", EvoensembleWarning)
+        summary = summarise(read_labelled(data, target, **read_options))
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=1)
+    if as_json:
+        notices = [str(each.message) for each in caught if each.category is EvoensembleWarning]
+        click.echo(json.dumps(summary | {"notices": notices}, indent=2))
+    else:
+        _show(summary)
+
+
+def _show(summary: dict[str, Any]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    def table(*headers: str, n_text: int) -> Table:
+        columns = [
+            Column(header, justify="left" if i < n_text else "right", overflow="fold")
+            for i, header in enumerate(headers)
+        ]
+        return Table(*columns, box=None, pad_edge=False)
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    size = f"{summary['rows']:,} rows, {len(summary['columns']):,} columns and the target"
+    console.print(_printable(f"{summary['file']}: {size}"), soft_wrap=True)
+    console.print(_printable(f"Read as {_settings(summary)}"), soft_wrap=True)
+
+    columns = table("column", "kind", "missing", "distinct", n_text=2)
+    for column in summary["columns"]:
+        kind = column["kind"] if column["used"] else f"{column['kind']}, left out"
+        counts = (f"{column[count]:,}" for count in ("missing", "distinct"))
+        columns.add_row(_printable(column["name"]), kind, *counts)
+    console.print("", columns, "", sep="\n")
+
+    console.print(_printable(f"Target: {summary['target']}"), soft_wrap=True)
+    if summary["classes"]:
+        classes = table("class", "rows", "share", n_text=1)
+        for label, count in summary["classes"].items():
+            classes.add_row(_printable(label), f"{count:,}", f"{count / summary['rows']:.1%}")
+        console.print(classes)
+
+
+def _settings(summary: dict[str, Any]) -> str:
+    guesses = summary["read_as"]
+    parts = [guesses["format"]]
+    if "sheet" in guesses:
+        parts.append(f"sheet {guesses['sheet']!r}")
+    if "encoding" in guesses:
+        parts.append(f"encoding {guesses['encoding']}")
+    if "sep" in guesses:
+        parts.append(f"separator {_SEPARATORS.get(guesses['sep'], repr(guesses['sep']))}")
+    if "decimal" in guesses:
+        parts.append(f"decimal mark {guesses['decimal']!r}")
+        parts.append(f"header on line {guesses['header']}" if guesses["header"] else "no header")
+    if summary["weighted"]:
+        parts.append("with row weights")
+    return ", ".join(parts)
+
+
+def _printable(text: str) -> str:
+    """Show control characters instead of sending them to the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

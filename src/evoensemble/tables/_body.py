@@ -1,0 +1,245 @@
+"""The rows of a text table, parsed by pandas and checked for what pandas lets through."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._errors import InputError
+from evoensemble.tables._cells import MISSING, Keep, type_text
+from evoensemble.tables._limits import require_memory
+from evoensemble.tables._numbers import is_code, is_number, may_be_numbers
+from evoensemble.tables._source import byte_blocks, count_byte
+from evoensemble.tables._split import SPACES, WIDE_SPACES, Record, split_records, text_lines
+from evoensemble.tables._table import Request, Rows
+from evoensemble.tables._words import counted, quoted
+
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.I)
+_PLAIN = {
+    mark: re.compile(rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?", re.ASCII)
+    for mark in ".,"
+}
+
+
+@dataclass
+class Body:
+    data: bytes
+    sep: str
+    decimal: str
+    first_line: int
+    names: list[str]
+    header: Record | None
+    sample: list[Record]
+    request: Request
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def load(self, as_text: Collection[int], verbatim: Collection[int]) -> Rows:
+        start = sum(map(len, islice(io.BytesIO(self.data), self.first_line - 1)))
+        end = self._end()
+        n_lines = count_byte(self.data, b"\n", start, end) + 1
+        require_memory(len(self.data) + 12 * min(n_lines * self.width, len(self.data)))
+        keeps = {
+            position: keep
+            for position in range(self.width)
+            if (keep := self._keep(position, as_text, verbatim))
+        }
+        lines = np.arange(self.first_line, self.first_line + n_lines)
+        frame = self._parse_regular(start, end, n_lines, keeps)
+        if frame is None:
+            data, lines = self._rewritten(self.data[start:end])
+            frame = self._parse(data, 0, len(lines), "\t", keeps)
+        # Searching the bytes once is quicker than searching each column.
+        plain = bool(keeps) and b"'" not in self.data and self.data.isascii()
+        columns = [column for _, column in frame.items()]
+        for position, keep in keeps.items():
+            name = self.names[position] or f"column {position + 1}"
+            columns[position] = type_text(
+                columns[position], name, keep, self.decimal, self.request, plain=plain
+            )
+        return Rows(columns, lines)
+
+    def _keep(
+        self, position: int, as_text: Collection[int], verbatim: Collection[int]
+    ) -> Keep | None:
+        """None where pandas may read the column as numbers."""
+        if position in verbatim:
+            return Keep.VERBATIM
+        if position in as_text:
+            return Keep.TEXT
+        cells = {row.cells[position] for row in self.sample if position < len(row.cells)} - MISSING
+        if any(is_code(cell.strip()) for cell in cells if "." not in cell):
+            return Keep.CODES
+        if all(map(_PLAIN[self.decimal].fullmatch, cells)):
+            return None
+        return Keep.UNDECIDED if may_be_numbers(sorted(cells)) else Keep.WORDS
+
+    def _end(self) -> int:
+        """Where the rows stop: before blank lines at the end, and before a row of totals."""
+        end, seen_totals = len(self.data), False
+        while start := self.data.rfind(b"\n", 0, end) + 1:
+            line = self.data[start:end].decode()
+            cells = [cell for cell in next(split_records([line], self.sep)).cells if cell.strip()]
+            if not seen_totals and self._is_totals(cells):
+                self.request.notes.append(f"skipped the last row, {quoted(line)}, as totals")
+                seen_totals = True
+            elif cells or line.count('"') % 2:
+                break
+            elif self.request.known_names and line.strip():
+                self.request.notes.append("skipped rows of empty cells at the end")
+            end = start - 1
+        return end
+
+    def _is_totals(self, cells: list[str]) -> bool:
+        return (
+            len(cells) > 1
+            and len(self.sample) > 2
+            and bool(_TOTAL.fullmatch(cells[0].strip()))
+            and all(map(is_number, cells[1:]))
+            and not any(cells[0] in record.cells for record in self.sample[:-1])
+        )
+
+    def _parse_regular(
+        self, start: int, end: int, n_lines: int, keeps: dict[int, Keep]
+    ) -> pd.DataFrame | None:
+        """Parse at full speed, if each line is one row with the right number of cells."""
+        if self.sep in (SPACES, WIDE_SPACES, self.decimal) or not self.sep.isascii():
+            return None
+        if self.width == 1 or any(len(record.cells) != self.width for record in self.sample):
+            return None
+        if _count_unquoted(self.data, self.sep, start, end) != n_lines * (self.width - 1):
+            return None
+        # pandas parses in parallel only when it opens the file itself.
+        whole = self.first_line <= 2 and end >= len(self.data) - 1 and self.request.path
+        try:
+            frame = self._parse(whole or self.data, start, n_lines, self.sep, keeps)
+        except (pd.errors.ParserError, pd.errors.ParserWarning):
+            return None
+        if len(frame) != n_lines or _has_blank_row(frame):
+            return None
+        if self.header is not None and len(keeps) == self.width:
+            title = next(islice(io.BytesIO(self.data), self.header.line - 1, None))
+            return None if self.data.find(title, start) >= 0 else frame
+        return frame
+
+    def _parse(
+        self, source: bytes | str, start: int, n_rows: int, sep: str, keeps: dict[int, Keep]
+    ) -> pd.DataFrame:
+        """Columns that turn out to hold text are added to `keeps`."""
+
+        def read(forced: Collection[int]) -> pd.DataFrame:
+            where: dict[str, Any] = {"skiprows": self.first_line - 1}
+            stream: Any = source
+            if isinstance(source, bytes):
+                stream, where = io.BytesIO(source), {"nrows": n_rows}
+                stream.seek(start)
+            blank_only = {i for i, keep in keeps.items() if keep in (Keep.VERBATIM, Keep.TEXT)}
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+                warnings.simplefilter("error", pd.errors.ParserWarning)
+                return pd.read_csv(
+                    stream,
+                    sep=sep,
+                    decimal=self.decimal,
+                    names=range(self.width),
+                    index_col=False,
+                    dtype=dict.fromkeys(forced, "str"),
+                    keep_default_na=False,
+                    na_values={i: [""] if i in blank_only else MISSING for i in range(self.width)},
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    compression=None,
+                    **where,
+                )
+
+        # Left to itself pandas reads words faster, but may take some for numbers or booleans.
+        words = {i for i in keeps if self._starts_with_word(i)}
+        frame = read(keeps.keys() - words)
+        wrong = False
+        for position, dtype in enumerate(frame.dtypes):
+            is_text = isinstance(dtype, pd.StringDtype)
+            if position in keeps or dtype.kind not in "if":
+                keeps.setdefault(position, Keep.UNDECIDED)
+                wrong |= not is_text
+        return read(keeps) if wrong else frame
+
+    def _starts_with_word(self, position: int) -> bool:
+        cell = "".join(self.sample[0].cells[position : position + 1]).lower()
+        return cell[:1].isalpha() and cell not in ("true", "false", "inf", "nan", "na")
+
+    def _rewritten(self, body: bytes) -> tuple[bytes, np.ndarray]:
+        """The rows as regular TSV, and their line numbers; or an error that names the line."""
+        source = list(text_lines(body))
+        out, lines, n_headers = io.StringIO(), [], 0
+        writer = csv.writer(out, delimiter="\t", lineterminator="\n")
+        for record in split_records(source, self.sep, self.first_line):
+            cells, size = record.cells, len(record.cells)
+            span = source[record.line - self.first_line : record.end - self.first_line + 1]
+            if len(span) > 1 or record.end - self.first_line == len(source) - 1:
+                self._check_quotes(record, span)
+            # At prediction time a row of empty cells keeps its place.
+            holds_place = self.request.known_names and size >= self.width and span[0].strip()
+            if record.blank and not holds_place:
+                continue
+            if self.header is not None and size > 1 and cells == self.header.cells:
+                n_headers += 1
+                continue
+            if size < self.width or record.reach > self.width:
+                where = "the header has" if self.header else "other rows have"
+                raise InputError(
+                    f"line {record.line} has {counted(size, 'field')}, but {where} {self.width}; "
+                    "mend it, or check --sep and --header"
+                )
+            writer.writerow(cells[: self.width])
+            lines.append(record.line)
+        if n_headers:
+            self.request.notes.append(f"skipped {counted(n_headers, 'repeat')} of the header")
+        if not lines:
+            raise InputError("the file has a header but no rows")
+        return out.getvalue().encode(), np.array(lines)
+
+    def _check_quotes(self, record: Record, span: list[str]) -> None:
+        """A stray quote swallows the rows after it without changing the number of cells."""
+        if self.sep in (SPACES, WIDE_SPACES):
+            return
+        swallowed = len(span) > 1 and self.width > 2
+        swallowed &= all(line.count(self.sep) == self.width - 1 for line in span)
+        try:
+            tight = (re.sub(rf'" +(?={re.escape(self.sep)}|\r?$)', '"', line) for line in span)
+            list(csv.reader(tight, delimiter=self.sep, skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            swallowed = len(span) > 1 or "end of data" in str(error)
+        if swallowed:
+            raise InputError(f"line {record.line} has a quote that is never closed")
+
+
+def _has_blank_row(frame: pd.DataFrame) -> bool:
+    blank = np.ones(len(frame), bool)
+    for _, column in frame.items():
+        blank &= column.isna().to_numpy()
+        if not blank.any():
+            return False
+    return True
+
+
+def _count_unquoted(data: bytes, sep: str, start: int, end: int) -> int:
+    if data.find(b'"', start, end) < 0:
+        return count_byte(data, sep.encode(), start, end)
+    total, inside = 0, False
+    for block in byte_blocks(data, start, end):
+        # Quotes split a block into stretches that lie in turn outside and inside a cell.
+        quotes = np.flatnonzero(block == ord('"'))
+        edges = np.concatenate([[0], quotes])
+        counts = np.add.reduceat((block == ord(sep)).view(np.uint8), edges, dtype=np.int32)
+        total += int(counts[int(inside) :: 2].sum())
+        inside ^= bool(len(quotes) % 2)
+    return total

@@ -1,0 +1,85 @@
+"""A file's column of text, typed from all of its cells."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble.tables._inputs import distinct, spread
+from evoensemble.tables._numbers import decimal_evidence, may_be_numbers, parse_numbers
+from evoensemble.tables._table import Request
+from evoensemble.tables._words import MISSING_WORDS, clean, quoted, spellings
+
+MISSING = spellings(MISSING_WORDS)
+
+
+class Keep(Enum):
+    """Why a column is first read as text."""
+
+    VERBATIM = auto()  # labels and ids: even NA is text
+    TEXT = auto()  # categories or dates at fit time
+    WORDS = auto()  # the first rows are not numbers
+    CODES = auto()  # digits such as 007, which stay text unless there are fractions too
+    UNDECIDED = auto()  # numbers, if every cell is one
+
+
+def choose_decimal(cells: Iterable[str], sep: str, request: Request) -> str:
+    """The mark for the whole file. A column that proves the other one still gets that."""
+    if request.decimal:
+        return request.decimal
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    if sep == "," and not any("," in cell for cell in marked):
+        return "."
+    proven, ambiguous = decimal_evidence(marked)
+    if sep == "," and ambiguous and "." in ambiguous:
+        return "."  # beside a list such as "1,2", 1.234 is still a fraction
+    if proven or request.known_decimal or not ambiguous:
+        return proven or request.known_decimal or "."
+    comma = "," in ambiguous and sep == ";"
+    if comma or ("." in ambiguous and sep == ";"):
+        request.notes.append(
+            f"the mark in numbers such as {quoted(ambiguous)} is read as a decimal mark; set "
+            "--decimal if it separates thousands"
+        )
+    return "," if comma else "."
+
+
+def type_text(
+    column: pd.Series, name: str, keep: Keep, decimal: str, request: Request, *, plain: bool
+) -> Any:
+    """Numbers or clean text. `plain` promises ASCII without apostrophes."""
+    if keep in (Keep.WORDS, Keep.VERBATIM):
+        plain = plain or bool((column.str.isascii() & ~column.str.startswith("'")).all())
+        if plain and column.str.strip().equals(column):
+            return column
+    codes, words = distinct(column, name)
+    words = list(map(clean, words))
+    fractions = keep is Keep.CODES and any(decimal in word for word in words)
+    if (keep is Keep.UNDECIDED or fractions) and may_be_numbers(words):
+        values = _numbers(words, name, decimal, request)
+        if values is not None:
+            values = spread(values, codes)
+            whole = (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
+            return values.astype(np.int64) if whole else values
+    absent = {""} if keep is Keep.VERBATIM else MISSING
+    if keep is Keep.TEXT:  # a model fitted on a frame may know NA as a category
+        absent = {word for word in absent if not word or word.lower() not in request.known_values}
+    cells = [None if word in absent else word for word in words]
+    return pd.array(cells, dtype="str").take(codes, allow_fill=True)
+
+
+def _numbers(words: list[str], name: str, decimal: str, request: Request) -> np.ndarray | None:
+    proven, ambiguous = (None, None) if request.decimal else decimal_evidence(words)
+    numbers = parse_numbers(words, proven or decimal)
+    if numbers.stray.any() or (np.isnan(numbers.values).all() and not MISSING.issuperset(words)):
+        return None
+    if numbers.unit:
+        request.notes.append(f"column {name!r} is read as numbers, without {numbers.unit!r}")
+    if ambiguous and not proven and ("," in ambiguous) != (decimal == ","):
+        request.notes.append(
+            f"column {name!r}: the mark in {quoted(ambiguous)} is read as a thousands "
+            "separator; set --decimal if it is a decimal mark"
+        )
+    return numbers.values

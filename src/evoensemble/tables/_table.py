@@ -1,0 +1,75 @@
+"""A table on its way in from a file."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Request:
+    """The user's options, and what a fitted model leads a reader to expect."""
+
+    encoding: str | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    header: int | None = None  # a line number from 1, or 0 for none
+    sheet: str | int | None = None
+    path: str | None = None  # set where pandas can parse the file itself as UTF-8
+    known_names: tuple[str, ...] = ()
+    known_values: frozenset[str] = frozenset()
+    known_decimal: str | None = None
+    notes: list[str] = field(default_factory=list)  # readers add their notices here
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: list[Any]  # an array for each name
+    lines: np.ndarray
+    weights: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A file whose column names are known.
+
+    `load` reads the rows. It takes the positions of the columns to keep as text, and of those to
+    keep verbatim, where even NA is text.
+    """
+
+    names: list[str]
+    load: Callable[[Collection[int], Collection[int]], Rows]
+    guesses: dict[str, Any]
+    has_header: bool = True
+    target: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What was read, and how.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        Every column, except the target where that is in `labels`.
+    lines : int array of shape (rows,)
+        Each row's line in the file, from 1. For Parquet, the row's number.
+    name : str
+        The file, for messages.
+    guesses : dict
+        The format, and the value that each reading option took.
+    target : str or None
+        The column in `labels`, or else the one that a KEEL file declares.
+    labels : Series or None
+    n_unlabelled : int
+    """
+
+    frame: pd.DataFrame
+    lines: np.ndarray
+    name: str
+    guesses: dict[str, Any]
+    target: str | None = None
+    labels: pd.Series | None = None
+    n_unlabelled: int = 0

@@ -1,0 +1,170 @@
+"""Text as people type it: missing values, spellings of one word, and column names."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from evoensemble._errors import InputError, listing
+
+# Nobody names a class like this.
+MISSING_MARKS = frozenset(
+    {"", "?", "<null>", "<na>", "nan", "nat", "\\n", "#n/a", "#na"}
+    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+MISSING_WORDS = MISSING_MARKS | {"na", "n/a", "n.a.", "null", "(null)"}
+# Among text these are often real categories.
+MISSING_NUMBERS = MISSING_WORDS | {"none", "nil", "missing", "unknown", "undefined", "-nan"}
+MISSING_NUMBERS |= {".", "..", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}"}
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060")) | {0xA0: " ", 0x202F: " "}
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_INITIALS = frozenset({"y", "n", "no", "t", "f", "m", "ok"})
+FORMULA_START = re.compile(r"'*[=+\-@]")
+
+
+def spellings(words: Iterable[str]) -> frozenset[str]:
+    """The usual letter cases of each word, for matching without folding every cell."""
+    cased = (form for word in words for form in (word, word.upper(), word.title()))
+    return frozenset({*cased, "NaN", "NaT"})
+
+
+def clean(text: str) -> str:
+    """Undo what saving adds to a cell: padding, split accents, a formula's apostrophe."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    text = text.strip()
+    return text[1:] if text.startswith("'") and FORMULA_START.match(text) else text
+
+
+def as_text(value: Any) -> str:
+    """One spelling for 1, 1.0 and "1"."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
+
+
+def fold(text: str) -> str:
+    """What is left of a value when letter case, spacing and a trailing .0 are ignored."""
+    text = " ".join(unicodedata.normalize("NFKC", clean(text)).casefold().split())
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def usual_spellings(words: Sequence[str], counts: Sequence[int]) -> tuple[list[str], list[str]]:
+    """Give each word its commonest spelling; also list look-alikes that were kept apart.
+
+    Letter case is the whole point of short codes, such as the genotypes AA, Aa and aa.
+    """
+    groups = defaultdict(list)
+    for position, word in enumerate(words):
+        groups[fold(word)].append(position)
+    clashes = {key: group for key, group in groups.items() if len(group) > 1}
+    codes = all(len(key) <= 2 and key.isalpha() for key in clashes) and clashes.keys() - _INITIALS
+    usual, apart = list(words), []
+    for group in clashes.values():
+        best = min(group, key=lambda position: (-counts[position], words[position]))
+        for position in group:
+            recased = words[position].strip() != words[best].strip()
+            if codes and recased and counts[position] * 10 > counts[best]:
+                apart += [words[best], words[position]]
+            else:
+                usual[position] = words[best]
+    return usual, sorted(set(apart))
+
+
+class Vocabulary:
+    """Finds values among known categories or classes: exactly, then by another spelling."""
+
+    def __init__(self, known: Iterable[Any]) -> None:
+        self._exact = {as_text(word): code for code, word in enumerate(known)}
+        self._folded: dict[str, int] = {}
+        self._by_value: dict[float, int] = {}
+        for word, code in self._exact.items():
+            key = fold(word)
+            self._folded[key] = -1 if key in self._folded else code
+            if (number := _value_of(key)) is not None:
+                self._by_value[number] = -1 if number in self._by_value else code
+
+    def find(self, value: Any) -> int:
+        """The value's position, or -1 if it is unknown or could be either of two."""
+        text = as_text(value)
+        if (code := self._exact.get(text, self._exact.get(text.strip()))) is not None:
+            return code
+        key = fold(text)
+        if key in self._folded:
+            return self._folded[key]
+        # The text "01" is not the text "1", but the number 1 may have been read from either.
+        if isinstance(value, str) and key not in ("true", "false", "0", "1") and "." not in key:
+            return -1
+        number = _value_of(key)
+        if isinstance(value, str) and key in ("0", "1") and "true" not in self._folded:
+            return -1
+        return -1 if number is None else self._by_value.get(number, -1)
+
+
+def _value_of(key: str) -> float | None:
+    if key in ("false", "true"):
+        return float(key == "true")
+    return float(key) if re.fullmatch(r"[+-]?\d{1,15}(\.\d+)?", key) else None
+
+
+def name_key(name: str) -> str:
+    return "".join(fold(name).replace("_", " ").split())
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Name blank columns by position, and number repeats as pandas does: a, a.1, a.2."""
+    given = [name or f"column {position}" for position, name in enumerate(names, 1)]
+    taken = set(given)
+    repeats: dict[str, int] = {}
+    for position, name in enumerate(given):
+        if name not in repeats:
+            repeats[name] = 0
+            continue
+        while given[position] in taken:
+            repeats[name] += 1
+            given[position] = f"{name}.{repeats[name]}"
+        taken.add(given[position])
+    return given
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is: exactly, or else the only one alike but for case and spaces."""
+    exact = {name: position for position, name in enumerate(names)}
+    found = [exact.get(name) for name in wanted]
+    if None in found:
+        spare = defaultdict(list)
+        for position in set(range(len(names))).difference(found):
+            spare[name_key(names[position])].append(position)
+        for index, name in enumerate(wanted):
+            if found[index] is None and len(alike := spare[name_key(name)]) == 1:
+                found[index] = alike.pop()
+    return found
+
+
+def find_column(name: str, names: Sequence[str]) -> str:
+    """The column that a user means by `name`, or an error that suggests one."""
+    name, names = str(name), list(names)
+    if (position := match_names([name], names)[0]) is not None:
+        return names[position]
+    keys = {name_key(known): known for known in names}
+    if name_key(name) in keys:
+        alike = [known for known in names if name_key(known) == name_key(name)]
+        raise InputError(f"the column name {name!r} could mean any of {listing(alike)}")
+    close = difflib.get_close_matches(name_key(name), keys, 1)
+    hint = f"did you mean {keys[close[0]]!r}?" if close else f"the columns are {listing(names)}"
+    raise InputError(f"there is no column {name!r}; {hint}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(value: Any) -> str:
+    """A cell, short enough for a one-line message."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:37] + "...")

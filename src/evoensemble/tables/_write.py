@@ -1,0 +1,112 @@
+"""Writing a frame so that a spreadsheet shows its text as text."""
+
+import gzip
+import io
+import os
+import re
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from evoensemble._atomic import atomic_write
+from evoensemble._errors import InputError
+from evoensemble.tables._source import import_extra
+from evoensemble.tables._words import FORMULA_START, quoted
+
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_HARMLESS = re.compile(r"[+-]|[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+_UNWRITABLE = (".xls", ".ods", ".zip", ".bz2", ".xz", ".arff", ".json", ".npy", ".feather")
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
+    """Write CSV to stdout (None or "-"), or to `path` in the format that its suffix names."""
+    if path is None or os.fspath(path) == "-":
+        sys.stdout.flush()
+        if hasattr(sys.stdout, "buffer"):  # UTF-8 whatever the locale
+            _write_text(frame, sys.stdout.buffer, ",")
+        else:
+            _escaped(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+        sys.stdout.flush()
+        return
+    check_output(path)
+    name = Path(path).name.lower()
+    sep = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
+    with atomic_write(path) as stream:
+        if name.endswith((".parquet", ".pq")):
+            frame.to_parquet(stream, index=False)
+        elif name.endswith(".xlsx"):
+            _write_workbook(frame, stream)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                _write_text(frame, packed, sep)
+        else:
+            _write_text(frame, stream, sep)
+
+
+def check_output(path: str | os.PathLike[str]) -> None:
+    """Refuse a format that cannot be written. Call it before any long work."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _UNWRITABLE:
+        raise InputError(
+            f"{path}: cannot write {suffix} files; use .csv, .tsv, .csv.gz, .parquet or .xlsx"
+        )
+    if suffix in (".parquet", ".pq"):
+        import_extra("pyarrow", "parquet")
+    elif suffix == ".xlsx":
+        import_extra("openpyxl", "excel")
+
+
+def escape(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run. The readers take it off."""
+    if not isinstance(value, str) or not FORMULA_START.match(text := value.lstrip()):
+        return value
+    return value if _HARMLESS.fullmatch(text) else "'" + text
+
+
+def _escaped(frame: pd.DataFrame) -> pd.DataFrame:
+    safe = frame.rename(columns=escape)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "biufmM":
+            changed = {cell: new for cell in column.unique() if (new := escape(cell)) is not cell}
+            if changed:
+                cells = [changed.get(cell, cell) for cell in column]
+                safe.isetitem(position, pd.Series(cells, frame.index, dtype=object))
+    return safe
+
+
+def _write_text(frame: pd.DataFrame, stream: Any, sep: str) -> None:
+    safe = _escaped(frame)
+    for start in range(0, max(len(safe), 1), 50_000):
+        # Python's csv quotes a carriage return only if the line ends have one too.
+        block = safe.iloc[start : start + 50_000]
+        text = block.to_csv(sep=sep, index=False, header=not start, lineterminator="\n")
+        stream.write(text.replace("\r", " ").encode("utf-8", "replace"))
+
+
+def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:
+    openpyxl = import_extra("openpyxl", "excel")
+    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+        raise InputError("the table is larger than a worksheet; write .csv or .parquet instead")
+    rows = [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy()]
+    for value in (value for row in rows for value in row if isinstance(value, str)):
+        if openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(value):
+            raise InputError(f"a workbook cannot hold the control characters in {quoted(value)}")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, int) and abs(value) >= 10**15:  # a sheet keeps 15 digits
+            value = str(value)
+        if not isinstance(value, str):
+            return value
+        text = openpyxl.cell.WriteOnlyCell(sheet, escape(value) if value[:1] == "'" else value)
+        text.data_type = "s"
+        return text
+
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    packed = io.BytesIO()
+    book.save(packed)
+    stream.write(packed.getbuffer())
