@@ -88,12 +88,10 @@ def test_awkward_columns_fit(name, levels):
 
 @pytest.mark.parametrize("name", ["C45", "REPTree", "PART"])
 def test_a_tree_with_more_nodes_than_rows_fits(name):
-    codes = np.arange(60) % 3 * 400.0
-    table, y = features(np.column_stack([codes, np.arange(60.0)]), [1000, 0]), np.arange(60) % 3 % 2
-    table.values[:, 1] = y * (np.arange(60) < 30)
-    model = CLASSIC[name](prepare(table, y, 2), np.arange(60), 0)
-    assert 0 in model.attribute or name != "REPTree"
-    assert np.mean(assert_sound(model, table, 2).argmax(axis=1) == y) > 0.8
+    y = np.arange(60) % 3
+    table = features(400.0 * y[:, None], [1000])
+    model = CLASSIC[name](prepare(table, y, 3), np.arange(60), 0)
+    assert_array_equal(assert_sound(model, table, 3), np.eye(3)[y])
 
 
 @each_learner

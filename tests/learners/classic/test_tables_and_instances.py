@@ -1,6 +1,5 @@
 """NaiveBayes, IBk, OneR and DecisionTable against plain versions on written-out bags."""
 
-from collections import defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -117,11 +116,9 @@ def test_decision_table_matches_reference(random_case, seed, skip_first_row):
     own = np.eye(c.K)[c.y] * c.w[:, None]
 
     def table(subset):
-        cells = defaultdict(lambda: np.zeros(c.K))
+        cells = {}
         for key, counts in zip(map(tuple, train[:, subset]), own, strict=True):
-            cells[key] += counts * (key in cells and (not skip_first_row or key in entered))
-            entered.add(key)
-        entered.clear()
+            cells[key] = cells[key] + counts if key in cells else counts * (not skip_first_row)
         return cells
 
     def score(subset):
@@ -130,7 +127,6 @@ def test_decision_table_matches_reference(random_case, seed, skip_first_row):
         left = np.where(left.max(axis=1, keepdims=True) > 1e-9, left, overall - own)
         return round(c.w @ (left.round(9).argmax(axis=1) == c.y), 9)
 
-    entered = set()
     best, stale = (score([]), []), 0
     open_list = [best]
     while open_list and stale < 5:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
@@ -15,7 +14,9 @@ from evoensemble._errors import InputError
 from evoensemble._records import record, require
 from evoensemble.learners.classic._checks import require_indices
 from evoensemble.learners.classic._core import CLASSIC, Names, prepare
+from evoensemble.tables._features import Features
 from evoensemble.tables._schema import Schema
+from evoensemble.tables._target import encode_target
 
 
 def _is_number(value: Any) -> bool:
@@ -71,10 +72,9 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
             A weight of 2 counts as two rows wherever the algorithm counts rows.
         """
         settings, seed = self._settings()
-        _refuse_sparse(X)
         codes, classes, declared = _encode_classes(y)
         schema = Schema.infer(X, tidy=False)
-        features = schema.transform(X)
+        features = _dense_features(schema, X)
         if len(features) != len(codes):
             raise InputError(f"X has {len(features)} rows, but y has {len(codes)}")
         prepared = prepare(features, codes, len(declared.names), sample_weight)
@@ -83,10 +83,9 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
         fit: Callable[..., Any] = CLASSIC[self._algorithm]
         self.model_ = fit(prepared, np.arange(len(codes)), seed, **settings)
         self.schema_, self.declared_classes_, self.classes_ = schema, declared, classes
-        self.n_features_in_ = len(schema.columns)
-        columns = list(getattr(X, "columns", ()))
-        if columns and all(isinstance(name, str) for name in columns):
-            self.feature_names_in_ = np.array(columns, object)
+        self.n_features_in_ = schema.n_features_in
+        if (names := schema.feature_names_in) is not None:
+            self.feature_names_in_ = names
         else:
             vars(self).pop("feature_names_in_", None)
         return self
@@ -111,8 +110,7 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         model = self._fitted_model()
-        _refuse_sparse(X)
-        return model.scores(self.schema_.transform(X))[:, self.declared_classes_.positions]
+        return model.scores(_dense_features(self.schema_, X))[:, self.declared_classes_.positions]
 
     def _fitted_model(self) -> Any:
         if not hasattr(self, "model_"):
@@ -173,29 +171,20 @@ class HasRules(_Printable):
         return self._fitted_model().n_rules
 
 
-def _refuse_sparse(X: Any) -> None:
-    if sparse.issparse(X):
-        raise InputError("the classic learners do not take sparse input; pass X.toarray()")
+def _dense_features(schema: Schema, X: Any) -> Features:
+    features = schema.transform(X)
+    if features.is_sparse:
+        raise InputError("the classic learners do not take sparse input; make it dense first")
+    return features
 
 
 def _encode_classes(y: Any) -> tuple[np.ndarray, np.ndarray, DeclaredClasses]:
     """Each row's index among the declared classes, the sorted labels that occur, and the link."""
-    from sklearn.utils import column_or_1d
-    from sklearn.utils.multiclass import check_classification_targets
-
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None")
+    classes, codes = encode_target(y)
+    if isinstance(y, pd.DataFrame):
+        y = y.iloc[:, 0]
+    labels, positions = classes.tolist(), np.arange(len(classes), dtype=np.int32)
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        values = getattr(y, "array", y)
-        labels, codes = np.asarray(values.categories), values.codes
-        if len(codes) and codes.min() < 0:
-            raise InputError("y has missing labels")
-        seen = np.flatnonzero(np.bincount(codes))
-        positions = seen[labels[seen].argsort()]
-    else:
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        labels, codes = np.unique(y, return_inverse=True)
-        positions = np.arange(len(labels))
-    declared = DeclaredClasses(tuple(map(str, labels)), positions.astype(np.int32))
-    return codes, labels[positions], declared
+        labels = y.dtype.categories.tolist()
+        positions[codes] = getattr(y, "array", y).codes
+    return positions[codes], classes, DeclaredClasses(tuple(map(str, labels)), positions)

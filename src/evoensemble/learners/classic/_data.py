@@ -13,13 +13,14 @@ from evoensemble.tables._features import Features
 
 # A column that varies less than this is constant: dividing by its spread could overflow.
 LEAST_SPREAD = 1e-100
-
-_WHOLE_NUMBERS = np.arange(2.0**15)
-_XLOGX = _WHOLE_NUMBERS * np.log2(np.maximum(_WHOLE_NUMBERS, 1.0))
+MOST_WEIGHT = 1e30  # sums of weighted squares stay finite
 
 
 class Sample(NamedTuple):
-    """A bag as counts. Arrays indexed by row cover the whole table, with 0 outside the bag."""
+    """A bag as counts. Arrays indexed by row cover the whole table, with 0 outside the bag.
+
+    Row numbers and classes are unsigned, which spares the kernels a test for negative indices.
+    """
 
     columns: np.ndarray  # (attributes, rows)
     n_categories: np.ndarray
@@ -30,7 +31,6 @@ class Sample(NamedTuple):
     size: int  # rows in the bag, repeats included
     lists: np.ndarray  # the distinct rows; then again by each numeric attribute, missing last
     slot: np.ndarray  # which list is sorted by an attribute; 0 for a nominal one
-    xlogx: np.ndarray  # x log2 x for small whole x
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Prepared:
         """The rows by each numeric attribute in turn, missing last."""
         numeric = self.columns[self.n_categories == 0]
         numeric[np.isnan(numeric)] = np.inf  # NaN would turn off NumPy's vectorised sort
-        return np.argsort(numeric, axis=1).astype(np.int32)
+        return np.argsort(numeric, axis=1).astype(np.uint32)
 
     @cached_property
     def slot(self) -> np.ndarray:
@@ -81,7 +81,7 @@ class Prepared:
         bag, weights = self.counted(bag)
         copies = np.bincount(bag, minlength=len(self.y))
         rows = np.flatnonzero(copies)
-        lists = np.empty((len(self.order) + 1, len(rows)), np.int32)
+        lists = np.empty((len(self.order) + 1, len(rows)), np.uint32)
         lists[0] = rows
         if len(rows) == len(copies):
             lists[1:] = self.order
@@ -91,13 +91,12 @@ class Prepared:
             self.columns,
             self.n_categories,
             self.n_classes,
-            self.y,
+            self.y.view(np.uint32),
             copies,
             copies * weights,
             len(bag),
             lists,
             self.slot,
-            _XLOGX,
         )
 
 
@@ -107,13 +106,16 @@ def prepare(
     """Lay out a training set for any number of fits. `y` holds indices below `n_classes`."""
     values = _dense(features)
     y = np.array(y, np.int32)
-    weights = np.ones(len(y)) if weights is None else np.array(weights, np.float64)
+    try:
+        weights = np.ones(len(y)) if weights is None else np.array(weights, np.float64)
+    except (TypeError, ValueError):
+        raise InputError("the row weights must be numbers") from None
     if not values.size:
         raise InputError("the table has no rows or no columns")
     if y.shape != (len(values),) or y.min() < 0 or y.max() >= n_classes:
         raise InputError(f"y must hold one class index below {n_classes} for each row")
-    if weights.shape != y.shape or not (weights.min() >= 0 and weights.max() < np.inf):
-        raise InputError("weights must hold one finite, non-negative number for each row")
+    if weights.shape != y.shape or not (weights.min() >= 0 and weights.max() <= MOST_WEIGHT):
+        raise InputError(f"there must be one weight from 0 to {MOST_WEIGHT:g} for each row")
     return Prepared(values, np.array(features.n_categories, np.int32), y, int(n_classes), weights)
 
 

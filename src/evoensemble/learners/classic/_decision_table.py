@@ -134,7 +134,7 @@ def _search(coded: Coded) -> tuple[tuple[int, ...], np.ndarray]:
     """Forward best-first search. Returns the best subset and each row's cell under it."""
 
     def cells(subset: tuple[int, ...]) -> np.ndarray:
-        cell_of = np.zeros(len(coded.y), np.int32)
+        cell_of = np.zeros(len(coded.y), np.uint32)
         for attribute in subset:
             cell_of = _refine(coded.codes[attribute], coded.order[attribute], cell_of)[0]
         return cell_of
@@ -181,7 +181,7 @@ def _encode(
 
 @kernel
 def _sort(codes: np.ndarray) -> np.ndarray:
-    order = np.empty(codes.shape, np.int32)
+    order = np.empty(codes.shape, np.uint32)
     for attribute in range(len(codes)):
         column, largest = codes[attribute], 0
         for code in column:
@@ -200,15 +200,15 @@ def _sort(codes: np.ndarray) -> np.ndarray:
 @kernel
 def _refine(codes: np.ndarray, order: np.ndarray, cell_of: np.ndarray) -> tuple[np.ndarray, int]:
     """Split cells by one more attribute. Returns each row's new cell, and their number."""
-    refined, latest = np.empty(len(codes), np.int32), np.zeros(len(codes), np.int64)
+    refined, latest = np.empty(len(codes), np.uint32), np.zeros(len(codes), np.int64)
     n_cells, code, before = 0, -1, 0
     for row in order:
         if codes[row] != code:
             code, before = codes[row], n_cells
-        if latest[cell_of[row]] <= before:
-            n_cells += 1
-            latest[cell_of[row]] = n_cells
-        refined[row] = latest[cell_of[row]] - 1
+        seen = latest[cell_of[row]]  # 1 + the last new cell made from this row's old one
+        n_cells += seen <= before
+        seen = n_cells if seen <= before else seen
+        latest[cell_of[row]], refined[row] = seen, seen - 1
     return refined, n_cells
 
 

@@ -101,6 +101,19 @@ def _estimate(data: Sample, starts: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 @kernel
+def _normal_interval(z: float, h: float) -> tuple[float, float]:
+    """The standard normal's mass within h of z >= 0, as a factor times e to an exponent."""
+    if z < 15 and h > 1e-20 and h * (z + 3) < 0.3:
+        # Taylor's series in h is good to 1e-9 here, stays above LEAST_FACTOR, and needs no erfc.
+        s, t = z * z, h * h
+        second, fourth = (s - 1) * (1 / 6), ((s - 6) * s + 3) * (1 / 120)
+        sixth = (((s - 15) * s + 45) * s - 15) * (1 / 5040)
+        return h * math.sqrt(2 / math.pi) * (1 + t * (second + t * (fourth + t * sixth))), -s / 2
+    # Both ends are taken in the upper tail, where erfc does not cancel.
+    return (math.erfc((z - h) * math.sqrt(0.5)) - math.erfc((z + h) * math.sqrt(0.5))) / 2, 0.0
+
+
+@kernel
 def _posteriors(
     values: np.ndarray,
     n_categories: np.ndarray,
@@ -125,11 +138,10 @@ def _posteriors(
                     if width:
                         factor = frequencies[start + int(x), label]
                     else:
-                        # Both ends are taken in the nearer tail, where they do not cancel.
-                        away = abs(x - mean[line, label])
-                        scale = math.sqrt(0.5) / deviation[line, label]
-                        inner, outer = (away - step / 2) * scale, (away + step / 2) * scale
-                        factor = (math.erfc(inner) - math.erfc(outer)) / 2
+                        scale = 1 / deviation[line, label]
+                        away = abs(x - mean[line, label]) * scale
+                        factor, exponent = _normal_interval(away, step / 2 * scale)
+                        logs[label] += exponent
                     scores[row, label] *= max(factor, LEAST_FACTOR)
                     if scores[row, label] < 1e-200:  # a logarithm only when underflow is near
                         logs[label] += math.log(scores[row, label])

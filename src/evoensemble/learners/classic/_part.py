@@ -155,7 +155,7 @@ def _uncovered(
             coverage *= _passes(x, width, branch[test], threshold[test], share[test])
         weight[row] *= 1 - coverage if coverage < 1 - TOLERANCE else 0.0
         n_left += weight[row] > 0
-    left = np.empty((len(lists), n_left), np.int32)
+    left = np.empty((len(lists), n_left), np.uint32)
     for which in range(len(lists)):
         position = n_kept = 0
         while n_kept < n_left:

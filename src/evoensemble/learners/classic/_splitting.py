@@ -18,6 +18,9 @@ ROUNDING = 1e-11  # the other learners only keep rounding from deciding ties
 LEAST_GAP = 1e-5  # C4.5 does not cut between closer values
 PRUNING_SLACK = 0.1
 
+_WHOLE_NUMBERS = np.arange(2.0**12)
+_XLOGX = _WHOLE_NUMBERS * np.log2(np.maximum(_WHOLE_NUMBERS, 1.0))
+
 
 class Rows(NamedTuple):
     """Positions `start:stop` of lists laid out like `Sample.lists`; `weights` follow list 0."""
@@ -29,12 +32,10 @@ class Rows(NamedTuple):
 
 
 @kernel
-def _xlogx(table: np.ndarray, x: float) -> float:
-    if x <= 0.0:
-        return 0.0
-    if x < len(table) and int(x) == x:
-        return table[int(x)]
-    return x * math.log2(x)
+def _xlogx(x: float) -> float:
+    if 0 <= x < len(_XLOGX) and int(x) == x:
+        return _XLOGX[int(x)]
+    return x * math.log2(x) if x > 0 else 0.0
 
 
 @kernel
@@ -55,12 +56,12 @@ def _errors(counts: np.ndarray) -> float:
 
 
 @kernel
-def _spread(table: np.ndarray, counts: np.ndarray) -> float:
+def _spread(counts: np.ndarray) -> float:
     total = terms = 0.0
     for index in range(len(counts)):
         total += counts[index]
-        terms += _xlogx(table, counts[index])
-    return _xlogx(table, total) - terms
+        terms += _xlogx(counts[index])
+    return _xlogx(total) - terms
 
 
 @kernel
@@ -88,7 +89,6 @@ def _known(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 @kernel
 def _best_cut(
-    table: np.ndarray,
     column: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
@@ -106,7 +106,7 @@ def _best_cut(
     """
     total = terms = below = best_below = 0.0
     for label in range(len(counts)):
-        work[0, label], work[1, label] = 0.0, _xlogx(table, counts[label])
+        work[0, label], work[1, label] = 0.0, _xlogx(counts[label])
         total += counts[label]
         terms += work[1, label]
     best, position, n_cuts = np.inf, 0, 0
@@ -114,13 +114,13 @@ def _best_cut(
         row = rows[index - 1]
         label = y[row]
         moved = work[0, label] + weight[row]
-        term = _xlogx(table, moved) + _xlogx(table, counts[label] - moved)
+        term = _xlogx(moved) + _xlogx(counts[label] - moved)
         terms += term - work[1, label]
         work[0, label], work[1, label] = moved, term
         below += weight[row]
         if column[row] + gap < column[rows[index]] and least <= min(below, total - below):
             n_cuts += 1
-            spread = _xlogx(table, below) + _xlogx(table, total - below) - terms
+            spread = _xlogx(below) + _xlogx(total - below) - terms
             if spread < best - tolerance:
                 best, position, best_below = spread, index, below
     return position, best, best_below, n_cuts
@@ -152,9 +152,7 @@ def _cut_in_two(
     known = _known(column, rows)
     _count(data.y, weight, known, cells[2])
     tolerance = ROUNDING * _total(cells[2])
-    position = _best_cut(
-        data.xlogx, column, data.y, weight, known, cells[2], 0.0, -np.inf, tolerance, cells
-    )[0]
+    position = _best_cut(column, data.y, weight, known, cells[2], 0.0, -np.inf, tolerance, cells)[0]
     _count(data.y, weight, known[:position], cells[0])
     _count(data.y, weight, known[position:], cells[1])
     _count(data.y, weight, rows[len(known) :], cells[2])
@@ -174,14 +172,14 @@ def _new_cells(data: Sample) -> np.ndarray:
 @kernel
 def choose_stump(data: Sample) -> tuple[int, float]:
     """The attribute and its threshold or category; LEAF if nothing separates the rows."""
-    table, cells, sides = data.xlogx, _new_cells(data), np.empty((2, data.n_classes))
+    cells, sides = _new_cells(data), np.empty((2, data.n_classes))
     tolerance = ROUNDING * _total(data.weight)
     best, chosen, point = np.inf, LEAF, 0.0
     for attribute in range(len(data.columns)):
         width, rows = data.n_categories[attribute], data.lists[data.slot[attribute]]
         if not width:
             low, high = _cut_in_two(data, attribute, data.weight, rows, cells)
-            spread = _spread(table, cells[0]) + _spread(table, cells[1]) + _spread(table, cells[2])
+            spread = _spread(cells[0]) + _spread(cells[1]) + _spread(cells[2])
             if low < high and spread < best - tolerance:
                 best, chosen, point = spread, attribute, _midpoint(low, high)
             continue
@@ -193,26 +191,26 @@ def choose_stump(data: Sample) -> tuple[int, float]:
         for code in range(width):
             for label in range(data.n_classes):
                 sides[1, label] = sides[0, label] - cells[code, label]
-            spread = _spread(table, cells[code]) + _spread(table, sides[1])
-            spread += _spread(table, cells[width])
+            spread = _spread(cells[code]) + _spread(sides[1])
+            spread += _spread(cells[width])
             if spread < best - tolerance:
                 best, chosen, point = spread, attribute, float(code)
     return chosen, point
 
 
 @kernel
-def _description_cost(table: np.ndarray, counts: np.ndarray) -> tuple[int, float]:
+def _description_cost(counts: np.ndarray) -> tuple[int, float]:
     """The number of classes present, and that number times their entropy."""
     present = 0
     for label in range(len(counts)):
         present += counts[label] > 0
-    return present, present * _spread(table, counts) / _total(counts)
+    return present, present * _spread(counts) / _total(counts)
 
 
 @kernel
 def discretise(data: Sample, cuts: np.ndarray, starts: np.ndarray) -> None:
     """Write Fayyad and Irani's cuts for each attribute, in order, to `cuts[starts[a]:...]`."""
-    table, y, weight = data.xlogx, data.y, data.weight
+    y, weight = data.y, data.weight
     counts, work = np.empty(data.n_classes), np.empty((2, data.n_classes))
     stops = np.empty(data.lists.shape[1] + 1, np.int64)
     n_found = 0
@@ -225,14 +223,14 @@ def discretise(data: Sample, cuts: np.ndarray, starts: np.ndarray) -> None:
             _count(y, weight, rows, counts)
             total = _total(counts)
             position, spread, _, n_cuts = _best_cut(
-                table, column, y, weight, rows, counts, 0.0, -np.inf, ROUNDING * total, work
+                column, y, weight, rows, counts, 0.0, -np.inf, ROUNDING * total, work
             )
-            gain = _spread(table, counts) - spread
+            gain = _spread(counts) - spread
             if gain > ROUNDING * total:
                 _count(y, weight, rows[:position], work[0])
                 _count(y, weight, rows[position:], work[1])
-                k, whole = _description_cost(table, counts)
-                halves = _description_cost(table, work[0])[1] + _description_cost(table, work[1])[1]
+                k, whole = _description_cost(counts)
+                halves = _description_cost(work[0])[1] + _description_cost(work[1])[1]
                 subsets = k * math.log2(3.0) + math.log2(1.0 - 2.0 * 3.0 ** -float(k))
                 if gain > math.log2(n_cuts) + subsets - whole + halves:
                     stops[depth] = start + position
@@ -252,7 +250,7 @@ def _choose_by_gain(
 ) -> tuple[int, float]:
     """REPTree's test: most gain once the missing rows are shared out."""
     cells, total = _new_cells(data), _total(counts)
-    best, chosen, threshold = _spread(data.xlogx, counts), LEAF, 0.0
+    best, chosen, threshold = _spread(counts), LEAF, 0.0
     for attribute in range(len(data.columns)):
         width = np.int64(data.n_categories[attribute])
         rows, cut = at.lists[data.slot[attribute]][at.start : at.stop], 0.0
@@ -271,7 +269,7 @@ def _choose_by_gain(
             share = _total(cells[branch]) / known
             for label in range(data.n_classes):
                 cells[branch, label] += share * cells[width, label]
-            spread += _spread(data.xlogx, cells[branch])
+            spread += _spread(cells[branch])
             n_heavy += share * total >= least - TOLERANCE
         if spread < best - ROUNDING * total:
             best, chosen, threshold = spread, attribute if n_heavy >= 2 else LEAF, cut
@@ -298,7 +296,7 @@ def _choose_by_ratio(
     data: Sample, at: Rows, weight: np.ndarray, counts: np.ndarray, least: float
 ) -> tuple[int, float]:
     """C4.5's test: the best gain ratio among the attributes with at least average gain."""
-    table, y, n_attributes = data.xlogx, data.y, len(data.columns)
+    y, n_attributes = data.y, len(data.columns)
     cells, known, total = _new_cells(data), np.empty(data.n_classes), _total(counts)
     found = np.zeros((n_attributes, 4))  # gain, ratio, and the values on either side of the cut
     n_rows, all_wide = 0, True
@@ -318,14 +316,14 @@ def _choose_by_ratio(
             spread, sizes, n_heavy = 0.0, 0.0, 0
             for branch in range(width):
                 size = _total(cells[branch])
-                spread += _spread(table, cells[branch])
-                sizes += _xlogx(table, size)
+                spread += _spread(cells[branch])
+                sizes += _xlogx(size)
                 n_heavy += size >= least - TOLERANCE
             if n_heavy < 2:
                 continue
             for label in range(len(known)):
                 known[label] -= cells[width, label]
-            gain = (_spread(table, known) - spread) / total
+            gain = (_spread(known) - spread) / total
         else:
             present, n_present = _known(column, rows), n_rows
             for index in range(len(present), len(rows)):
@@ -336,17 +334,17 @@ def _choose_by_ratio(
             if n_present < 2 * side:
                 continue
             position, spread, below, n_cuts = _best_cut(
-                table, column, y, weight, present, known, LEAST_GAP, side, TOLERANCE * total, cells
+                column, y, weight, present, known, LEAST_GAP, side, TOLERANCE * total, cells
             )
             if not n_cuts:
                 continue
-            gain = (_spread(table, known) - spread - math.log2(n_cuts)) / total
+            gain = (_spread(known) - spread - math.log2(n_cuts)) / total
             if gain < TOLERANCE:
                 continue
-            sizes = _xlogx(table, below) + _xlogx(table, _total(known) - below)
+            sizes = _xlogx(below) + _xlogx(_total(known) - below)
             found[attribute, 2] = column[rows[position - 1]]
             found[attribute, 3] = column[rows[position]]
-        information = _xlogx(table, total) - sizes - _xlogx(table, total - _total(known))
+        information = _xlogx(total) - sizes - _xlogx(total - _total(known))
         found[attribute, 0] = gain
         found[attribute, 1] = gain * total / information if information > TOLERANCE else 0.0
         if all_wide or width < wide or not width:
@@ -394,25 +392,38 @@ def _distribute(
     for branch in range(width):
         share[branch] = share[branch] / known if known > 0 else 1.0 / width
         starts[branch + 1] = starts[branch] + cursor[branch] + n_missing * (share[branch] > 0)
-    lists, weights = np.empty((len(at.lists), starts[width]), np.int32), np.empty(starts[width])
-    for which in range(len(lists)):
-        source, target = at.lists[which][at.start : at.stop], lists[which]
+    lists, weights = np.empty((len(at.lists), starts[width]), np.uint32), np.empty(starts[width])
+    for branch in range(width):
+        cursor[branch] = starts[branch]
+    for index in range(at.start, at.stop):
+        row = at.lists[0, index]
+        taken = branch_of[row]
+        for branch in range(max(taken, 0), taken + 1 if taken >= 0 else width):
+            part = at.weights[index] * (1.0 if taken >= 0 else share[branch])
+            if taken >= 0 or share[branch] > 0:
+                lists[0, cursor[branch]], weights[cursor[branch]] = row, part
+                counts[branch, y[row]] += part
+                cursor[branch] += 1
+    for which in range(1, len(lists)):
+        source = at.lists[which][at.start : at.stop]
+        if not (nominal or n_missing):  # the common case keeps both cursors in registers
+            left, right = starts[0], starts[1]
+            for index in range(len(source)):
+                taken = branch_of[source[index]]
+                lists[which, np.uint64(left + taken * (right - left))] = source[index]
+                left, right = left + 1 - taken, right + taken
+            continue
         for branch in range(width):
             cursor[branch] = starts[branch]
         for index in range(len(source)):
-            row = source[index]
-            taken = branch_of[row]
-            if which and taken >= 0:
-                target[cursor[taken]] = row
+            taken = branch_of[source[index]]
+            if taken >= 0:
+                lists[which, cursor[taken]] = source[index]
                 cursor[taken] += 1
                 continue
-            for branch in range(max(taken, 0), taken + 1 if taken >= 0 else width):
-                if taken >= 0 or share[branch] > 0:
-                    if not which:
-                        part = at.weights[at.start + index] * (1.0 if taken >= 0 else share[branch])
-                        weights[cursor[branch]] = part
-                        counts[branch, y[row]] += part
-                    target[cursor[branch]] = row
+            for branch in range(width):
+                if share[branch] > 0:
+                    lists[which, cursor[branch]] = source[index]
                     cursor[branch] += 1
     return lists, weights, starts
 
@@ -550,13 +561,13 @@ def prune(
 
 
 @kernel
-def _next_to_expand(table: np.ndarray, nodes: Nodes, first: int, width: int, least: float) -> int:
+def _next_to_expand(nodes: Nodes, first: int, width: int, least: float) -> int:
     """The purest child that is heavy enough and not expanded yet, or -1."""
     purest, chosen = np.inf, -1
     for child in range(first, first + width):
         total = _total(nodes.counts[child])
         if nodes.attribute[child] == UNEXPANDED and total >= least - TOLERANCE:
-            entropy = _spread(table, nodes.counts[child]) / total
+            entropy = _spread(nodes.counts[child]) / total
             if entropy < purest - TOLERANCE:
                 purest, chosen = entropy, child
     return chosen
@@ -590,7 +601,7 @@ def grow_partial(
                 return n_nodes
             parent, lists, weights, starts = path[-1]
             first, width = nodes.first_child[parent], len(starts) - 1
-            node = _next_to_expand(data.xlogx, nodes, first, width, least)
+            node = _next_to_expand(nodes, first, width, least)
             if node >= 0:
                 at = Rows(lists, weights, starts[node - first], starts[node - first + 1])
                 break
