@@ -1,0 +1,98 @@
+"""A fitted model as text or as JSON."""
+
+import textwrap
+from typing import Any
+
+import click
+
+from evoensemble._errors import InputError
+from evoensemble.cli._text import aligned, figure, print_json, printable
+
+_LEARNERS_SHOWN = 15
+
+
+def description(model: Any) -> dict[str, Any]:
+    summary = model._summary
+    content: dict[str, Any] = {"method": model._method, "preset": model.preset}
+    if hasattr(model, "formula_"):
+        formula = model.formula_
+        content |= {
+            "formula": str(formula),
+            "expression": formula.expression,
+            "learners": formula.learners,
+        }
+    return content | {
+        "classes": model.classes_.tolist(),
+        "columns": list(getattr(model, "feature_names_in_", ())) or None,
+        "metric": summary.metric,
+        "outcome": summary.outcome,
+        "note": summary.note,
+        "estimate": summary.estimate,
+        "estimate_se": summary.standard_errors,
+        "estimate_rows": summary.estimate_rows,
+        "leaderboard": model.leaderboard_.to_dict("records"),
+        "skipped": getattr(model, "skipped_", {}),
+    }
+
+
+def print_model(model: Any, as_json: bool, /, **extra: Any) -> None:
+    """`extra` goes into the JSON only."""
+    if not hasattr(model, "estimate_"):
+        _print_single_learner(model, as_json)
+    elif as_json:
+        print_json(description(model) | extra)
+    else:
+        click.echo("\n\n".join(_sections(description(model))))
+
+
+def _print_single_learner(model: Any, as_json: bool) -> None:
+    text = model.to_text() if hasattr(model, "to_text") else repr(model)
+    if as_json:
+        print_json(
+            {"method": type(model).__name__, "classes": model.classes_.tolist(), "text": text}
+        )
+    else:
+        click.echo("\n".join(map(printable, text.split("\n"))))
+
+
+def _sections(content: dict[str, Any]) -> list[str]:
+    sections = []
+    if "formula" in content:
+        sections.append(f"Formula\n{textwrap.indent(content['formula'], '  ')}")
+    sections.append(content["note"])
+    if content["skipped"]:
+        sections.append(f"Skipped\n{aligned(content['skipped'].items(), n_text=2)}")
+    if not content["estimate_rows"]:
+        return [*sections, "There is no estimate: no rows could be held out."]
+    heading = f"Estimate, on {content['estimate_rows']:,} rows that the search did not see"
+    return [
+        *sections,
+        f"Leaderboard, on held-out rows\n{_leaderboard(content['leaderboard'])}",
+        f"{heading}\n{score_table(content['estimate'], content['estimate_se'])}",
+    ]
+
+
+def _leaderboard(entries: list[dict[str, Any]]) -> str:
+    hidden = [entry for entry in entries if entry["kind"] == "learner"][_LEARNERS_SHOWN:]
+    rows = [
+        [cell if isinstance(cell, str) else figure(cell) for cell in entry.values()]
+        for entry in entries
+        if entry not in hidden
+    ]
+    table = aligned([list(entries[0]), *rows], n_text=2)
+    return f"{table}\n  and {len(hidden)} more learners; --json lists all" if hidden else table
+
+
+def score_table(values: dict[str, float], errors: dict[str, float]) -> str:
+    rows = [[name, figure(value), figure(errors[name])] for name, value in values.items()]
+    return aligned([["metric", "value", "std. error"], *rows])
+
+
+def table_model(path: str, trusted: tuple[str, ...]) -> Any:
+    """Load a model that predicts from a table."""
+    from evoensemble.storage._model_file import load
+
+    model = load(path, trusted)
+    if getattr(model, "_method", None) == "blend":
+        raise InputError(f"{path} fuses saved scores, not a table; apply it in Python with load()")
+    return model

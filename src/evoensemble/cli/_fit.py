@@ -1,0 +1,89 @@
+"""`evoensemble fit`: evolve a model for a file."""
+
+import time
+from typing import Any
+
+import click
+
+from evoensemble._errors import InputError, notify
+from evoensemble.cli._describe import print_model
+from evoensemble.cli._options import (
+    check_outputs,
+    jobs_option,
+    json_option,
+    max_learners_option,
+    metric_option,
+    seed_option,
+)
+from evoensemble.cli._progress import progress_bars
+from evoensemble.cli._table_options import table_options
+
+_COLUMN_FLAGS = ("target", "id", "weight", "group", "time", "drop", "categorical")
+
+
+@click.command("fit")
+@click.argument("data")
+@click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
+@click.option("--target", metavar="COL", help="The column of labels.  [default: the last]")
+@click.option("--method", type=click.Choice(["fusion"]), default="fusion", show_default=True)
+@click.option("--preset", default="default", metavar="NAME", help="default, fast or paper.")
+@click.option("--pool", "estimators", metavar="NAME", help="Learners.  [default: the preset's]")
+@metric_option
+@max_learners_option
+@click.option(
+    "--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="In seconds."
+)
+@click.option("--folds", "cv", type=click.IntRange(2), metavar="N", help="Cross-validation folds.")
+@click.option("--id", metavar="COL", help="Identifies a row; copied into predictions.")
+@click.option("--drop", multiple=True, metavar="COL", help="Leave a column out. Repeatable.")
+@click.option("--categorical", multiple=True, metavar="COL", help="Holds categories. Repeatable.")
+@click.option("--group", metavar="COL", help="Rows that share its value are never split.")
+@click.option("--time", metavar="COL", help="Validate on later rows only, by this column.")
+@click.option("--weight", metavar="COL", help="Each row's weight.")
+@click.option("--class-weight", type=click.Choice(["balanced"]), help="Weigh classes equally.")
+@click.option("--costs", metavar="FILE", help="Costs: true classes down, predicted ones across.")
+@click.option("--save-scores", metavar="FILE", help="Keep the out-of-fold scores, for blend.")
+@jobs_option
+@seed_option
+@json_option
+@table_options
+def command(
+    data: str,
+    output: str | None,
+    method: str,
+    costs: str | None,
+    save_scores: str | None,
+    jobs: int,
+    seed: int,
+    as_json: bool,
+    read_options: dict[str, Any],
+    **flags: Any,
+) -> None:
+    """Evolve an ensemble for the table DATA ("-" for standard input)."""
+    started = time.monotonic()
+    if "-" in (output, save_scores):
+        raise InputError("a model or score file cannot go to standard output; name a file")
+    check_outputs([output, save_scores], [data, costs])
+    from evoensemble.estimators._from_file import Columns, fit_file
+    from evoensemble.storage._model_file import save
+    from evoensemble.storage._score_file import save_scores as write_scores
+
+    columns = Columns(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
+    settings = {name: value for name, value in flags.items() if value is not None}
+    model = _estimator(method, {**settings, "n_jobs": jobs, "random_state": seed})
+    with progress_bars() as progress:
+        n_rows = fit_file(model, data, columns, read_options, costs, progress, started)
+    if output is not None:
+        save(model, output)
+    if save_scores is not None:
+        write_scores(model._scores, save_scores)
+    seconds = round(time.monotonic() - started, 2)
+    print_model(model, as_json, rows=n_rows, seconds=seconds, model=output)
+    if output is None and not as_json:
+        notify("the model was not saved; pass -o MODEL to keep it")
+
+
+def _estimator(method: str, settings: dict[str, Any]) -> Any:
+    from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
+
+    return GPEnsembleClassifier(**settings)

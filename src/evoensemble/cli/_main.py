@@ -1,0 +1,72 @@
+"""The `evoensemble` command. Importing it must not import the numeric stack."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from evoensemble._errors import EvoensembleWarning, InputError
+from evoensemble._version import __version__
+from evoensemble.cli import _evaluate, _fit, _inspect, _predict, _show
+from evoensemble.cli._text import one_line
+
+_USAGE_ERROR, _INTERRUPTED = 2, 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="evoensemble")
+def commands() -> None:
+    """Evolve small, readable classifier ensembles for tabular data."""
+
+
+for _module in (_fit, _predict, _evaluate, _show, _inspect):
+    commands.add_command(_module.command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and turn every fault of the user's into one line and an exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", EvoensembleWarning)
+            warnings.showwarning = _NoticePrinter()
+            with commands.make_context("evoensemble", arguments or ["--help"]) as context:
+                commands.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except BrokenPipeError:
+        # The reader has all it wants. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return _fail("interrupted", _INTERRUPTED)
+    except click.ClickException as error:
+        return _fail(error.format_message())
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        return _fail("there is not enough memory; use fewer rows, columns or jobs")
+    return 0
+
+
+def _fail(message: str, status: int = _USAGE_ERROR) -> int:
+    print(f"error: {one_line(message)}", file=sys.stderr)
+    return status
+
+
+class _NoticePrinter:
+    def __init__(self) -> None:
+        self._shown: set[str] = set()
+
+    def __call__(self, message: Warning | str, *details: Any, **more: Any) -> None:
+        if (text := one_line(str(message))) not in self._shown:
+            self._shown.add(text)
+            print(f"notice: {text}", file=sys.stderr)

@@ -1,0 +1,54 @@
+"""Options and checks that several commands share."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from evoensemble._errors import InputError
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+trust_option = click.option(
+    "--trust",
+    multiple=True,
+    metavar="TYPE",
+    help="A class of your own that MODEL may hold, by dotted name. Repeatable.",
+)
+metric_option = click.option(
+    "--metric",
+    metavar="NAME",
+    help="log_loss (default), accuracy, balanced_accuracy, macro_f1, roc_auc, mcc or brier.",
+)
+max_learners_option = click.option(
+    "--max-learners", type=click.IntRange(1), metavar="N", help="The most learners in the formula."
+)
+jobs_option = click.option("--jobs", default=-1, metavar="N", help="Cores to use.  [default: all]")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
+)
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or that names another file in use."""
+    taken = [Path(name) for name in inputs if name not in (None, "-") and name]
+    for name in outputs:
+        if name is None or name == "-":
+            continue
+        path = Path(name)
+        if path.is_dir():
+            raise InputError(f"{name} is a folder; name a file to write")
+        if any(_same_file(path, other) for other in taken):
+            raise InputError(f"{name} is already an input or output here; choose another name")
+        folder = path.resolve().parent
+        if not folder.is_dir():
+            raise InputError(f"{name}: the folder {path.parent} does not exist")
+        if not path.exists() and not os.access(folder, os.W_OK):
+            raise InputError(f"{name}: the folder {path.parent} is not writable")
+        taken.append(path)
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

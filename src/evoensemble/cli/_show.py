@@ -1,0 +1,34 @@
+"""`evoensemble show`: a saved model, as `fit` printed it."""
+
+import click
+
+from evoensemble._errors import InputError
+from evoensemble.cli._describe import print_model
+from evoensemble.cli._options import json_option, trust_option
+
+
+@click.command("show")
+@click.argument("model")
+@click.option(
+    "--formula",
+    "notation",
+    type=click.Choice(["infix", "prefix", "latex"]),
+    help="Print only the formula, in this notation.",
+)
+@json_option
+@trust_option
+def command(model: str, notation: str | None, as_json: bool, trust: tuple[str, ...]) -> None:
+    """Print MODEL's formula or members, leaderboard and estimate."""
+    from evoensemble.storage._model_file import load
+
+    loaded = load(model, trust)
+    if notation is None:
+        print_model(loaded, as_json)
+    elif as_json:
+        raise InputError("--formula and --json do not go together; the JSON holds the formula")
+    elif not hasattr(loaded, "formula_"):
+        raise InputError(f"{model} holds no formula")
+    else:
+        formula = loaded.formula_
+        forms = {"infix": formula.__str__, "prefix": formula.to_prefix, "latex": formula.to_latex}
+        click.echo(forms[notation]())

@@ -1,0 +1,230 @@
+"""Fit a pool of learners, then evolve a formula over their out-of-fold scores."""
+
+import time
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from evoensemble._errors import InputError, notify
+from evoensemble._records import require
+from evoensemble.estimators._base import FitContext, TableEnsemble, Training
+from evoensemble.estimators._options import deadline_after, draw_seed, search_settings
+from evoensemble.formula._formula import Formula, run
+from evoensemble.formula._inputs import checked_scores
+from evoensemble.fusion._fuse import fuse_and_estimate
+from evoensemble.fusion._settings import Settings
+from evoensemble.learners._protocol import Predictor
+from evoensemble.scores._score_set import ScoreSet
+
+_LEARNERS_SHARE_OF_TIME = 0.8
+_CELLS_A_CHUNK = 2_000_000  # rows x classes held at once for each learner while predicting
+
+
+class GPEnsembleClassifier(TableEnsemble):
+    """A short, readable formula over the scores of different classifiers.
+
+    Parameters
+    ----------
+    estimators : str or list of (name, estimator), optional
+        A pool's name ("default", "fast", "paper", "classic", "homogeneous:rf", ...) or your own
+        classifiers. By default, the pool that goes with the preset.
+    preset : str, default="default"
+        "default", "fast", or "paper" and its variants "paper-add", "paper-average" (each of the
+        three also with "-top5") and "paper-single".
+    metric : str or callable, optional
+        "log_loss", "accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "mcc", "brier", or a
+        function of (class indices, probabilities) for which higher is better. By default
+        log-loss; accuracy for the paper's presets; the mean cost if there is a cost matrix.
+    cv : int, splitter or list of splits, optional
+        By default 5 stratified folds, or the paper's 10. A number of folds keeps groups whole.
+    time_limit : float, optional
+        Seconds. Learners that would overrun it are abandoned, so the result may vary.
+    max_learners : int, optional
+        The most learners that the formula may use.
+    population_size, generations : int, optional
+        In place of the preset's.
+    class_weight : "balanced" or dict, optional
+        Multiplies the row weights.
+    cost_matrix : array of shape (n_classes, n_classes), optional
+        The cost of predicting the column's class when the truth is the row's.
+    prefit : bool, default=False
+        Whether `estimators` are fitted already. `fit` then takes rows that they have not seen.
+    n_jobs : int, optional
+        None means one core and -1 all. The model does not depend on it.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    formula_ : Formula
+    estimate_, estimate_se_ : dict
+    leaderboard_, history_ : DataFrame
+    note_ : str
+    skipped_ : dict
+        Why each learner that gave no scores was left out.
+    oof_scores_ : dict of arrays of shape (n_samples, n_classes)
+        NaN for rows that no split scored. Model files do not keep it.
+    classes_, n_features_in_, feature_names_in_
+    """
+
+    _method = "fusion"
+    _not_saved = ("_scores",)
+    formula_: Formula
+    skipped_: dict[str, str]
+    _predictors: dict[str, Predictor]
+    _scores: ScoreSet
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        preset: str = "default",
+        metric: Any = None,
+        cv: Any = None,
+        time_limit: float | None = None,
+        max_learners: int | None = None,
+        population_size: int | None = None,
+        generations: int | None = None,
+        class_weight: Any = None,
+        cost_matrix: Any = None,
+        prefit: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.preset = preset
+        self.metric = metric
+        self.cv = cv
+        self.time_limit = time_limit
+        self.max_learners = max_learners
+        self.population_size = population_size
+        self.generations = generations
+        self.class_weight = class_weight
+        self.cost_matrix = cost_matrix
+        self.prefit = prefit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score the pool out of fold, evolve a formula, and refit the learners that it uses.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), optional
+        groups : array of shape (n_samples,), optional
+            Rows of one group stay on one side of every split.
+        """
+        return self._fit(X, y, sample_weight, groups, FitContext())
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, context: FitContext) -> Self:
+        deadline = deadline_after(self.time_limit, context.started)
+        training = self._training(X, y, sample_weight, groups, context, tidy=not self.prefit)
+        settings = search_settings(self, training.labels, draw_seed(self.random_state))
+        settings = replace(settings, deadline=deadline, progress=context.progress)
+        method = self._fuse_fitted if self.prefit else self._fit_and_fuse
+        fitted = method(training, groups, settings)
+        if fitted["_summary"].outcome == "class shares":
+            notify(fitted["_summary"].note)
+        self._set_fitted(**training.attributes, **fitted)
+        return self
+
+    def _splits(self, training: Training, groups: Any, settings: Settings) -> Any:
+        from evoensemble.scores._splits import make_splits
+
+        folds = 5 if settings.method == "guarded" else 10
+        cv, features = folds if self.cv is None else self.cv, training.features
+        table = features.values if features.source is None else features.source
+        return make_splits(cv, table, training.labels.y, groups, settings.seed)
+
+    def _fit_and_fuse(self, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
+        # Imported here, so that predicting never waits for the libraries that do the fitting.
+        from evoensemble.learners._pools import resolve_pool
+        from evoensemble.scores._out_of_fold import out_of_fold_scores, refit
+
+        labels, features, deadline = training.labels, training.features, settings.deadline
+        pool = self.preset.partition("-")[0] if self.estimators is None else self.estimators
+        learners = resolve_pool(pool, seed=settings.seed, classes=labels.classes.tolist())
+        splits = self._splits(training, groups, settings)
+        jobs: dict[str, Any] = {
+            "weights": labels.learner_weights(),
+            "seed": settings.seed,
+            "n_jobs": self.n_jobs,
+            "progress": settings.progress,
+        }
+        if deadline is not None:
+            spare = (1 - _LEARNERS_SHARE_OF_TIME) * (deadline - time.monotonic())
+            deadline -= spare
+        scores, skipped = out_of_fold_scores(
+            learners,
+            features,
+            labels.y,
+            labels.plain_classes(),
+            groups=groups,
+            splits=splits,
+            deadline=deadline,
+            **jobs,
+        )
+        if settings.deadline is not None and scores.fit_seconds is not None:
+            refits = float(scores.fit_seconds.sum()) / max(len(splits) - 1, 1)
+            settings = replace(settings, deadline=settings.deadline - refits)
+        fitted = _fused(replace(scores, weights=labels.weights), settings)
+        kept = [learner for learner in learners if learner.name in fitted["formula_"].learners]
+        predictors = refit(kept, features, labels.y, len(labels.classes), scores=scores, **jobs)
+        return {**fitted, "_predictors": predictors, "skipped_": skipped}
+
+    def _fuse_fitted(self, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
+        from evoensemble.scores._prefit import prefit_scores
+
+        labels = training.labels
+        scores, predictors = prefit_scores(
+            self.estimators,
+            training.features,
+            labels.y,
+            labels.classes.tolist(),
+            weights=labels.weights,
+            groups=groups,
+            splits=self._splits(training, groups, settings),
+        )
+        fitted = _fused(replace(scores, classes=labels.plain_classes()), settings)
+        kept = {name: predictors[name] for name in fitted["formula_"].learners}
+        return {**fitted, "_predictors": kept, "skipped_": {}}
+
+    @property
+    def oof_scores_(self) -> dict[str, np.ndarray]:
+        if not hasattr(self, "_scores"):
+            raise AttributeError("oof_scores_ exists after fit; model files do not keep it")
+        scores = self._scores
+        masked = np.where(scores.scored, scores.scores, np.nan)
+        return {name: values.T for name, values in zip(scores.names, masked, strict=True)}
+
+    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        features, n_classes = self._schema.transform(X), len(self.classes_)
+        probabilities = np.empty((len(features), n_classes))
+        chosen = np.empty(len(features), np.intp)
+        step = max(_CELLS_A_CHUNK // n_classes, 1)
+        for start in range(0, len(features), step):
+            rows = np.arange(start, min(start + step, len(features)))
+            part = features if len(rows) == len(features) else features.take(rows)
+            scores = {}
+            for name, predictor in self._predictors.items():
+                try:
+                    scores[name] = checked_scores(name, predictor.scores(part), None)
+                except (ValueError, TypeError, AttributeError, KeyError) as error:
+                    raise InputError(
+                        f"learner {name!r} cannot score these rows: {error}"
+                    ) from error
+            probabilities[rows], chosen[rows] = run(
+                self.formula_._parts, scores, n_classes, len(rows)
+            )
+        return probabilities, chosen
+
+    def _check_loaded(self) -> None:
+        require(set(self.formula_.learners) == set(self._predictors), "a learner is missing")
+        require(self.formula_._parts.class_counts() == {len(self.classes_)}, "bad class count")
+
+
+def _fused(scores: ScoreSet, settings: Settings) -> dict[str, Any]:
+    parts, summary = fuse_and_estimate(scores, settings)
+    return {"formula_": Formula(parts), "_summary": summary, "_scores": scores}

@@ -1,0 +1,126 @@
+"""Users' own estimators inside a model file, stored with skops rather than pickle."""
+
+import io
+import sys
+import warnings
+import zipfile
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from typing import Any
+
+from evoensemble._errors import InputError, listing, notify
+from evoensemble.storage._archive import MAX_UNPACKED_BYTES
+
+# What ordinary scikit-learn and LightGBM classifiers hold, beyond what skops trusts by itself.
+ALLOWED_TYPES = frozenset(
+    {
+        "collections.OrderedDict",
+        "collections.defaultdict",
+        "lightgbm.basic.Booster",
+        "lightgbm.sklearn.LGBMClassifier",
+        "numpy.dtype",
+        "sklearn.calibration._CalibratedClassifier",
+        "sklearn.calibration._SigmoidCalibration",
+        "sklearn.calibration._TemperatureScaling",
+        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+        "sklearn.metrics._dist_metrics.EuclideanDistance64",
+        "sklearn.metrics._dist_metrics.ManhattanDistance64",
+        "sklearn.model_selection._split.KFold",
+        "sklearn.model_selection._split.StratifiedKFold",
+        "sklearn.neighbors._ball_tree.BallTree",
+        "sklearn.neighbors._kd_tree.KDTree",
+        "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+        "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+        "sklearn.tree._tree.Tree",
+        "sklearn.utils._bunch.Bunch",
+    }
+)
+_DISTRIBUTIONS = {"sklearn": "scikit-learn"}
+
+
+def installed_version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except (metadata.PackageNotFoundError, ValueError):
+        return None
+
+
+class ForeignWriter:
+    """Stores estimators, and notes the libraries that they come from."""
+
+    def __init__(self) -> None:
+        self.libraries: dict[str, str] = {}
+
+    def __call__(self, estimator: Any) -> bytes:
+        from skops import io as skops
+
+        try:
+            content = skops.dumps(estimator)
+            types = skops.get_untrusted_types(data=content)
+            skops.loads(content, trusted=types)  # some objects are written but never come back
+        except Exception as error:
+            raise InputError(
+                f"the {type(estimator).__name__} in this model cannot be saved without pickle "
+                f"({error}); it may hold a lambda, a local class or a data frame"
+            ) from error
+        roots = {name.partition(".")[0] for name in (*types, type(estimator).__module__, "sklearn")}
+        for root in sorted(roots - sys.stdlib_module_names):
+            package = _DISTRIBUTIONS.get(root, root)
+            if version := installed_version(package):
+                self.libraries[package] = version
+        return content
+
+
+class ForeignReader:
+    def __init__(self, path: str, libraries: Mapping[str, str], trusted: Any) -> None:
+        self._path = path
+        self._trust_all = trusted is True
+        self._trusted = ALLOWED_TYPES | _type_names(() if isinstance(trusted, bool) else trusted)
+        self._mismatches = ", ".join(
+            f"{package} {version} (here: {installed_version(package) or 'not installed'})"
+            for package, version in libraries.items()
+            if installed_version(package) != version
+        )
+        self._warned = False
+
+    def __call__(self, content: bytes) -> Any:
+        from sklearn.exceptions import InconsistentVersionWarning
+        from skops import io as skops
+
+        with zipfile.ZipFile(io.BytesIO(content)) as inner:
+            if sum(member.file_size for member in inner.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError("an estimator in it unpacks past the size limit")
+        types = skops.get_untrusted_types(data=content)
+        if not self._trust_all and (unknown := sorted(set(types) - self._trusted)):
+            raise InputError(
+                f"{self._path} holds types that are not trusted by default: {listing(unknown, 50)}."
+                " Loading them can run their code. If you trust the file, list them in"
+                " load(path, trusted=[...]), or pass --trust for each"
+            )
+        saved_with = f"{self._path} holds your own estimators, saved with {self._mismatches}"
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", InconsistentVersionWarning)
+                estimator = skops.loads(content, trusted=types)
+        except Exception as error:
+            if self._mismatches:
+                raise InputError(
+                    f"{saved_with}; install that version or refit ({error})"
+                ) from error
+            if isinstance(error, ImportError | AttributeError):
+                raise InputError(f"{self._path} needs code that is not here: {error}") from error
+            raise
+        if self._mismatches and not self._warned:
+            self._warned = True
+            notify(f"{saved_with}; if they fail or predict oddly, install that version or refit")
+        return estimator
+
+
+def _type_names(trusted: Any) -> set[str]:
+    if trusted is None:
+        return set()
+    single = isinstance(trusted, str) or not isinstance(trusted, Iterable)
+    return {
+        each if isinstance(each, str) else f"{each.__module__}.{each.__name__}"
+        for each in ([trusted] if single else trusted)
+    }
