@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from evoensemble._errors import InputError, listing
 from evoensemble.tables._limits import require_memory, require_width
@@ -247,11 +246,10 @@ def _convert(
 
 def _filled(values: Any, rows: np.ndarray, size: int, stay_sparse: bool) -> Any:
     """The whole column, where cells that a sparse row leaves out are 0 or the first category."""
-    if isinstance(values, np.ndarray) and stay_sparse:
-        matrix = sparse.csc_matrix((values, rows, [0, len(rows)]), shape=(size, 1))
-        column = pd.arrays.SparseArray.from_spmatrix(matrix)
-        # pandas would fill the gaps of a float column with NaN.
-        return pd.arrays.SparseArray(column.sp_values, column.sp_index, fill_value=0.0)
+    if isinstance(values, np.ndarray):
+        column = np.zeros(size)
+        column[rows] = values
+        return pd.arrays.SparseArray(column, fill_value=0.0) if stay_sparse else column
     if len(rows) == size:
         return values
     if isinstance(values, pd.Categorical):
@@ -260,5 +258,5 @@ def _filled(values: Any, rows: np.ndarray, size: int, stay_sparse: bool) -> Any:
         return pd.Categorical.from_codes(codes, dtype=values.dtype)
     positions = np.full(size, -1)
     positions[rows] = np.arange(len(rows))
-    zero = {"f": 0.0, "M": pd.Timestamp(0)}.get(values.dtype.kind, "0")
-    return pd.api.extensions.take(values, positions, allow_fill=True, fill_value=zero)
+    zero = pd.Timestamp("1970-01-01").as_unit("s") if values.dtype.kind == "M" else "0"
+    return values.take(positions, allow_fill=True, fill_value=zero)

@@ -92,7 +92,7 @@ class Body:
             if not seen_totals and self._is_totals(cells):
                 self.request.notes.append(f"skipped the last row, {quoted(line)}, as totals")
                 seen_totals = True
-            elif cells or line.count('"') % 2:
+            elif (cells and cells != ["```"]) or line.count('"') % 2:
                 break
             elif self.request.known_names and line.strip():
                 self.request.notes.append("skipped rows of empty cells at the end")

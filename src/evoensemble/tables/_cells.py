@@ -13,6 +13,7 @@ from evoensemble.tables._table import Request
 from evoensemble.tables._words import MISSING_WORDS, clean, quoted, spellings
 
 MISSING = spellings(MISSING_WORDS)
+_FRACTION = "the mark in {} is read as a decimal mark; set --decimal if it separates thousands"
 
 
 class Keep(Enum):
@@ -33,16 +34,16 @@ def choose_decimal(cells: Iterable[str], sep: str, request: Request) -> str:
     if sep == "," and not any("," in cell for cell in marked):
         return "."
     proven, ambiguous = decimal_evidence(marked)
-    if sep == "," and ambiguous and "." in ambiguous:
-        return "."  # beside a list such as "1,2", 1.234 is still a fraction
+    dotted = decimal_evidence(cell for cell in marked if "," not in cell)[1]
+    if sep == "," and dotted:  # beside a list such as "1,2", 1.234 is still a fraction
+        if proven == ",":
+            request.notes.append(_FRACTION.format(quoted(dotted)))
+        return "."
     if proven or request.known_decimal or not ambiguous:
         return proven or request.known_decimal or "."
     comma = "," in ambiguous and sep == ";"
     if comma or ("." in ambiguous and sep == ";"):
-        request.notes.append(
-            f"the mark in numbers such as {quoted(ambiguous)} is read as a decimal mark; set "
-            "--decimal if it separates thousands"
-        )
+        request.notes.append(_FRACTION.format(quoted(ambiguous)))
     return "," if comma else "."
 
 

@@ -41,6 +41,8 @@ def open_delimited(data: bytes, request: Request, guesses: dict[str, Any]) -> Op
     if not sample:
         raise InputError("the file is empty")
     require_width(max(len(record.cells) for record in sample))
+    if sample[0].cells[0] == "#" and len(sample[0].cells) == usual_width(sample[1:]) + 1:
+        del sample[0].cells[0]  # NumPy writes the header as a comment
     header, start = find_header(sample, request)
     if not (rows := sample[start:]):
         if header is not None and header.end > header.line:
@@ -70,7 +72,7 @@ def _names(header: Record | None, rows: list[Record], data: bytes, request: Requ
     width = usual_width(rows)
     reach = max(record.reach for record in rows if len(record.cells) == width)
     if header is None:
-        return [""] * max(reach, min(width, len(request.known_names) - 1))
+        return [""] * max(reach, min(width, len(request.known_names)))
     names = [" ".join(clean(cell).splitlines()) for cell in header.cells]
     if len(names) == width - 1 and reach == width and len(rows) > 1:
         # R leaves the column of row names out of the header.

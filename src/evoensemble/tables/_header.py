@@ -89,30 +89,25 @@ class _Profile:
     def header(self) -> int | None:
         candidates: list[int] = []
         for position, record in enumerate(self.records[:_TOP]):
-            if self._is_title(record):
+            if self._is_title(record) or self._is_rule(record):
                 continue
-            if self._names_columns(record) or (not candidates and self._has_numeric_names(record)):
-                candidates.append(position)
-                if not self.typed and self._distinct(record) >= self.reach - 1:
-                    if not self._is_types(record):
-                        break
-                elif not self.typed and len(candidates) > 1:
-                    break
-            elif not self._is_rule(record):
+            if not self._names_columns(record) and (
+                candidates or not self._has_numeric_names(record)
+            ):
                 break
+            candidates.append(position)
+            # Where every column is text, any row could pass for names, so take the first full one.
+            if not self.typed and record.reach == self.reach and not self._is_types(record):
+                break
+        return max(candidates, key=self._merit, default=None)
 
-        # Rows of types or of group names repeat themselves; a row of units comes later.
-        def merit(position: int) -> tuple[bool, bool, int]:
-            record = self.records[position]
-            fits = self.reach <= len(record.cells) and record.reach <= self.width
-            return not self._is_types(record), fits, self._distinct(record)
-
-        best = max(candidates, key=merit, default=None)
-        if best is not None and best != candidates[0] and not self.typed:
-            first = self.records[candidates[0]]
-            if first.reach == self._filled(first) == self.reach and not self._is_types(first):
-                return candidates[0]
-        return best
+    def _merit(self, position: int) -> tuple[bool, bool, bool, int]:
+        """Rows of types or of group names repeat themselves; a row of units comes later."""
+        record = self.records[position]
+        fits = self.reach <= len(record.cells) and record.reach <= self.width
+        set_apart = any(row.line > record.end + 1 for row in self.records[position + 1 :][:1])
+        aside = set_apart or record.cells[0].startswith("# ")
+        return not self._is_types(record), fits, not aside, self._distinct(record)
 
     def first_row(self) -> int:
         """Where the rows start in a table without a header."""
@@ -145,7 +140,8 @@ class _Profile:
             return False
         if filled == 1 == record.reach < self.reach:
             return _kind(record.cells[0]) == "word"
-        return filled == 2 == record.reach < self.reach and _kind(record.cells[0]) == "word"
+        detail = filled == 2 == record.reach < self.reach  # such as "Exported, 2024-01-05"
+        return detail and _kind(record.cells[0]) == "word" and not self._names_columns(record)
 
     def _names_columns(self, record: Record) -> bool:
         if not self.typed:
@@ -202,9 +198,10 @@ class _Profile:
 
     def _is_types(self, record: Record) -> bool:
         cells = [fold(cell).strip("<>") for cell in record.cells if cell.strip()]
-        return len(cells) > 1 and sum(bool(_TYPE.fullmatch(cell)) for cell in cells) > 0.7 * len(
-            cells
-        )
+        if not self.typed and len(set(cells)) == len(cells):
+            return False  # columns are often named "text" and "category"
+        n_types = sum(bool(_TYPE.fullmatch(cell)) for cell in cells)
+        return len(cells) > 1 and n_types > 0.7 * len(cells)
 
     def _is_rule(self, record: Record) -> bool:
         text = "".join(record.cells)

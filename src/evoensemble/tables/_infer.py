@@ -107,7 +107,7 @@ def _parsed_rule(
         if read.any() and not numbers.stray.any():
             return _number_rule(np.append(numbers.values, np.nan)[codes], name)
         # 0, 1, 2 and "3+" are categories; many numbers and a few words are a measurement.
-        if read.sum() > 10 or (numbers.values[read] % 1 > 0).any():
+        if read.sum() > 10 or (numbers.values > np.floor(numbers.values)).any():
             if _few(counts[numbers.stray].sum(), counts[read].sum()):
                 return ColumnRule("number", lenient=True)
             if counts[read].sum() > counts[numbers.stray].sum():

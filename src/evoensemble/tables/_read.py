@@ -125,7 +125,7 @@ def read_for(
     with _reading(source, options) as (name, request):
         request = replace(
             request,
-            known_names=(*schema.columns, target or ""),
+            known_names=(*schema.columns, *([target] if target else [])),
             known_values=frozenset(map(fold, (*categories, *known_classes))),
             known_decimal=schema.decimal,
         )
@@ -134,14 +134,14 @@ def read_for(
         target = target if target in names else None
         verbatim = {find_column(column, names) for column in keep_text}
         text = {column for column, rule in schema.rules.items() if rule.categories or rule.parts}
-        table = _load(replace(opened, names=names), name, text, verbatim | {target or ""})
+        table = _load(
+            replace(opened, names=names), name, text, verbatim | ({target} if target else set())
+        )
         frame, labels = table.frame, None
         if target is not None:
             labels = read_labels(frame.pop(target), request.notes, known_classes or None)
             labels.attrs = {}
         _check_cells(schema, table, request.notes)
-        if not schema.named:
-            table = replace(table, frame=frame[list(schema.columns)] if not verbatim else frame)
         n_unlabelled = 0 if labels is None else int(labels.isna().sum())
         return replace(table, target=target, labels=labels, n_unlabelled=n_unlabelled)
 
@@ -215,7 +215,8 @@ def _fit_time_names(
         for known, position in zip(wanted, match_names(wanted, names), strict=True):
             if position is not None:
                 names[position] = known
-        if not (absent := [column for column in schema.used_columns if column not in set(names)]):
+        present = set(names)
+        if not (absent := [column for column in schema.used_columns if column not in present]):
             return names
         if schema.named:
             hint = "; only one column was found, so check --sep" if len(names) == 1 else ""

@@ -122,6 +122,12 @@ class StrayTextError(InputError):
 NUMBER = ColumnRule("number")
 
 
+def as_times(column: pd.Series) -> np.ndarray:
+    """Values that sort a column of dates or numbers in time order, with NaN where it is empty."""
+    rule = NUMBER if is_numeric(column.dtype) else ColumnRule("date", parts=("days",))
+    return rule.apply(column, str(column.name), ".")[0]
+
+
 def are_distinct_texts(items: Any) -> bool:
     texts = isinstance(items, tuple) and all(isinstance(item, str) for item in items)
     return texts and len(set(items)) == len(items)
@@ -133,7 +139,7 @@ def is_date(dtype: Any) -> bool:
 
 def as_numbers(values: list[Any], decimal: str) -> Numbers:
     """Read a mix of numbers and text. `decimal` decides only where the text does not."""
-    typed = np.array([isinstance(value, Real | Decimal) for value in values], bool)
+    typed = np.array([isinstance(value, Real | Decimal | np.bool_) for value in values], bool)
     texts = [as_text(value) for value, skip in zip(values, typed, strict=True) if not skip]
     parsed = parse_numbers(texts, decimal_evidence(texts)[0] or decimal)
     numbers, stray = np.empty(len(values)), np.zeros(len(values), bool)

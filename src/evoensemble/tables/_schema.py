@@ -163,8 +163,8 @@ class Schema:
 
     def _aligned(self, table: Any) -> Any:
         """The table with the fit-time columns, in their order."""
-        names = column_names(table) if self.named else None
-        if names is None:
+        names = column_names(table)
+        if names is None or not (self.named or set(names).issuperset(self.columns)):
             if table.shape[1] != len(self.columns):
                 raise InputError(
                     f"X has {table.shape[1]} features, but evoensemble is expecting "

@@ -11,6 +11,7 @@ from evoensemble._errors import InputError
 from evoensemble.tables._numbers import is_number
 
 SPACES, WIDE_SPACES = " ", "  "  # any run of blanks; a run of two or more
+_QUOTED = re.compile(r'"[^"]*"')
 _TOKEN = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 
 
@@ -79,11 +80,14 @@ def guess_separator(lines: list[str]) -> str:
     spaced = max(blanks, key=blanks.__getitem__, default=None)
     if spaced is not None:
         cells = [cell for row in samples[spaced] for cell in row.cells]
-        unquoted = best is not None and not any(best in cell for cell in cells)
+        bare = _QUOTED.sub("", "".join(lines))
+        better = best is None or (
+            blanks[spaced] > shares[best] and (best == "\t" or best not in bare)
+        )
         in_numbers = best == "," and all(is_number(cell) for cell in cells if "," in cell)
         # Two words a line under a one-word header are one column of names.
         sure = blanks[spaced] == 1 or usual_width(samples[spaced]) > 2 or any(map(is_number, cells))
-        if sure and blanks[spaced] > 0.5 and (best is None or unquoted or in_numbers):
+        if sure and blanks[spaced] > 0.5 and (better or in_numbers):
             return spaced
     if best == "," and len(samples[","]) > 1 and len(samples[","][0].cells) == 1:
         body = (lines[row.line - 1].strip() for row in samples[","][1:])

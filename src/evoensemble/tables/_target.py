@@ -88,7 +88,7 @@ def _typed(values: list[Any], dtype: Any) -> np.ndarray:
 def _refuse_continuous(classes: np.ndarray, n_rows: int) -> None:
     size = len(classes)
     numbers = classes.astype(float) if classes.dtype.kind in "biuf" else None
-    if classes.dtype == object and size > 10:
+    if classes.dtype == object and size > 4:
         texts = classes.tolist()
         parsed = parse_numbers(texts, decimal_evidence(texts)[0] or ".")
         if parsed.stray.sum() * 10 < size:

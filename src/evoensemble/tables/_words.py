@@ -97,13 +97,12 @@ class Vocabulary:
         key = fold(text)
         if key in self._folded:
             return self._folded[key]
-        # The text "01" is not the text "1", but the number 1 may have been read from either.
-        if isinstance(value, str) and key not in ("true", "false", "0", "1") and "." not in key:
-            return -1
         number = _value_of(key)
-        if isinstance(value, str) and key in ("0", "1") and "true" not in self._folded:
+        # The text "01" is not the text "1", but the number 1 may have been read from either.
+        digits = isinstance(value, str) and key.lstrip("+-").isdigit()
+        if number is None or (digits and "true" not in self._folded):
             return -1
-        return -1 if number is None else self._by_value.get(number, -1)
+        return self._by_value.get(number, -1)
 
 
 def _value_of(key: str) -> float | None:

@@ -1,0 +1,30 @@
+import json
+
+from click.testing import CliRunner
+
+from evoensemble.cli._inspect import command
+
+TEXT = "Title;;;\n[red]size;same;town;:dog:\n1,5;1;Oslo;[/b]\n;1;Rome;\x1b[2J\n2;1;Oslo;[/b]\n3;1;Rome;\n"
+
+
+def test_json_says_what_was_read_and_guessed(file):
+    summary = json.loads(CliRunner().invoke(command, [str(file(TEXT)), "--json"]).stdout)
+    guesses = {"format": "text", "encoding": "utf-8", "sep": ";", "decimal": ",", "header": 2}
+    assert summary["read_as"] == guesses
+    assert (summary["rows"], summary["unlabelled_rows"]) == (3, 1)
+    assert summary["classes"] == {"[/b]": 2, "\x1b[2J": 1}
+    kinds = [(column["kind"], column["missing"]) for column in summary["columns"]]
+    assert kinds == [("number", 1), ("constant", 0), ("category", 0)]
+    assert "--header" in summary["notices"][0]
+
+
+def test_users_text_is_shown_as_it_is():
+    shown = CliRunner().invoke(command, ["-", "--header", "2"], input=TEXT).stdout
+    for text in ("[red]size", ":dog:", "[/b]", "\\x1b[2J", "constant, left out", "66.7%"):
+        assert text in shown
+
+
+def test_a_continuous_last_column_still_shows_the_others(file, notices):
+    path = file("y,x\n" + "".join(f"{'uv'[i % 2]},{i}.5\n" for i in range(30)))
+    assert "category" in CliRunner().invoke(command, [str(path)]).stdout
+    assert "'x' cannot be the target" in notices()
