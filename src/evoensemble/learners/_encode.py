@@ -65,31 +65,27 @@ def _lay_out(features: Features, style: Style, columns: np.ndarray) -> DenseEnco
     if style.one_hot:
         cells = len(features) * max(np.count_nonzero(features.n_categories[columns]), 1)
         most = min(max(_INDICATOR_CELLS // cells, 4), _MOST_INDICATORS)
-    numeric, centres, spreads, flagged, categorical, tables = [], [], [], [], [], []
-    for column in columns:
-        values = features.values[:, column]
-        if features.n_categories[column]:
-            table = _slots(values, features.n_categories[column], most, style)
-            if table.max() >= 0:
-                categorical.append(column)
-                tables.append(table)
-            continue
-        known = values[~np.isnan(values)]
-        gaps = 0 < len(known) < len(values)
-        if gaps and style.mark_missing:
-            flagged.append(column)
-        if len(known) and (known.min() < known.max() or (gaps and not style.one_hot)):
-            numeric.append(column)
-            centres.append(np.median(known))
-            spreads.append(_tail_spread(known, centres[-1]) if style.compress_tails else 0.0)
-    width = len(numeric) + len(flagged)
+    categorical, tables = [], []
+    for column in columns[features.n_categories[columns] > 0]:
+        table = _slots(features.values[:, column], features.n_categories[column], most, style)
+        if table.max() >= 0:
+            categorical.append(column)
+            tables.append(table)
+    numeric = columns[features.n_categories[columns] == 0].astype(np.int32)
+    summary = np.zeros((4, len(numeric)))
+    for block in chunks(len(numeric), len(features)):
+        summary[:, block] = _summarise(np.ascontiguousarray(features.values[:, numeric[block]].T))
+    centre, spread, varies, gaps = *summary[:2], *(summary[2:] > 0)
+    kept = varies if style.one_hot else varies | gaps
+    flagged = numeric[gaps & style.mark_missing]
+    width = np.count_nonzero(kept) + len(flagged)
     width += sum(int(table.max()) + 1 if style.one_hot else 1 for table in tables)
     return DenseEncoding(
         features.values.shape[1],
-        np.array(numeric, np.int32),
-        np.array(centres, np.float64),
-        np.array(spreads, np.float64),
-        np.array(flagged, np.int32),
+        numeric[kept],
+        centre[kept],
+        spread[kept] * style.compress_tails,
+        flagged,
         np.array(categorical, np.int32),
         np.concatenate([np.zeros(0, np.int32), *tables]),
         np.cumsum([0, *map(len, tables)], dtype=np.int32),
@@ -118,13 +114,31 @@ def _slots(codes: np.ndarray, n_categories: int, most: int, style: Style) -> np.
     return table
 
 
-def _tail_spread(values: np.ndarray, centre: float) -> float:
-    """The distance from the centre beyond which values are compressed; 0 for light tails."""
-    squares = np.square(values - values.mean())
-    if squares.mean() == 0 or np.square(squares / squares.mean()).mean() < _HEAVY_TAILS:
-        return 0.0
-    distances = np.abs(values - centre)
-    return max(float(np.median(distances[distances > 0])), 1e-200)
+def _summarise(columns: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each column, given as a row: its median, spread, and whether it varies or has gaps.
+
+    The spread is the distance from the median beyond which values are compressed, or 0 if the
+    tails are light.
+    """
+    known = np.count_nonzero(~np.isnan(columns), axis=1)
+    centre = _medians(columns)
+    offsets = columns - centre[:, None]
+    with np.errstate(all="ignore"):  # a constant or empty column has no kurtosis
+        squares = np.square(offsets - (np.nansum(offsets, axis=1) / known)[:, None])
+        squares /= (np.nansum(squares, axis=1) / known)[:, None]
+        heavy = np.nansum(np.square(squares), axis=1) / known >= _HEAVY_TAILS
+    distances = np.abs(offsets[heavy])
+    spread = np.zeros(len(columns))
+    spread[heavy] = np.maximum(_medians(np.where(distances > 0, distances, np.nan)), 1e-200)
+    varies = (np.abs(offsets) > 0).any(axis=1)
+    return centre, spread, varies, (known > 0) & (known < columns.shape[1])
+
+
+def _medians(rows: np.ndarray) -> np.ndarray:
+    """As `np.nanmedian`, which loops in Python over the rows and warns of empty ones."""
+    ordered, known = np.sort(rows, axis=1), np.count_nonzero(~np.isnan(rows), axis=1)
+    middle = np.column_stack([np.maximum(known - 1, 0) // 2, known // 2])
+    return np.take_along_axis(ordered, middle, axis=1).mean(axis=1)
 
 
 def _moments(encoding: DenseEncoding, values: np.ndarray, width: int) -> tuple[np.ndarray, ...]:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from evoensemble.learners._built_in import Stages
 from evoensemble.learners._frozen._trees import Trees, join_trees
 from evoensemble.learners._sample import Sample
 
+N_TREES = 100
 _BATCH_CELLS = 4_000_000
 _MOST_ROWS_A_TREE = 30_000
 
@@ -22,41 +23,42 @@ _MOST_ROWS_A_TREE = 30_000
 def random_forest(sample: Sample) -> Stages:
     """Smooth: leaves hold a few rows, which suits noisy labels."""
     leaf = 3 if len(sample) >= 100 * sample.n_classes else 1
-    tree = DecisionTreeClassifier(min_samples_leaf=leaf, max_features=_columns_tried(sample, 1))
-    return (grow_forest(tree, sample, _tree_count(sample), bootstrap=True),)
+    tried = _columns_tried(sample, 1)
+    return (grow_forest(sample, bootstrap=True, min_samples_leaf=leaf, max_features=tried),)
 
 
 def extra_trees(sample: Sample) -> Stages:
     """Sharp: grown out, with many columns to choose from, which suits clean labels."""
-    tree = DecisionTreeClassifier(
-        splitter="random",
-        min_samples_leaf=1 + min(len(sample), _MOST_ROWS_A_TREE) // 15_000,
-        max_features=_columns_tried(sample, 2),
-    )
-    return (grow_forest(tree, sample, _tree_count(sample), bootstrap=False),)
-
-
-def _tree_count(sample: Sample) -> int:
-    return int(np.clip(100_000 // len(sample), 100, 200))
+    leaf = 1 + min(len(sample), _MOST_ROWS_A_TREE) // 15_000
+    settings = {"min_samples_leaf": leaf, "max_features": _columns_tried(sample, 2)}
+    return (grow_forest(sample, bootstrap=False, splitter="random", **settings),)
 
 
 def _columns_tried(sample: Sample, factor: int) -> int:
     return min(round(factor * sample.width**0.5), sample.width)
 
 
-def grow_forest(
-    tree: DecisionTreeClassifier, sample: Sample, n_trees: int, *, bootstrap: bool
-) -> Trees:
-    rng = tree.random_state = np.random.RandomState(sample.seed)
+def grow_forest(sample: Sample, *, bootstrap: bool, **settings: Any) -> Trees:
+    """The sum of the class shares of 100 trees."""
+    rng = np.random.RandomState(sample.seed)
     X = sample.X.tocsc() if sparse.issparse(sample.X) else np.asfortranarray(sample.X)
     n_rows, n_drawn = len(sample), min(len(sample), _MOST_ROWS_A_TREE)
+    # Squared error on class indicators is the Gini impurity, and the regressor skips checks of
+    # the labels that cost more than a small tree. Its own cost grows with the classes.
+    if sample.n_classes == 2 or n_rows * sample.n_classes < 1500:
+        tree, targets = DecisionTreeRegressor(random_state=rng, **settings), sample.signs / 2 + 0.5
+        targets = np.ascontiguousarray(targets)
+    else:
+        tree, targets = DecisionTreeClassifier(random_state=rng, **settings), sample.y
+    given = sample.weights if np.ptp(sample.weights) else None
     parts, grown = [], []
-    for index in range(n_trees):
-        weights = sample.weights
+    for index in range(N_TREES):
+        weights = given
         if bootstrap or n_drawn < n_rows:
-            weights = weights * np.bincount(rng.randint(n_rows, size=n_drawn), minlength=n_rows)
-        grown.append(tree.fit(X, sample.y, weights, check_input=False).tree_)
-        if index + 1 == n_trees or 2 * n_drawn * sample.n_classes * len(grown) > _BATCH_CELLS:
+            draws = np.bincount(rng.randint(n_rows, size=n_drawn), minlength=n_rows)
+            weights = sample.weights * draws
+        grown.append(tree.fit(X, targets, weights, check_input=False).tree_)
+        if index + 1 == N_TREES or 2 * n_drawn * sample.n_classes * len(grown) > _BATCH_CELLS:
             parts.append(freeze_trees(grown))
             grown = []
     return join_trees(parts)
@@ -73,7 +75,10 @@ def freeze_trees(trees: Sequence[Any]) -> Trees:
     children = np.column_stack([gather("children_left"), gather("children_right")])
     is_split = children[:, 0] >= 0
     index = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split)).astype(np.int32)
-    shares = np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees])
+    shares = np.concatenate([tree.value[tree.children_left < 0] for tree in trees])
+    shares = shares.reshape(len(shares), -1).clip(0, 1)
+    if shares.shape[1] == 1:  # a regression on the second of two classes
+        shares = np.hstack([1 - shares, shares])
     leaves, outputs = np.nonzero(shares)
     return Trees(
         roots=index[firsts],

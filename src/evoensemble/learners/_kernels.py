@@ -19,7 +19,7 @@ from evoensemble.learners._frozen._layers import (
 from evoensemble.learners._frozen._model import chunks
 from evoensemble.learners._sample import Sample, descend, held_out
 
-_TRIAL_ROWS = 1200  # settings are chosen on this many
+_TRIAL_ROWS = 1000  # settings are chosen on this many
 _MOST_SVM_ROWS = 12_000
 _MOST_EXACT_RIDGE_ROWS = 3000
 _RIDGE_CENTRES = 1500
@@ -33,7 +33,7 @@ RELEVANCE_HANDICAP = 1.03
 def support_vectors(sample: Sample) -> Stages:
     """One-against-one machines, with the cost, width and metric of least held-out log-loss."""
     # libsvm's work grows with the square of the rows, times the columns.
-    sample = sample.at_most(min(_MOST_SVM_ROWS, int(1.2e5 / sample.width**0.5)))
+    sample = sample.at_most(min(_MOST_SVM_ROWS, int(7e4 / sample.width**0.5)))
     stretch, gamma, cost, slope = _tune_svm(sample)
     machine = SVC(C=cost, gamma=gamma, cache_size=100, max_iter=200 * len(sample) + 10_000)
     machine.fit(sample.X * stretch, sample.y, sample.weights)
@@ -43,7 +43,7 @@ def support_vectors(sample: Sample) -> Stages:
 
 def _tune_svm(sample: Sample) -> tuple[np.ndarray, float, float, float]:
     trial = sample.at_most(_TRIAL_ROWS)
-    splits = trial.splits(4, enough=600)
+    splits = trial.splits(3, enough=500)
     stretches = [_unit_variance(sample, np.ones(sample.width))]
     if not splits:
         return stretches[0], 1.0, 1.0, 2.0

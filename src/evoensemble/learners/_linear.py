@@ -18,8 +18,8 @@ _MOST_STEP_CELLS = 20_000_000
 
 def logistic(sample: Sample, *, quick: bool = False) -> Stages:
     """Ridge-penalised, with the penalty that has the least held-out log-loss."""
-    trial = sample.at_most(6000)
-    splits = trial.splits(4, enough=1 if quick else 600)
+    trial = sample.at_most(4000)
+    splits = trial.splits(3, enough=1 if quick else 400)
     strength = 1.0
     if splits:
         held = held_out(trial, splits)
@@ -73,7 +73,8 @@ def _solver() -> LogisticRegression:
 def _fit(solver: LogisticRegression, sample: Sample, strength: float) -> DenseLayer:
     X, solver.C = sample.X, strength
     n_terms = sample.width * (1 if sample.n_classes == 2 else sample.n_classes)
-    if isinstance(X, np.ndarray) and len(sample) * n_terms**2 < _MOST_NEWTON_WORK and n_terms < 300:
+    small = sample.n_classes <= 15 and n_terms < 300
+    if isinstance(X, np.ndarray) and small and len(sample) * n_terms**2 < _MOST_NEWTON_WORK:
         X, solver.solver, solver.max_iter = X.astype(np.float64), "newton-cholesky", 15
     solver.fit(X, sample.y, sample.weights)
     return dense_layer(solver.coef_.T, solver.intercept_)

@@ -4,14 +4,17 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._protocol import StepsAside
 from evoensemble.learners._sample import Sample, held_out
 
 _FULL_BATCH_ROWS = 2000
-_DECAYS = (8.0, 2.5, 0.8, 0.25, 0.08, 0.02)
+_DECAYS = (6.0, 2.0, 0.6, 0.15, 0.03)
 _MOST_ROW_VISITS = 600_000
 
 
 def perceptron(sample: Sample) -> Stages:
+    if sample.width > 3000:
+        raise StepsAside("it would be too slow on over 3,000 encoded columns")
     if len(sample) <= _FULL_BATCH_ROWS:
         return _with_weight_decay(sample)
     return _with_early_stopping(sample.at_most(200_000))
@@ -20,13 +23,13 @@ def perceptron(sample: Sample) -> Stages:
 def _with_weight_decay(sample: Sample) -> Stages:
     """One hidden layer. The decay is loosened step by step while held-out log-loss falls."""
 
-    def network(iterations: int) -> MLPClassifier:
+    def network() -> MLPClassifier:
         return MLPClassifier(
-            (32,), solver="lbfgs", max_iter=iterations, warm_start=True, random_state=sample.seed
+            (32,), solver="lbfgs", max_iter=25, warm_start=True, random_state=sample.seed
         )
 
-    splits = sample.splits(4, enough=300)[:3]
-    folds = [(network(30), sample.take(train), sample.X[rows]) for train, rows in splits]
+    splits = sample.splits(3, enough=200)[:2]
+    folds = [(network(), sample.take(train), sample.X[rows]) for train, rows in splits]
     best, least = 1.0, np.inf
     for decay in _DECAYS if splits else ():
         logits = []
@@ -37,7 +40,7 @@ def _with_weight_decay(sample: Sample) -> Stages:
         if loss > least:
             break
         best, least = decay, loss
-    model = network(100).set_params(alpha=best)
+    model = (folds[0][0] if folds else network()).set_params(alpha=best, max_iter=60)
     return freeze_network(model.fit(sample.X, sample.y, sample.weights))
 
 
@@ -48,14 +51,14 @@ def _with_early_stopping(sample: Sample) -> Stages:
     model = MLPClassifier(
         (128, 64),
         alpha=60 / len(train),
-        batch_size=min(128 if len(train) < 10_000 else 256, len(train)),
+        batch_size=min(200, len(train)),
         learning_rate_init=0.004,
         random_state=np.random.RandomState(sample.seed),  # an integer would repeat one shuffle
     )
     best: Stages = ()
     average: list[np.ndarray] = []
     least, stale = np.inf, 0
-    for epoch in range(int(np.clip(_MOST_ROW_VISITS // len(train), 8, 60))):
+    for epoch in range(int(np.clip(_MOST_ROW_VISITS // len(train), 8, 40))):
         model.partial_fit(train.X, train.y, train.weights, classes=np.arange(sample.n_classes))
         latest = [*model.coefs_, *model.intercepts_]
         kept = min(epoch / 8, 0.7)
@@ -67,7 +70,7 @@ def _with_early_stopping(sample: Sample) -> Stages:
         stale = 0 if loss < 0.998 * least else stale + 1
         if loss < least or not best:
             best, least = layers, loss
-        if stale == 5:
+        if stale == 4:
             break
     return best
 

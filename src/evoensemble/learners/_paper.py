@@ -14,11 +14,10 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
-from sklearn.tree import DecisionTreeClassifier
 
 from evoensemble.learners._built_in import BuiltIn, Stages, dense_layer
 from evoensemble.learners._encode import PAPER
-from evoensemble.learners._forests import grow_forest
+from evoensemble.learners._forests import N_TREES, grow_forest
 from evoensemble.learners._frozen._layers import DenseLayer, Gaussians, KernelTable
 from evoensemble.learners._frozen._trees import join_trees
 from evoensemble.learners._kernels import kernel_ridge
@@ -37,12 +36,11 @@ def _each_class(model: Any, X: Any, sample: Sample) -> Any:
 
 
 def _forest(sample: Sample) -> Stages:
-    tree = DecisionTreeClassifier(max_features="sqrt")
     n_outputs, parts = sample.signs.shape[1], []
     for output, signs in enumerate(sample.signs.T):
         one_class = replace(sample, y=(signs > 0).astype(np.intp), n_classes=2)
-        trees = grow_forest(tree, one_class, 100, bootstrap=True)
-        votes = trees.leaf_values * np.where(trees.leaf_outputs, 0.01, -0.01).astype(np.float32)
+        trees = grow_forest(one_class, bootstrap=True, max_features="sqrt")
+        votes = trees.leaf_values * (2 * trees.leaf_outputs - 1).astype(np.float32) / N_TREES
         outputs = np.full_like(trees.leaf_outputs, output)
         parts.append(replace(trees, leaf_values=votes, leaf_outputs=outputs, n_outputs=n_outputs))
     return (join_trees(parts),)

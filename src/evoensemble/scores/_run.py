@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from evoensemble._errors import InputError
 from evoensemble.learners._built_in import silence_solvers
+from evoensemble.learners._user import UserLearner
 from evoensemble.scores._jobs import Dropped, Job, Ledger
 from evoensemble.scores._supervisor import OUT_OF_TIME, START_UP_SECONDS, Supervisor
 
@@ -70,7 +71,12 @@ def run_until(ledger: Ledger, n_workers: int, deadline: float) -> None:
 
 
 def _cheapest_first(ledger: Ledger) -> list[str]:
-    return sorted(ledger.jobs, key=lambda name: ledger.expected_seconds(name) or _UNKNOWN_SECONDS)
+    def place(name: str) -> tuple[float, bool]:
+        learner = ledger.jobs[name][0].learner
+        familiar = isinstance(learner, UserLearner) and learner.style is not None
+        return ledger.expected_seconds(name) or _UNKNOWN_SECONDS, not familiar
+
+    return sorted(ledger.jobs, key=place)
 
 
 def _through_joblib(ledger: Ledger, names: Sequence[str], n_workers: int) -> None:
