@@ -102,7 +102,8 @@ def test_weather_models_print_with_the_users_names(weather, cls):
         (OneR(), "dose < 1.5: low\n1.5 <= dose < 2.5: mid\ndose >= 2.5: top\ndose is missing: top"),
         (
             REPTree(random_state=0),
-            "dose < 2.5\n|   dose < 1.5: low (12)\n|   dose >= 1.5: mid (12)\ndose >= 2.5: top (24)",
+            "dose < 2.5\n|   dose < 1.5: low (12)\n|   dose >= 1.5: mid (12)\n"
+            "dose >= 2.5: top (24)",
         ),
         (
             DecisionTable(),

@@ -181,3 +181,14 @@ def test_a_bag_outside_the_table_is_refused(random_case, name, bag):
 def test_sparse_input_steps_aside():
     with pytest.raises(StepsAside, match="dense"):
         prepare(features(sparse.csr_matrix(np.eye(2)), [0, 0]), [0, 1], 2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_columns_are_sorted_exactly_with_missing_values_last(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 600), 4
+    values = rng.normal(size=shape).round(1) * [1, 1e37, 1e-15, 1e-320] + [0, 0, 1, 0]
+    values[rng.random(shape) < 0.1] = np.nan
+    order = prepare(features(values, [0] * 4), np.zeros(len(values)), 1).order
+    assert_array_equal(np.sort(order), np.tile(np.arange(len(values)), (4, 1)))
+    assert_array_equal(np.take_along_axis(values.T, order, 1), np.sort(values.T))

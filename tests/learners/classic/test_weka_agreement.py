@@ -1,6 +1,7 @@
 """The public classes against the labels and model sizes recorded from Weka 3.6.14."""
 
 import pytest
+
 from benchmarks.weka import SEEDED, agreement, load_splits
 
 

@@ -14,9 +14,18 @@ from evoensemble._errors import InputError
 from evoensemble._records import record, require
 from evoensemble.learners.classic._checks import require_indices
 from evoensemble.learners.classic._core import CLASSIC, Names, prepare
+from evoensemble.learners.classic._one_r import OneRule
+from evoensemble.learners.classic._stump import Stump
+from evoensemble.learners.classic._typed_frames import (
+    infer_and_transform,
+    texts,
+    transform,
+    transform_one,
+)
 from evoensemble.tables._features import Features
-from evoensemble.tables._schema import Schema
 from evoensemble.tables._target import encode_target
+
+FEW_CLASSES = 10  # so few named categories need no test for a continuous target
 
 
 def _is_number(value: Any) -> bool:
@@ -73,11 +82,10 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
         """
         settings, seed = self._settings()
         codes, classes, declared = _encode_classes(y)
-        schema = Schema.infer(X, tidy=False)
-        features = _dense_features(schema, X)
+        schema, features = infer_and_transform(X)
         if len(features) != len(codes):
             raise InputError(f"X has {len(features)} rows, but y has {len(codes)}")
-        prepared = prepare(features, codes, len(declared.names), sample_weight)
+        prepared = prepare(_dense(features), codes, len(declared.names), sample_weight)
         if not prepared.weights.any():
             raise InputError("sample_weight is zero for every row")
         fit: Callable[..., Any] = CLASSIC[self._algorithm]
@@ -86,8 +94,8 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = schema.n_features_in
         if (names := schema.feature_names_in) is not None:
             self.feature_names_in_ = names
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -110,7 +118,11 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         model = self._fitted_model()
-        return model.scores(_dense_features(self.schema_, X))[:, self.declared_classes_.positions]
+        if isinstance(model, OneRule | Stump):
+            features = transform_one(self.schema_, X, max(model.attribute, 0), model.n_categories)
+        else:
+            features = transform(self.schema_, X)
+        return model.scores(_dense(features))[:, self.declared_classes_.positions]
 
     def _fitted_model(self) -> Any:
         if not hasattr(self, "model_"):
@@ -171,8 +183,7 @@ class HasRules(_Printable):
         return self._fitted_model().n_rules
 
 
-def _dense_features(schema: Schema, X: Any) -> Features:
-    features = schema.transform(X)
+def _dense(features: Features) -> Features:
     if features.is_sparse:
         raise InputError("the classic learners do not take sparse input; make it dense first")
     return features
@@ -180,11 +191,18 @@ def _dense_features(schema: Schema, X: Any) -> Features:
 
 def _encode_classes(y: Any) -> tuple[np.ndarray, np.ndarray, DeclaredClasses]:
     """Each row's index among the declared classes, the sorted labels that occur, and the link."""
-    classes, codes = encode_target(y)
-    if isinstance(y, pd.DataFrame):
-        y = y.iloc[:, 0]
-    labels, positions = classes.tolist(), np.arange(len(classes), dtype=np.int32)
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        labels = y.dtype.categories.tolist()
-        positions[codes] = getattr(y, "array", y).codes
-    return positions[codes], classes, DeclaredClasses(tuple(map(str, labels)), positions)
+    column = y.iloc[:, 0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else y
+    if not isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
+        classes, codes = encode_target(y)
+        positions = np.arange(len(classes), dtype=np.int32)
+        return codes, classes, DeclaredClasses(tuple(map(str, classes.tolist())), positions)
+    codes, labels = getattr(column, "array", column).codes, column.dtype.categories
+    names = texts(labels)
+    if names and len(names) <= FEW_CLASSES and codes.min(initial=0) == 0:
+        seen = np.flatnonzero(np.bincount(codes)).tolist()
+        positions = np.array(sorted(seen, key=names.__getitem__), np.int32)
+        return codes, np.array(names, object)[positions], DeclaredClasses(names, positions)
+    classes, sorted_codes = encode_target(y)
+    positions = np.empty(len(classes), np.int32)
+    positions[sorted_codes] = codes
+    return codes, classes, DeclaredClasses(tuple(map(str, labels)), positions)

@@ -37,22 +37,33 @@ class Sample(NamedTuple):
 class Prepared:
     """What all bags of one training set share. Fits only read it, so threads may share it."""
 
-    values: np.ndarray
+    table: np.ndarray  # in whichever memory order it came
     n_categories: np.ndarray
     y: np.ndarray
     n_classes: int
     weights: np.ndarray
 
     @cached_property
+    def values(self) -> np.ndarray:
+        return _for_kernels(self.table)
+
+    @cached_property
     def columns(self) -> np.ndarray:
-        return np.ascontiguousarray(self.values.T)
+        return _for_kernels(self.table.T)
 
     @cached_property
     def order(self) -> np.ndarray:
         """The rows by each numeric attribute in turn, missing last."""
-        numeric = self.columns[self.n_categories == 0]
-        numeric[np.isnan(numeric)] = np.inf  # NaN would turn off NumPy's vectorised sort
-        return np.argsort(numeric, axis=1).astype(np.uint32)
+        # Sorting values that carry their row in the last bits is far faster than argsort.
+        numeric, mask = np.flatnonzero(self.n_categories == 0), 2 ** len(self.y).bit_length() - 1
+        order, keys = np.empty((len(numeric), len(self.y)), np.uint32), np.empty(len(self.y))
+        for attribute, rows in zip(numeric.tolist(), order, strict=True):
+            column = self.columns[attribute]
+            _pack(column, mask, keys, keys.view(np.int64))
+            keys.sort()
+            if not _unpack(column, mask, keys.view(np.int64), rows):
+                rows[:] = np.argsort(column)
+        return order
 
     @cached_property
     def slot(self) -> np.ndarray:
@@ -120,6 +131,10 @@ def prepare(
 
 
 def rows_to_score(features: Features, n_categories: np.ndarray) -> np.ndarray:
+    return _for_kernels(table_to_score(features, n_categories))
+
+
+def table_to_score(features: Features, n_categories: np.ndarray) -> np.ndarray:
     """The feature values, once it is certain that a model's indices fit them."""
     values = _dense(features)
     fits = values.shape[1] == len(n_categories)
@@ -138,8 +153,32 @@ def category_starts(n_categories: np.ndarray) -> np.ndarray:
 def _dense(features: Features) -> np.ndarray:
     if not isinstance(features.values, np.ndarray):
         raise StepsAside("it needs dense input")
-    values = np.ascontiguousarray(features.values, np.float64)
+    return np.asarray(features.values, np.float64)
+
+
+def _for_kernels(values: np.ndarray) -> np.ndarray:
+    values = np.ascontiguousarray(values)
     return values if values.flags.writeable else values.copy()  # or every kernel compiles twice
+
+
+@kernel
+def _pack(column: np.ndarray, mask: int, keys: np.ndarray, bits: np.ndarray) -> None:
+    """Copy a column to `keys`, of which `bits` is a view, with the row in the bits of `mask`."""
+    for row in range(len(column)):
+        keys[row] = column[row] if column[row] < 1e300 else 1e300  # NaN sorts last
+    for row in range(len(column)):
+        bits[row] = bits[row] & ~mask | row
+
+
+@kernel
+def _unpack(column: np.ndarray, mask: int, bits: np.ndarray, rows: np.ndarray) -> bool:
+    """Read the rows back. False if the bits that they overwrote mattered to the order."""
+    ordered, previous = True, -np.inf
+    for index in range(len(rows)):
+        rows[index] = bits[index] & mask
+        ordered &= not column[rows[index]] < previous
+        previous = column[rows[index]]
+    return ordered
 
 
 @kernel

@@ -13,7 +13,7 @@ from evoensemble.learners.classic._checks import (
     require_numbers,
     require_whole,
 )
-from evoensemble.learners.classic._data import Prepared, Sample, rows_to_score
+from evoensemble.learners.classic._data import Prepared, Sample, table_to_score
 from evoensemble.learners.classic._text import Names, number
 from evoensemble.tables._features import Features
 
@@ -37,7 +37,7 @@ class OneRule:
         return len(self.labels)
 
     def scores(self, features: Features) -> np.ndarray:
-        column = rows_to_score(features, self.n_categories)[:, self.attribute]
+        column = table_to_score(features, self.n_categories)[:, self.attribute]
         nominal = self.n_categories[self.attribute]
         known = column if nominal else np.searchsorted(self.cuts, column, side="right")
         branches = np.where(np.isnan(column), -1, known).astype(np.intp)
@@ -79,17 +79,16 @@ def fit_one_r(
 
 @kernel
 def _majority(counts: np.ndarray, line: int) -> int:
-    best = 0
+    best, most = 0, counts[line, 0]
     for label in range(1, counts.shape[1]):
-        if counts[line, label] > counts[line, best]:
-            best = label
+        best, most = label if counts[line, label] > most else best, max(most, counts[line, label])
     return best
 
 
 @kernel
 def _nominal_rule(data: Sample, attribute: int, labels: np.ndarray) -> tuple[int, int]:
     """Fill in `labels`; return the rows it gets right, and its branches for known values."""
-    column, width = data.columns[attribute], np.int64(data.n_categories[attribute])
+    column, width = data.columns[attribute], data.n_categories[attribute]
     counts = np.zeros((width + 1, data.n_classes), np.int64)
     for row in data.lists[0]:
         branch = width if math.isnan(column[row]) else int(column[row])
@@ -147,7 +146,7 @@ def _choose(
     data: Sample, bucket_size: int, cuts: np.ndarray, labels: np.ndarray
 ) -> tuple[int, int]:
     n_attributes = len(data.columns)
-    most, chosen, width = 0, np.int64(0), 0
+    most, chosen, width = 0, n_attributes - 1, 0
     for step in range(n_attributes + 1):  # the extra step writes the winner's rule again
         attribute = step if step < n_attributes else chosen
         if data.n_categories[attribute]:

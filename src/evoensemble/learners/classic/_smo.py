@@ -78,8 +78,8 @@ def fit_smo(
 ) -> PairwiseMachines:
     rows, _, weights = prepared.distinct(bag)
     values, y, n_categories = prepared.values[rows], prepared.y[rows], prepared.n_categories
-    encoding = _summarise(values, weights, n_categories, category_starts(n_categories))
-    dense, hot = _inputs(values, n_categories, *encoding)
+    fill, low, scale = _summarise(values, weights, n_categories, category_starts(n_categories))
+    dense, hot = _inputs(values, n_categories, fill, low, scale)
     classes = np.flatnonzero(np.bincount(y)).astype(np.int32)
     coefficients = np.zeros((math.comb(len(classes), 2), _n_inputs(n_categories)))
     intercepts = np.zeros(len(coefficients))
@@ -90,7 +90,7 @@ def fit_smo(
         if not converged:
             notify("SMO stopped before it converged; lower C or the row weights")
     return PairwiseMachines(
-        n_categories, prepared.n_classes, classes, *encoding, coefficients, intercepts
+        n_categories, prepared.n_classes, classes, fill, low, scale, coefficients, intercepts
     )
 
 

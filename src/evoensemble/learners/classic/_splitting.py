@@ -252,7 +252,7 @@ def _choose_by_gain(
     cells, total = _new_cells(data), _total(counts)
     best, chosen, threshold = _spread(counts), LEAF, 0.0
     for attribute in range(len(data.columns)):
-        width = np.int64(data.n_categories[attribute])
+        width = data.n_categories[attribute]
         rows, cut = at.lists[data.slot[attribute]][at.start : at.stop], 0.0
         if width:
             _tabulate(data.columns[attribute], data.y, weight, rows, cells[: width + 1])
@@ -579,7 +579,7 @@ def grow_partial(
 ) -> int:
     """Grow PART's partial tree. Returns the number of nodes, or 0 if they do not fit."""
     weight, branch_of = np.empty(len(data.y)), np.empty(len(data.y), np.int32)
-    node, at, n_nodes = np.int64(0), root, np.int64(1)
+    node, at, n_nodes = np.int64(0), root, 1
     path = [(node, at.lists, at.weights, np.zeros(1, np.int64)) for _ in range(0)]
     while True:
         counts, nodes.attribute[node] = nodes.counts[node], LEAF

@@ -5,7 +5,7 @@ import numpy as np
 from evoensemble._records import record, require
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import require_columns, require_numbers, require_whole
-from evoensemble.learners.classic._data import Prepared, rows_to_score
+from evoensemble.learners.classic._data import Prepared, table_to_score
 from evoensemble.learners.classic._splitting import choose_stump
 from evoensemble.learners.classic._text import Names
 from evoensemble.learners.classic._tree import LEAF
@@ -30,7 +30,7 @@ class Stump:
         return 1 if self.attribute == LEAF else 3
 
     def scores(self, features: Features) -> np.ndarray:
-        values = rows_to_score(features, self.n_categories)
+        values = table_to_score(features, self.n_categories)
         filled = self.counts.any(axis=1, keepdims=True)
         counts = np.where(filled, self.counts, self.counts.sum(axis=0))
         branches = _branches(values, self.n_categories, self.attribute, self.point)
@@ -61,7 +61,7 @@ class Stump:
 def fit_stump(prepared: Prepared, bag: np.ndarray, seed: int = 0) -> Stump:
     data = prepared.sample(bag)
     attribute, point = choose_stump(data)
-    branches = _branches(prepared.values, data.n_categories, attribute, point)
+    branches = _branches(prepared.table, data.n_categories, attribute, point)
     counts = np.bincount(branches * data.n_classes + data.y, data.weight, 3 * data.n_classes)
     return Stump(data.n_categories, attribute, point, counts.reshape(3, -1))
 
