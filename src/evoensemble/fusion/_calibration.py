@@ -7,13 +7,15 @@ import numpy as np
 
 from evoensemble.formula._machine import Machine
 from evoensemble.formula._simplify import simplify
-from evoensemble.formula._tree import Node, apply, constant, scaled, score, total
+from evoensemble.formula._tree import Node, apply, constant, per_class, scaled, score, total
 from evoensemble.fusion._holdout import row_weights
-from evoensemble.fusion._newton import Targets, fit_linear
+from evoensemble.fusion._newton import Fit, Targets, fit_linear
 from evoensemble.scores._score_set import ScoreSet
 
 _LOG_OFFSET = 0.002  # a score of exactly 0 is then strong evidence, not proof
 _RIDGE = 0.02
+_TRUST = 200.0  # the ridge toward leaving a probability alone,
+_DOUBT = 3.0  # which falls by a factor of e with each so many nats against it
 _OUTLIER = 1000  # times the typical size of a margin
 
 
@@ -48,27 +50,53 @@ def _unit_form(name: str, values: np.ndarray) -> tuple[Node, bool]:
 
 def _weighted(weight: float, feature: Node) -> Node:
     if feature.op == "mul":  # one factor reads better than two
-        weight, feature = weight * feature.args[0].value, feature.args[1]
-    return scaled(significant(weight), feature)
+        return scaled(significant(weight * feature.args[0].value), feature.args[1])
+    return scaled(significant(round(weight, 4)), feature)
 
 
 def calibrate(scores: ScoreSet, names: Sequence[str] | None = None) -> dict[str, Calibration]:
-    """softmax(a log(p + 0.002) + b p) for probabilities; a temperature for margins."""
+    """softmax(a log(p + 0.002) + b p) for probabilities, and a temperature for margins."""
     machine = Machine([(name, False) for name in scores.names], scores.scores)
     targets = Targets(scores.y, row_weights(scores), len(scores.classes))
-    calibrations = {}
-    for name in scores.names if names is None else names:
-        unit, is_share = _unit_form(name, machine.scores((name, False)))
-        features = [unit]
-        if is_share:
-            features.insert(0, apply("log", apply("add", unit, constant(_LOG_OFFSET))))
-        columns = np.stack([machine.values(feature) for feature in features])
-        zeros = np.zeros(len(features))
-        weights = fit_linear(columns, targets, zeros, zeros, zeros + _RIDGE).parameters
-        body = simplify(total([_weighted(*pair) for pair in zip(weights, features, strict=True)]))
-        in_favour = targets.of_true_class(columns[-1]) - (
-            targets.one_hot.mean(axis=1) @ columns[-1]
-        )
-        reverse = bool(in_favour @ targets.weights < 0)
-        calibrations[name] = Calibration(apply("softmax", body), unit, is_share, reverse)
-    return calibrations
+    chosen = scores.names if names is None else names
+    return {name: _calibration(name, machine, targets) for name in chosen}
+
+
+def _calibration(name: str, machine: Machine, targets: Targets) -> Calibration:
+    unit, is_share = _unit_form(name, machine.scores((name, False)))
+    features = [apply("log", apply("add", unit, constant(_LOG_OFFSET))), unit][not is_share :]
+    columns = np.stack([machine.values(feature) for feature in features])
+    by_chance = targets.one_hot.mean(axis=1) @ columns[-1]
+    reverse = bool((targets.of_true_class(columns[-1]) - by_chance) @ targets.weights < 0)
+    as_given = np.array([-1.0 if reverse else 1.0, 0] if is_share else [0.0])
+    fit = fit_linear(columns, targets, np.zeros(len(features)), as_given, _ridge(as_given))
+    if (shifted := _with_intercepts(columns, targets, fit, as_given)) is not None:
+        fit = shifted
+    elif is_share:
+        # Most probabilities are about right already, so they move only as far as the evidence goes.
+        evidence = targets.loss(as_given[0] * columns[0])[0] - fit.loss
+        if (firmness := _TRUST * np.exp(-max(evidence, 0) / _DOUBT)) > _RIDGE:
+            fit = fit_linear(columns, targets, fit.parameters, as_given, np.full(2, firmness))
+    terms = [_weighted(*pair) for pair in zip(fit.parameters, features, strict=False)]
+    if shifted is not None:
+        terms.append(per_class(fit.parameters[len(features) :].round(2)))
+    return Calibration(apply("softmax", simplify(total(terms))), unit, is_share, reverse)
+
+
+def _ridge(parameters: np.ndarray) -> np.ndarray:
+    return np.full(len(parameters), _RIDGE)
+
+
+def _with_intercepts(
+    columns: np.ndarray, targets: Targets, plain: Fit, anchor: np.ndarray
+) -> Fit | None:
+    """A fit with a constant for each class, if the scores clearly favour some classes."""
+    zeros = np.zeros(len(targets.one_hot))
+    price = max(2.0 * len(zeros), 0.01 * plain.loss)
+    excess = (plain.probabilities - targets.one_hot) @ targets.weights
+    curvature = (plain.probabilities * (1 - plain.probabilities)) @ targets.weights + 1
+    if np.sum(excess**2 / curvature) < price / 4:
+        return None
+    start, ridge = np.append(plain.parameters, zeros), np.append(_ridge(anchor), zeros + 1)
+    fit = fit_linear(columns, targets, start, np.append(anchor, zeros), ridge)
+    return fit if plain.loss - fit.loss > price else None

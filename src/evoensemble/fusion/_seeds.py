@@ -3,17 +3,17 @@
 import numpy as np
 
 from evoensemble.formula._tree import Node, apply, scaled, score, total
-from evoensemble.fusion._blend import Blend, Term, price_unit
+from evoensemble.fusion._blend import Blend, Term
 from evoensemble.fusion._gain import GainMeter
+from evoensemble.fusion._mixture import member_price, mixture_weights
 from evoensemble.fusion._newton import Fit, fit_linear
 from evoensemble.fusion._sample import Sample
 
 _POOL_RIDGE = 20.0
-_BIAS_RIDGE = 10.0
-_MEMBER_PRICE = 0.5
+_BIAS_RIDGE = 100.0  # calibrated scores hold the class shares already
 _TRIED_EACH_STEP = 3
-_MIXTURE_ROUNDS = 30
-_MIXTURE_HANDICAP = 1.0
+# A mean cannot be surer than its surest member, so it is the safer on little evidence.
+_POOL_HANDICAP = 6.0
 
 
 def class_shares(sample: Sample) -> Blend:
@@ -39,9 +39,10 @@ def seed_blends(sample: Sample, max_learners: int | None) -> list[Blend]:
         return [prior]
     first = min(informative, key=lambda name: singles[name].loss)
     most = max_learners or len(sample.scores.names)
-    ranked = [pooling.forward_selection(first, singles[first], most)]
-    if len(mixture := _mixture_weights(sample, first, most)) > 1:
-        ranked.append(pooling.sharpened(mixture))
+    ranked = [
+        pooling.sharpened(mixture_weights(sample, first, most)),
+        pooling.forward_selection(first, singles[first], most),
+    ]
     ranked.sort(key=lambda pair: pair[0])
     alone = [pooling.blend([evidence(name)], singles[name]) for name in informative]
     return [blend for _, blend in ranked] + sorted(alone, key=lambda blend: blend.loss)
@@ -49,7 +50,7 @@ def seed_blends(sample: Sample, max_learners: int | None) -> list[Blend]:
 
 def _luck(sample: Sample, name: str) -> float:
     """A gain in nats that the best of these learners rarely shows on random labels."""
-    luck = np.log(len(sample.scores.names)) + 3.5
+    luck = np.log(len(sample.scores.names)) + 3
     if sample.calibrations[name].reversed:
         luck *= 2  # out-of-fold scores lean against random labels
     groups, targets = sample.scores.groups, sample.targets
@@ -67,24 +68,29 @@ class _Pooling:
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
         self._logs = {name: sample.machine.values(evidence(name)) for name in sample.scores.names}
+        targets = sample.targets
+        self._losses = {
+            name: -float(targets.of_true_class(logs) @ targets.weights)
+            for name, logs in self._logs.items()
+        }
+        # Scores that are all but never wrong may be sharpened freely.
+        self._ridge = float(np.clip(min(self._losses.values()) ** 2, 0.01, _POOL_RIDGE))
 
     def _fit(self, features: list[np.ndarray], start: np.ndarray | None = None) -> Fit:
         count, n_classes = len(features), self._sample.n_classes
         anchor = np.concatenate([np.full(count, 1 / count), np.zeros(n_classes)])
-        ridge = np.concatenate([np.full(count, _POOL_RIDGE), np.full(n_classes, _BIAS_RIDGE)])
+        ridge = np.concatenate([np.full(count, self._ridge), np.full(n_classes, _BIAS_RIDGE)])
         start = anchor if start is None else start
         return fit_linear(np.stack(features), self._sample.targets, start, anchor, ridge)
 
     def blend(self, trees: list[Node], fit: Fit) -> Blend:
         pairs = sorted(zip(trees, fit.parameters, strict=False), key=lambda pair: -pair[1])
-        terms = tuple(Term(tree, float(weight), _POOL_RIDGE) for tree, weight in pairs)
+        terms = tuple(Term(tree, float(weight), self._ridge) for tree, weight in pairs)
         return Blend(terms, fit.parameters[len(trees) :], fit.loss)
 
     def singles(self) -> dict[str, Fit]:
         """Fits of the most promising learners alone."""
-        targets = self._sample.targets
-        losses = {n: -targets.of_true_class(v) @ targets.weights for n, v in self._logs.items()}
-        best = sorted(losses, key=losses.__getitem__)[: 2 * _TRIED_EACH_STEP]
+        best = sorted(self._losses, key=self._losses.__getitem__)[: 2 * _TRIED_EACH_STEP]
         return {name: self._fit([self._logs[name]]) for name in best}
 
     def forward_selection(self, first: str, fit: Fit, most: int) -> tuple[float, Blend]:
@@ -95,7 +101,8 @@ class _Pooling:
             if best is None or _cost(len(best[0]), best[1]) >= _cost(len(members), fit):
                 break
             members, fit = self._without_idle(*best)
-        return _cost(len(members), fit), self.blend([evidence(name) for name in members], fit)
+        blend = self.blend([evidence(name) for name in members], fit)
+        return _cost(len(members), fit) + _POOL_HANDICAP, blend
 
     def _additions(self, members: list[str], fit: Fit) -> list[tuple[list[str], Fit]]:
         others = [name for name in self._logs if name not in members]
@@ -122,39 +129,11 @@ class _Pooling:
 
     def sharpened(self, mixture: dict[str, float]) -> tuple[float, Blend]:
         """The log of a weighted mean of calibrated scores, with a temperature and a bias."""
-        tree = apply("log", total([scaled(w, score(name, True)) for name, w in mixture.items()]))
+        terms = [scaled(weight, score(name, True)) for name, weight in mixture.items()]
+        tree = apply("log", total(terms)) if len(terms) > 1 else evidence(*mixture)
         fit = self._fit([self._sample.machine.values(tree)])
-        return _cost(len(mixture), fit) + _MIXTURE_HANDICAP, self.blend([tree], fit)
+        return _cost(len(mixture), fit), self.blend([tree], fit)
 
 
 def _cost(n_members: int, fit: Fit) -> float:
-    return fit.loss + fit.penalty + n_members * _member_price(fit.loss)
-
-
-def _member_price(loss: float) -> float:
-    return max(_MEMBER_PRICE, 2 * price_unit(loss) - 2)
-
-
-def _mixture_weights(sample: Sample, first: str, most: int) -> dict[str, float]:
-    """Add the learner with the steepest gain, refit the weights by EM, and repeat while it pays."""
-    names, targets = sample.scores.names, sample.targets
-    likelihoods = targets.of_true_class(sample.machine.inputs[len(names) :]) + np.float32(1e-9)
-    members, weights = [names.index(first)], np.ones(1, np.float32)
-    loss = -float(np.log(likelihoods[members[0]]) @ targets.weights)
-    while len(members) < min(most, len(names)):
-        share = np.float32(1 / (len(members) + 2))
-        mixed = (1 - share) * (weights @ likelihoods[members])
-        merits = np.log(mixed + share * likelihoods) @ targets.weights
-        merits[members] = -np.inf
-        larger = [*members, int(merits.argmax())]
-        rows, trial = likelihoods[larger], np.append(weights * (1 - share), share)
-        for _ in range(_MIXTURE_ROUNDS):
-            # One imagined row for each member keeps a weight from collapsing on little evidence.
-            trial = trial * (rows @ (targets.weights / (trial @ rows))) + 1
-            trial /= trial.sum()
-        trial_loss = -float(np.log(trial @ rows) @ targets.weights)
-        if loss - trial_loss <= _member_price(loss):
-            break
-        members, weights, loss = larger, trial, trial_loss
-    order = np.argsort(-weights, kind="stable")
-    return {names[members[index]]: float(weights[index]) for index in order}
+    return fit.loss + fit.penalty + n_members * member_price(fit.loss)
