@@ -89,6 +89,12 @@ def test_extreme_values_and_gaps(learner):
         assert np.isfinite(scores.astype(np.float32)).all()
 
 
+def test_boosting_on_a_column_too_empty_to_split():
+    X = np.r_[1.0, 2.0, np.full(98, np.nan)][:, None]
+    scores = fit_and_score(LEARNERS["default-lgbm"], numeric(X), np.arange(100) // 75, 2)
+    np.testing.assert_allclose(scores, [[0.75, 0.25]] * 100, atol=1e-6)
+
+
 @EVERY_LEARNER
 def test_weights_decide_between_conflicting_rows(learner):
     x = np.tile(np.linspace(0, 1, 30), 2)

@@ -6,7 +6,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._built_in import Stages
 from evoensemble.learners._frozen._trees import IN_SET, Trees
 from evoensemble.learners._sample import Sample
 
@@ -20,9 +20,7 @@ def boosted_trees(sample: Sample, *, quick: bool = False) -> Stages:
     settings = _settings(sample, quick)
     data = _dataset(sample, settings)
     if data is None:
-        return (
-            dense_layer(np.zeros((sample.width, sample.n_classes)), np.log(sample.class_weights)),
-        )
+        return (_single_leaf(sample),)
     refit = len(sample) < _REFIT_BELOW
     splits = sample.splits(5 if refit else 10, enough=1 if quick else 700 // sample.n_classes)[:3]
     boosters = []
@@ -41,7 +39,8 @@ def boosted_trees(sample: Sample, *, quick: bool = False) -> Stages:
 def relevance(sample: Sample) -> np.ndarray:
     """A factor for each column, of mean square 1, that grows with its gain in a few trees."""
     sample = sample.at_most(3000)
-    settings = _settings(sample, quick=True) | {"feature_fraction_bynode": 0.5, "max_bin": 31}
+    settings = _settings(sample, quick=True)
+    settings |= {"feature_fraction": 1.0, "feature_fraction_bynode": 0.5, "max_bin": 31}
     data = _dataset(sample, settings)
     if data is None:
         return np.ones(sample.width)
@@ -64,12 +63,13 @@ def _settings(sample: Sample, quick: bool) -> dict[str, Any]:
         "learning_rate": 0.2 if quick else rate,
         "num_leaves": int(np.clip(rows**0.5 / 3, 4, 31 if quick else 63)),
         "min_data_in_leaf": int(np.clip(rows / (15 * sample.n_classes), 1, 15)),
+        "feature_fraction": float(np.clip(64 / sample.width, 0.2, 1)),
         "feature_fraction_bynode": 0.5 if sample.width > 5 else 1.0,
         "bagging_fraction": 0.8 if rows >= 50 else 1.0,
         "bagging_freq": 1,
         "lambda_l2": 1.0,
         "max_delta_step": 4.0,  # a rare class's tiny curvature would otherwise make huge steps
-        "max_bin": 63 if rows < 3000 else 255,
+        "max_bin": 63 if rows < (3000 if sample.n_classes <= 3 else 20_000) else 255,
         "min_data_in_bin": 1 if rows < 100 else 3,
         "min_data_per_group": int(np.clip(rows / 50, 5, 100)),
         "seed": sample.seed % 2**31,
@@ -91,6 +91,23 @@ def _dataset(sample: Sample, settings: dict[str, Any]) -> lightgbm.Dataset | Non
         params=settings,
     ).construct()
     return data if any(data.feature_num_bin(column) for column in range(sample.width)) else None
+
+
+def _single_leaf(sample: Sample) -> Trees:
+    """The class shares, as a tree, since no other stage accepts NaN."""
+    return Trees(
+        roots=np.array([~0], np.int32),
+        children=np.zeros((0, 2), np.int32),
+        columns=np.zeros(0, np.int32),
+        thresholds=np.zeros(0),
+        rules=np.zeros(0, np.uint8),
+        sets=np.zeros((0, 0), bool),
+        leaf_starts=np.array([0, sample.n_classes], np.int32),
+        leaf_outputs=np.arange(sample.n_classes, dtype=np.int32),
+        leaf_values=np.log(sample.class_weights).astype(np.float32),
+        n_inputs=sample.width,
+        n_outputs=sample.n_classes,
+    )
 
 
 def _best_round(boosters: list[lightgbm.Booster], most: int, patience: int) -> int:

@@ -85,7 +85,7 @@ def _as_learner(name: str, entry: Any, classes: Sequence[Any]) -> Learner:
         if entry.name != name and not is_dataclass(entry):
             raise InputError(f"the learner {entry.name!r} cannot be renamed {name!r}")
         return entry if entry.name == name else replace(entry, name=name)
-    if any(isinstance(part, FrozenEstimator) for part in _parts(entry)):
+    if any(isinstance(part, FrozenEstimator) for part in nested_parts(entry)):
         raise InputError(
             f"estimator {name!r} is or holds a FrozenEstimator, whose out-of-fold scores would be "
             "in-sample; pass it unfitted, or fuse fitted classifiers on a validation set"
@@ -96,14 +96,14 @@ def _as_learner(name: str, entry: Any, classes: Sequence[Any]) -> Learner:
     return UserLearner(name, _weights_by_index(entry, classes), suitable_style(entry))
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def nested_parts(value: Any) -> Iterator[Any]:
     """The value and everything nested in its settings."""
     yield value
     if hasattr(value, "get_params") and not isinstance(value, type):
         value = value.get_params(deep=False)
     if isinstance(value, Mapping | list | tuple):
         for part in value.values() if isinstance(value, Mapping) else value:
-            yield from _parts(part)
+            yield from nested_parts(part)
 
 
 def _weights_by_index(estimator: Any, classes: Sequence[Any]) -> Any:

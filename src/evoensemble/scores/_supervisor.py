@@ -2,12 +2,16 @@
 
 import math
 import time
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
 
+from evoensemble.learners._pools import nested_parts
 from evoensemble.scores._jobs import Dropped, Job, Ledger
 
 OUT_OF_TIME = "it would not finish within the time limit"
@@ -16,14 +20,17 @@ _REFIT_FACTOR = 1.4  # a fit on all rows, over a fold's
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def _wake() -> None:
-    """A worker's first task. Receiving it imports the package, which no job should pay for."""
+def _wake(modules: Sequence[str]) -> None:
+    """A worker's first task, so that imports do not count towards a learner's pace."""
+    for module in modules:
+        with suppress(Exception):  # the job that needs it will report the error
+            import_module(module)
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[str]) -> None:
         self._executor = ProcessPoolExecutor(1, env=_ONE_THREAD)
-        self.future: Future[Any] | None = self._executor.submit(_wake)
+        self.future: Future[Any] | None = self._executor.submit(_wake, modules)
         self.job: Job | None = None
         self.started = 0.0
         self.turns = 1  # how many fits of this job's learner the worker still has before it
@@ -33,7 +40,10 @@ class _Worker:
         self.future = self._executor.submit(Job.run, job)
 
     def stop(self) -> None:
-        self._executor.shutdown(wait=True, kill_workers=True)
+        with warnings.catch_warnings():
+            # Without pgrep, loky kills the worker all the same, but not the worker's children.
+            warnings.filterwarnings("ignore", "Failed to kill subprocesses")
+            self._executor.shutdown(wait=True, kill_workers=True)
 
 
 class Supervisor:
@@ -49,7 +59,7 @@ class Supervisor:
         self._ledger, self._names = ledger, names
         self._n_workers, self._deadline = n_workers, deadline
         self._workers: list[_Worker] = []
-        self._grace = 1.0  # seconds that any fit is allowed while no learner has finished
+        self._grace = START_UP_SECONDS / 2  # to stop a fit sooner costs more than it saves
 
     def run(self) -> None:
         try:
@@ -66,7 +76,9 @@ class Supervisor:
         running = [worker.job for worker in self._workers if worker.job]
         waiting = [job for job in self._ledger.pending(self._names) if job not in running]
         while len(self._workers) < min(self._n_workers, len(waiting) + len(running)):
-            self._workers.append(_Worker())
+            estimators = [getattr(job.learner, "estimator", None) for job in waiting]
+            modules = {type(part).__module__ for part in nested_parts(estimators)}
+            self._workers.append(_Worker(sorted(modules)))
         idle = [worker for worker in self._workers if worker.future is None]
         for worker, job in zip(idle, waiting, strict=False):
             unstarted = [each for each in waiting if each.learner is job.learner]
@@ -113,13 +125,12 @@ class Supervisor:
         failed = [drop for drop in ledger.dropped.values() if drop.cause != "time"]
         if len(ledger.jobs) - len(failed) == 1:
             return []
-        grace = 0.0 if ledger.finished else self._grace
         return [
             worker.job
             for worker in self._workers
             if worker.job is not None
             and now - worker.started
-            > max((end - worker.started) / (worker.turns + _REFIT_FACTOR), grace)
+            > max((end - worker.started) / (worker.turns + _REFIT_FACTOR), self._grace)
         ]
 
     def _refit_seconds(self) -> float:
