@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from evoensemble import InputError, learners
+from evoensemble import EvoensembleWarning, InputError, learners
 from evoensemble._records import TAGS
 from evoensemble.learners import (
     C45,
@@ -211,6 +211,11 @@ def test_each_setting_has_an_effect_and_is_checked(cls, setting, good, bad):
 def test_bad_weights_are_refused(weights):
     with pytest.raises(InputError, match="weight"):
         C45().fit([[0], [1]], [0, 1], sample_weight=weights)
+
+
+def test_weights_that_sum_to_one_get_a_notice(weather):
+    with pytest.warns(EvoensembleWarning, match="divide it by its mean"):
+        assert C45().fit(*weather, sample_weight=np.full(14, 1 / 14)).n_leaves_ == 1
 
 
 def test_importing_the_package_does_not_load_the_learners():

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from evoensemble._errors import InputError
+from evoensemble._errors import InputError, notify
 from evoensemble._records import record, require
 from evoensemble.learners.classic._checks import require_indices
 from evoensemble.learners.classic._core import CLASSIC, Names, prepare
@@ -78,7 +78,7 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
             If categorical, its order breaks ties, and unused categories count as classes
             inside the algorithm. `classes_` always holds the sorted labels that occur.
         sample_weight : array of shape (n_samples,), optional
-            A weight of 2 counts as two rows wherever the algorithm counts rows.
+            Not rescaled: least sizes, smoothing and `C` take a weight of 1 as one row.
         """
         settings, seed = self._settings()
         codes, classes, declared = _encode_classes(y)
@@ -88,6 +88,11 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
         prepared = prepare(_dense(features), codes, len(declared.names), sample_weight)
         if not prepared.weights.any():
             raise InputError("sample_weight is zero for every row")
+        if len(codes) > 1 and prepared.weights.sum() < 1.001 and self._algorithm != "DecisionStump":
+            notify(
+                f"{self._algorithm} counts weights as rows, and sample_weight adds up to one row "
+                "at most; divide it by its mean"
+            )
         fit: Callable[..., Any] = CLASSIC[self._algorithm]
         self.model_ = fit(prepared, np.arange(len(codes)), seed, **settings)
         self.schema_, self.declared_classes_, self.classes_ = schema, declared, classes
