@@ -26,7 +26,8 @@ def test_spaces_are_trimmed_outside_quotes_and_sparse_gaps_are_filled(file):
     X, y = read_table(
         file(
             "@relation r\n@attribute 'a b' real\n@attribute c {'class A','class B'}\n"
-            "@attribute y { x, y }\n@data\n{1 \"class B\"}\n{0 2.5, 2 y}\n{}\n{0 ?}\n1, 'class B' , y \n"
+            '@attribute y { x, y }\n@data\n{1 "class B"}\n{0 2.5, 2 y}\n{}\n{0 ?}\n'
+            "1, 'class B' , y \n"
         )
     )
     np.testing.assert_array_equal(X["a b"], [0, 2.5, 0, np.nan, 1])

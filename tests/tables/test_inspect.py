@@ -4,7 +4,8 @@ from click.testing import CliRunner
 
 from evoensemble.cli._inspect import command
 
-TEXT = "Title;;;\n[red]size;same;town;:dog:\n1,5;1;Oslo;[/b]\n;1;Rome;\x1b[2J\n2;1;Oslo;[/b]\n3;1;Rome;\n"
+TEXT = "Title;;;\n[red]size;same;town;:dog:\n"
+TEXT += "1,5;1;Oslo;[/b]\n;1;Rome;\x1b[2J\n2;1;Oslo;[/b]\n3;1;Rome;\n"
 
 
 def test_json_says_what_was_read_and_guessed(file):

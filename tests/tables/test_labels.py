@@ -40,3 +40,8 @@ def test_labels_keep_their_spelling_and_type(file, notices, values):
 def test_doubtful_labels_are_never_changed_silently(file, notices, words, expected, notice):
     assert labels(file, words).tolist() == expected
     assert notice in notices() if notice else not notices()
+
+
+@pytest.mark.parametrize("late", ["01", "+1", "123456789012x", "unheard of", "éééé"])
+def test_a_late_label_is_not_taken_for_a_number(file, late):
+    assert labels(file, ["1"] * 2000 + [late]).tolist()[-2:] == ["1", late]

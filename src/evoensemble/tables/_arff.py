@@ -1,7 +1,7 @@
 """ARFF and KEEL files, which declare each column's type above the rows."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 from evoensemble._errors import InputError, listing
 from evoensemble.tables._limits import require_memory, require_width
 from evoensemble.tables._numbers import parse_number
-from evoensemble.tables._table import Opened, Request, Rows
+from evoensemble.tables._table import Opened, Request, Rows, Wanted
 from evoensemble.tables._words import Vocabulary, clean, counted, find_column, quoted
 
 _START = re.compile(rb"(?:[ \t]*(?:[%#][^\n]*)?\n)*+[ \t]*@(?:relation|attribute)\s", re.I)
@@ -70,8 +70,8 @@ def open_arff(data: bytes, request: Request, guesses: dict[str, Any]) -> Opened:
     if len(outputs) > 1:
         request.notes.append(f"it has several outputs, {listing(outputs)}; --target picks one")
 
-    def load(as_text: Collection[int], verbatim: Collection[int]) -> Rows:
-        return _rows(lines, attributes, {*as_text, *verbatim}, request.notes)
+    def load(wanted: Wanted) -> Rows:
+        return _rows(lines, attributes, wanted.text | wanted.verbatim, request.notes)
 
     guesses = guesses | {"format": "keel" if roles else "arff"}
     return Opened(names, load, guesses, target=outputs[-1] if outputs else None)

@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError
-from evoensemble.tables._cells import MISSING, Keep, type_text
+from evoensemble.tables._cells import MISSING, Keep, short_labels, type_text
+from evoensemble.tables._count import count_byte, count_unquoted
 from evoensemble.tables._limits import require_memory
 from evoensemble.tables._numbers import is_code, is_number, may_be_numbers
-from evoensemble.tables._source import byte_blocks, count_byte
 from evoensemble.tables._split import SPACES, WIDE_SPACES, Record, split_records, text_lines
-from evoensemble.tables._table import Request, Rows
+from evoensemble.tables._table import Request, Rows, Wanted
 from evoensemble.tables._words import counted, quoted
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.I)
 _PLAIN = {
-    mark: re.compile(rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?", re.ASCII)
+    mark: re.compile(rf"[+-]?(\d++[{mark}]?\d*+|[{mark}]\d+)([eE][+-]?\d+)?", re.ASCII)
     for mark in ".,"
 }
 
@@ -43,7 +43,7 @@ class Body:
     def width(self) -> int:
         return len(self.names)
 
-    def load(self, as_text: Collection[int], verbatim: Collection[int]) -> Rows:
+    def load(self, wanted: Wanted) -> Rows:
         start = sum(map(len, islice(io.BytesIO(self.data), self.first_line - 1)))
         end = self._end()
         n_lines = count_byte(self.data, b"\n", start, end) + 1
@@ -51,32 +51,36 @@ class Body:
         keeps = {
             position: keep
             for position in range(self.width)
-            if (keep := self._keep(position, as_text, verbatim))
+            if (keep := self._keep(position, wanted))
         }
         lines = np.arange(self.first_line, self.first_line + n_lines)
         frame = self._parse_regular(start, end, n_lines, keeps)
+        # Searching the bytes once is quicker than searching each column.
+        plain = frame is not None and bool(set(keeps.values()) - {Keep.SHORT_LABELS})
+        plain = plain and self.data.isascii() and b"'" not in self.data
+        plain = plain and (self.sep == "\t" or b"\t" not in self.data)
         if frame is None:
             data, lines = self._rewritten(self.data[start:end])
             frame = self._parse(data, 0, len(lines), "\t", keeps)
-        # Searching the bytes once is quicker than searching each column.
-        plain = bool(keeps) and b"'" not in self.data and self.data.isascii()
         columns = [column for _, column in frame.items()]
         for position, keep in keeps.items():
+            if keep is Keep.SHORT_LABELS:
+                continue
             name = self.names[position] or f"column {position + 1}"
             columns[position] = type_text(
                 columns[position], name, keep, self.decimal, self.request, plain=plain
             )
         return Rows(columns, lines)
 
-    def _keep(
-        self, position: int, as_text: Collection[int], verbatim: Collection[int]
-    ) -> Keep | None:
+    def _keep(self, position: int, wanted: Wanted) -> Keep | None:
         """None where pandas may read the column as numbers."""
-        if position in verbatim:
-            return Keep.VERBATIM
-        if position in as_text:
-            return Keep.TEXT
         cells = {row.cells[position] for row in self.sample if position < len(row.cells)} - MISSING
+        if position == wanted.label and all(len(cell) < 6 and is_number(cell) for cell in cells):
+            return Keep.SHORT_LABELS
+        if position in wanted.verbatim:
+            return Keep.VERBATIM
+        if position in wanted.text:
+            return Keep.TEXT
         if any(is_code(cell.strip()) for cell in cells if "." not in cell):
             return Keep.CODES
         if all(map(_PLAIN[self.decimal].fullmatch, cells)):
@@ -116,7 +120,7 @@ class Body:
             return None
         if self.width == 1 or any(len(record.cells) != self.width for record in self.sample):
             return None
-        if _count_unquoted(self.data, self.sep, start, end) != n_lines * (self.width - 1):
+        if count_unquoted(self.data, self.sep, start, end) != n_lines * (self.width - 1):
             return None
         # pandas parses in parallel only when it opens the file itself.
         whole = self.first_line <= 2 and end >= len(self.data) - 1 and self.request.path
@@ -135,6 +139,18 @@ class Body:
         self, source: bytes | str, start: int, n_rows: int, sep: str, keeps: dict[int, Keep]
     ) -> pd.DataFrame:
         """Columns that turn out to hold text are added to `keeps`."""
+        head = re.sub(rb'"[^"]*"', b"", self.data[: 2**17])
+        padded = any(before.encode() + b" " in head for before in (sep, "\n"))
+
+        # pandas pays for each word in each column. A rarer one is still found, on a second read.
+        usual = {"", "?", "NA", "NaN"}.union(
+            *(MISSING.intersection(row.cells) for row in self.sample)
+        )
+
+        def missing(position: int) -> Collection[str]:
+            if position not in keeps:
+                return usual
+            return [""] if keeps[position] in (Keep.VERBATIM, Keep.TEXT) else MISSING
 
         def read(forced: Collection[int]) -> pd.DataFrame:
             where: dict[str, Any] = {"skiprows": self.first_line - 1}
@@ -142,7 +158,6 @@ class Body:
             if isinstance(source, bytes):
                 stream, where = io.BytesIO(source), {"nrows": n_rows}
                 stream.seek(start)
-            blank_only = {i for i, keep in keeps.items() if keep in (Keep.VERBATIM, Keep.TEXT)}
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", pd.errors.DtypeWarning)
                 warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -152,25 +167,30 @@ class Body:
                     decimal=self.decimal,
                     names=range(self.width),
                     index_col=False,
-                    dtype=dict.fromkeys(forced, "str"),
+                    dtype={i: "S8" if keeps[i] is Keep.SHORT_LABELS else "str" for i in forced},
                     keep_default_na=False,
-                    na_values={i: [""] if i in blank_only else MISSING for i in range(self.width)},
-                    skipinitialspace=True,
+                    na_values={i: missing(i) for i in range(self.width)},
+                    skipinitialspace=padded,  # it slows pandas down
                     skip_blank_lines=False,
                     compression=None,
                     **where,
                 )
 
         # Left to itself pandas reads words faster, but may take some for numbers or booleans.
-        words = {i for i in keeps if self._starts_with_word(i)}
-        frame = read(keeps.keys() - words)
-        wrong = False
-        for position, dtype in enumerate(frame.dtypes):
-            is_text = isinstance(dtype, pd.StringDtype)
-            if position in keeps or dtype.kind not in "if":
+        short = {i for i, keep in keeps.items() if keep is Keep.SHORT_LABELS}
+        frame = read({i for i in keeps if i in short or not self._starts_with_word(i)})
+        again = False
+        for position, column in list(frame.items()):
+            if position in short:
+                frame[position] = labels = short_labels(column)
+                again |= labels is None
+            elif position in keeps or column.dtype.kind not in "if":
                 keeps.setdefault(position, Keep.UNDECIDED)
-                wrong |= not is_text
-        return read(keeps) if wrong else frame
+                again |= not isinstance(column.dtype, pd.StringDtype)
+        if not again:
+            return frame
+        keeps.update(dict.fromkeys(short, Keep.VERBATIM))
+        return read(keeps)
 
     def _starts_with_word(self, position: int) -> bool:
         cell = "".join(self.sample[0].cells[position : position + 1]).lower()
@@ -229,17 +249,3 @@ def _has_blank_row(frame: pd.DataFrame) -> bool:
         if not blank.any():
             return False
     return True
-
-
-def _count_unquoted(data: bytes, sep: str, start: int, end: int) -> int:
-    if data.find(b'"', start, end) < 0:
-        return count_byte(data, sep.encode(), start, end)
-    total, inside = 0, False
-    for block in byte_blocks(data, start, end):
-        # Quotes split a block into stretches that lie in turn outside and inside a cell.
-        quotes = np.flatnonzero(block == ord('"'))
-        edges = np.concatenate([[0], quotes])
-        counts = np.add.reduceat((block == ord(sep)).view(np.uint8), edges, dtype=np.int32)
-        total += int(counts[int(inside) :: 2].sum())
-        inside ^= bool(len(quotes) % 2)
-    return total

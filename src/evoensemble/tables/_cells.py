@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evoensemble.tables._inputs import distinct, spread
-from evoensemble.tables._numbers import decimal_evidence, may_be_numbers, parse_numbers
+from evoensemble.tables._numbers import INTEGER, decimal_evidence, may_be_numbers, parse_numbers
 from evoensemble.tables._table import Request
 from evoensemble.tables._words import MISSING_WORDS, clean, quoted, spellings
 
@@ -19,6 +19,7 @@ _FRACTION = "the mark in {} is read as a decimal mark; set --decimal if it separ
 class Keep(Enum):
     """Why a column is first read as text."""
 
+    SHORT_LABELS = auto()  # verbatim, but read as a few bytes, which is much faster than text
     VERBATIM = auto()  # labels and ids: even NA is text
     TEXT = auto()  # categories or dates at fit time
     WORDS = auto()  # the first rows are not numbers
@@ -50,10 +51,12 @@ def choose_decimal(cells: Iterable[str], sep: str, request: Request) -> str:
 def type_text(
     column: pd.Series, name: str, keep: Keep, decimal: str, request: Request, *, plain: bool
 ) -> Any:
-    """Numbers or clean text. `plain` promises ASCII without apostrophes."""
+    """Numbers or clean text. `plain` promises ASCII with no apostrophe, tab or line break."""
     if keep in (Keep.WORDS, Keep.VERBATIM):
-        plain = plain or bool((column.str.isascii() & ~column.str.startswith("'")).all())
-        if plain and column.str.strip().equals(column):
+        text = column.str
+        if plain and not (text.startswith(" ") | text.endswith(" ")).any():
+            return column
+        if (text.isascii() & ~text.startswith("'")).all() and text.strip().equals(column):
             return column
     codes, words = distinct(column, name)
     words = list(map(clean, words))
@@ -69,6 +72,18 @@ def type_text(
         absent = {word for word in absent if not word or word.lower() not in request.known_values}
     cells = [None if word in absent else word for word in words]
     return pd.array(cells, dtype="str").take(codes, allow_fill=True)
+
+
+def short_labels(column: pd.Series) -> Any:
+    """Labels from a column of eight bytes a cell; None if one may have been cut short."""
+    codes, found = pd.factorize(np.ascontiguousarray(column, "S8").view(np.uint64))
+    cells = found.view("S8").tolist()
+    if max(map(len, cells)) == 8:
+        return None
+    words = [clean(cell.decode()) for cell in cells]
+    if all(map(INTEGER.fullmatch, words)):
+        return np.array(words, np.int64)[codes]
+    return pd.array([word or None for word in words], dtype="str").take(codes)
 
 
 def _numbers(words: list[str], name: str, decimal: str, request: Request) -> np.ndarray | None:

@@ -41,7 +41,7 @@ def open_delimited(data: bytes, request: Request, guesses: dict[str, Any]) -> Op
     if not sample:
         raise InputError("the file is empty")
     require_width(max(len(record.cells) for record in sample))
-    if sample[0].cells[0] == "#" and len(sample[0].cells) == usual_width(sample[1:]) + 1:
+    if sample[0].cells[0] == "#" and len(sample[0].cells) == usual_width(sample[1:]) + 1 > 1:
         del sample[0].cells[0]  # NumPy writes the header as a comment
     header, start = find_header(sample, request)
     if not (rows := sample[start:]):

@@ -7,7 +7,6 @@ import io
 import os
 import warnings
 import zipfile
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from evoensemble.tables._arff import is_arff, open_arff
 from evoensemble.tables._delimited import open_delimited
 from evoensemble.tables._inputs import distinct
 from evoensemble.tables._source import DAMAGED, import_extra, read_bytes, to_utf8, unpack
-from evoensemble.tables._table import Opened, Request, Rows
+from evoensemble.tables._table import Opened, Request, Rows, Wanted
 from evoensemble.tables._words import as_text, match_names
 
 _OTHER_FORMATS = {
@@ -186,10 +185,10 @@ def _open_parquet(data: bytes) -> Opened:
     if not table.num_rows or not names:
         raise InputError("the file has a header but no rows")
 
-    def load(text: Collection[int], verbatim: Collection[int]) -> Rows:
+    def load(wanted: Wanted) -> Rows:
         arrays = []
         for position, (name, column) in enumerate(zip(names, series, strict=True)):
-            if column.dtype == object and position in verbatim:
+            if column.dtype == object and position in wanted.verbatim:
                 codes, values = distinct(column, name)
                 column = pd.array([as_text(value) for value in values], "str").take(
                     codes, allow_fill=True

@@ -79,7 +79,7 @@ class _Profile:
         self.width = usual_width(records)
         self.full = [record for record in records if len(record.cells) == self.width]
         self.reach = max(record.reach for record in self.full)
-        body = self.full[min(_TOP, len(self.full) // 2) :][: max(5, 20_000 // self.width)][:100]
+        body = self.full[min(_TOP, len(self.full) // 2) :][: max(5, 20_000 // self.width)][:40]
         self.typed = set()
         for position in range(self.width):
             kinds = Counter(_kind(record.cells[position]) for record in body)

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import listing
-from evoensemble.tables._inputs import distinct, spread, tally
-from evoensemble.tables._numbers import is_number
+from evoensemble.tables._inputs import distinct, spread
+from evoensemble.tables._numbers import INTEGER, is_number
 from evoensemble.tables._words import MISSING_MARKS, MISSING_WORDS, usual_spellings
 
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE_FLOAT = re.compile(r"(0|-?[1-9][0-9]{0,14})\.0")
 
 
@@ -24,15 +23,15 @@ def read_labels(
     """
     if not isinstance(column.dtype, pd.StringDtype):
         return column
-    codes, words = distinct(column, str(column.name))
-    counts = tally(codes, len(words))
+    found = column.value_counts(sort=False)
+    words, counts = found.index.tolist(), found.to_numpy()
     absent = {word for word in words if word.lower() in MISSING_MARKS}
     doubtful = [word for word in words if word.lower() in MISSING_WORDS | {"none"}]
     doubtful = [word for word in doubtful if word not in absent]
     plain = [word for word in words if word not in absent and word not in doubtful]
     for word in doubtful:
         count = counts[words.index(word)]
-        if _is_class(word, count / len(codes), plain) if classes is None else word in classes:
+        if _is_class(word, count / len(column), plain) if classes is None else word in classes:
             if classes is None and word.lower() != "none":
                 notes.append(
                     f"the label {word!r} is kept as a class; empty its cells if it means no label"
@@ -50,7 +49,7 @@ def read_labels(
     if not absent and not merged:
         return column
     cells = pd.array([None if word in absent else best for word, best in pairs], dtype="str")
-    return pd.Series(cells.take(codes, allow_fill=True), name=column.name)
+    return pd.Series(cells.take(found.index.get_indexer(column), allow_fill=True), name=column.name)
 
 
 def _is_class(word: str, share: float, others: list[str]) -> bool:
@@ -68,7 +67,7 @@ def typed_labels(labels: pd.Series) -> pd.Series:
     if labels.iloc[0][0] not in "-0123456789TF":
         return labels
     codes, words = distinct(labels, str(labels.name))
-    if all(map(_INTEGER.fullmatch, words)):
+    if all(map(INTEGER.fullmatch, words)):
         return pd.Series(spread([int(word) for word in words], codes, 0), name=labels.name)
     if all(map(_WHOLE_FLOAT.fullmatch, words)):
         return pd.Series(np.array(words, float)[codes], name=labels.name)

@@ -30,6 +30,7 @@ def _pattern(mark: str, group: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # as Python would print it
 _CODE = re.compile(r"0\d+|-?\d{16,}")
 _STRAY = (np.nan, None)
 

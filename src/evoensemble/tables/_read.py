@@ -16,7 +16,7 @@ from evoensemble.tables._inputs import is_numeric
 from evoensemble.tables._labels import read_labels, typed_labels
 from evoensemble.tables._rule import StrayTextError
 from evoensemble.tables._schema import Schema
-from evoensemble.tables._table import Opened, Request, Table
+from evoensemble.tables._table import Opened, Request, Table, Wanted
 from evoensemble.tables._words import as_text, counted, find_column, fold, match_names, unique_names
 
 Source = str | os.PathLike[str] | IO[Any]
@@ -85,8 +85,8 @@ def read_labelled(
         if len(names) == 1 and target is not None and match_names([str(target)], names) != [0]:
             raise InputError(f"only one column was found, and it is not {target!r}; check --sep")
         target = (opened.target or names[-1]) if target is None else find_column(target, names)
-        verbatim = {target, *(find_column(column, names) for column in keep_text)}
-        table = _load(opened, name, set(), verbatim)
+        verbatim = {find_column(column, names) for column in keep_text}
+        table = _load(opened, name, set(), verbatim, target)
         frame, lines = table.frame, table.lines
         attrs, frame.attrs = frame.attrs, {}
         labels = read_labels(frame.pop(target), request.notes)
@@ -98,12 +98,13 @@ def read_labelled(
                 f"dropped {counted(n_unlabelled, 'row')} with no label in {target!r}, the first "
                 f"on line {lines[keep.argmin()]}"
             )
+            lines = lines[keep]
             frame, labels = (part[keep].reset_index(drop=True) for part in (frame, labels))
             if "weights" in attrs:
                 attrs["weights"] = attrs["weights"][keep]
         frame.attrs = attrs
         labels = typed_labels(labels)
-        return Table(frame, lines[keep], name, table.guesses, target, labels, n_unlabelled)
+        return Table(frame, lines, name, table.guesses, target, labels, n_unlabelled)
 
 
 def read_for(
@@ -134,9 +135,7 @@ def read_for(
         target = target if target in names else None
         verbatim = {find_column(column, names) for column in keep_text}
         text = {column for column, rule in schema.rules.items() if rule.categories or rule.parts}
-        table = _load(
-            replace(opened, names=names), name, text, verbatim | ({target} if target else set())
-        )
+        table = _load(replace(opened, names=names), name, text, verbatim, target)
         frame, labels = table.frame, None
         if target is not None:
             labels = read_labels(frame.pop(target), request.notes, known_classes or None)
@@ -192,11 +191,15 @@ def _open(source: Source, request: Request) -> Opened:
     return replace(opened, names=names)
 
 
-def _load(opened: Opened, name: str, text: set[str], verbatim: set[str]) -> Table:
+def _load(
+    opened: Opened, name: str, text: set[str], verbatim: set[str], target: str | None = None
+) -> Table:
     def positions(chosen: set[str]) -> set[int]:
         return {position for position, column in enumerate(opened.names) if column in chosen}
 
-    rows = opened.load(positions(text), positions(verbatim))
+    label = None if target is None else opened.names.index(target)
+    kept = verbatim if target is None else verbatim | {target}
+    rows = opened.load(Wanted(positions(text), positions(kept), label))
     frame = pd.DataFrame(dict(zip(opened.names, rows.columns, strict=True)), copy=False)
     if rows.weights is not None:
         frame.attrs["weights"] = rows.weights

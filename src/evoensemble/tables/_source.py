@@ -11,14 +11,12 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from evoensemble._errors import InputError
 from evoensemble.tables import _limits
+from evoensemble.tables._count import count_byte
 from evoensemble.tables._words import quoted
 
 _PACKERS: dict[bytes, Any] = {
@@ -106,16 +104,6 @@ def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> tuple[bytes,
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     return data, name or "utf-8"
-
-
-def byte_blocks(data: bytes, start: int, end: int | None) -> Iterator[np.ndarray]:
-    view = np.frombuffer(data, np.uint8)[start:end]
-    return (view[first : first + 2**18] for first in range(0, len(view), 2**18))
-
-
-def count_byte(data: bytes, byte: bytes, start: int = 0, end: int | None = None) -> int:
-    """Several times as fast as `bytes.count`."""
-    return sum(int(np.count_nonzero(block == byte[0])) for block in byte_blocks(data, start, end))
 
 
 def _wide_encoding(head: bytes) -> str | None:

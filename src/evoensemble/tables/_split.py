@@ -66,7 +66,7 @@ def usual_width(records: list[Record]) -> int:
 
 def guess_separator(lines: list[str]) -> str:
     """The separator that gives most rows the same number of cells."""
-    lines = [line for line in lines[:200] if not line.startswith("#")] or lines[:200]
+    lines = [line for line in lines[:100] if not line.startswith("#")] or lines[:100]
     shares, samples = {}, {}
     for sep in ("\t", ";", "|", ",", SPACES, WIDE_SPACES):  # the earlier wins a tie
         try:

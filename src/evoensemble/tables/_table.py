@@ -1,6 +1,6 @@
 """A table on its way in from a file."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,15 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """The positions of the columns that are not simply typed from their cells."""
+
+    text: set[int]
+    verbatim: set[int]  # even NA is text in these
+    label: int | None  # verbatim too, but whole numbers may come back as integers
+
+
+@dataclass(frozen=True)
 class Rows:
     columns: list[Any]  # an array for each name
     lines: np.ndarray
@@ -33,14 +42,10 @@ class Rows:
 
 @dataclass(frozen=True)
 class Opened:
-    """A file whose column names are known.
-
-    `load` reads the rows. It takes the positions of the columns to keep as text, and of those to
-    keep verbatim, where even NA is text.
-    """
+    """A file whose column names are known. `load` reads the rows."""
 
     names: list[str]
-    load: Callable[[Collection[int], Collection[int]], Rows]
+    load: Callable[[Wanted], Rows]
     guesses: dict[str, Any]
     has_header: bool = True
     target: str | None = None

@@ -16,7 +16,7 @@ from evoensemble.tables._source import import_extra
 from evoensemble.tables._words import FORMULA_START, quoted
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
-_HARMLESS = re.compile(r"[+-]|[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+_HARMLESS = re.compile(r"[+-]|[+-](\d++[.,]?\d*+|\.\d+)([eE][+-]?\d+)?")
 _UNWRITABLE = (".xls", ".ods", ".zip", ".bz2", ".xz", ".arff", ".json", ".npy", ".feather")
 
 
