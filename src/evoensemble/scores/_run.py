@@ -17,8 +17,8 @@ from evoensemble.learners._user import UserLearner
 from evoensemble.scores._jobs import Dropped, Job, Ledger
 from evoensemble.scores._supervisor import OUT_OF_TIME, START_UP_SECONDS, Supervisor
 
-# Below this much work, threads finish before worker processes have repaid their start-up.
-_THREADS_BELOW_SECONDS = 4 * START_UP_SECONDS
+# Below this much work, worker processes would not repay their start-up and their memory.
+_THREADS_BELOW_SECONDS = 10 * START_UP_SECONDS
 _UNKNOWN_SECONDS = 1.0  # where a user's estimator stands in the queue
 
 
