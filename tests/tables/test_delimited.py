@@ -102,6 +102,8 @@ def test_standard_input_and_open_files(monkeypatch):
         ("0,1,2\n0.5,0.1,1\n0.2,0.3,0\n", ["0", "1", "2"], 2),
         ("0,1,2\n3,1,0\n0,1,1\n2,2,1\n1,0,0\n", ["0", "1", "2"], 4),
         ("0,1,y\n0.5,0.1,1\n0.2,0.3,0\n", ["0", "1", "y"], 2),
+        ("1,2,3,4\n0.5,0.1,0.2,0\n0.4,0.4,0.4,1\n", ["1", "2", "3", "4"], 2),
+        ("id,2024-01-01,2024-02-01\n1,5,6\n2,7,8\n", ["id", "2024-01-01", "2024-02-01"], 2),
         ("2019,2020,class\n5,1,a\n2,3,b\n", ["2019", "2020", "class"], 2),
         (",a,y\n0,1.5,u\n1,2.5,v\n", ["column 1", "a", "y"], 2),
         (",a,y\n0,p,u\n1,q,v\n", ["column 1", "a", "y"], 2),
@@ -124,6 +126,11 @@ def test_standard_input_and_open_files(monkeypatch):
 def test_layout(file, text, names, n_rows):
     frame = read_frame(file(text)).frame
     assert (list(frame), len(frame)) == (names, n_rows)
+
+
+def test_numbers_taken_as_names_are_reported(file, notices):
+    assert len(read_table(file("0,1,2\n3,1,0\n0,1,1\n"))[1]) == 2
+    assert "--header none" in notices()
 
 
 def test_a_missing_header_is_reported_and_options_decide(file, notices):
@@ -268,6 +275,14 @@ def test_a_large_file_matches_pandas(file, ending, mark):
     path = file(mark + frame.to_csv(index=False, lineterminator=ending))
     X, y = read_table(path)
     pd.testing.assert_frame_equal(X.assign(y=y), pd.read_csv(path, dtype={"y": "str"}))
+
+
+def test_faults_deep_in_a_file_that_pandas_reads_in_pieces(file):
+    half = "1234567.125,7654321.25,1\n" * 130_000
+    X, y = read_table(file(f"a,b,y\n{half}null,x,01\n{half}"))
+    assert (X["a"].isna().sum(), X["b"][130_000], y[130_000], y[0]) == (1, "x", "01", "1")
+    with pytest.raises(InputError, match="line 130002 has 4 fields"):
+        read_table(file(f"a,b,y\n{half}1,2,3,4\n{half}"))
 
 
 @pytest.mark.parametrize(

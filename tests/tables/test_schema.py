@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from evoensemble._errors import InputError
-from evoensemble.tables._rule import ColumnRule, as_times
+from evoensemble.tables._rule import ColumnRule
 from evoensemble.tables._schema import Schema
 
 NAN = np.nan
@@ -132,7 +132,6 @@ def test_dates_become_features(notices, days):
     assert schema.feature_names == ("d (days)", "d (month)", "d (day)", "d (weekday)", "d (hour)")
     expected = [[19753 + 18.5 / 24, 1, 31, 2, 18.5], [19421, 3, 5, 6, 0], [NAN] * 5]
     np.testing.assert_allclose(schema.transform(X).values, expected)
-    np.testing.assert_allclose(as_times(X["d"]), np.array(expected)[:, 0])
     assert not notices()
 
 

@@ -9,6 +9,7 @@ from evoensemble.tables._body import Body
 from evoensemble.tables._cells import choose_decimal
 from evoensemble.tables._header import find_header
 from evoensemble.tables._limits import require_width
+from evoensemble.tables._numbers import is_number
 from evoensemble.tables._split import (
     SPACES,
     WIDE_SPACES,
@@ -26,6 +27,8 @@ _MOST_LINES, _FEWEST_LINES, _SAMPLE_SIZE = 1000, 60, 2**17
 
 
 def open_delimited(data: bytes, request: Request, guesses: dict[str, Any]) -> Opened:
+    if data.endswith(b"\n\n"):
+        data = data.rstrip(b"\n")
     sep = request.sep
     if hint := _SEP_LINE.match(data):
         sep, data = sep or hint[1].decode("latin-1"), data[hint.end() - 1 :]
@@ -89,6 +92,10 @@ def _note_layout(header: Record | None, skipped: list[Record], request: Request)
         return
     if header is None and not request.known_names:
         request.notes.append("no header was found; set --header 1 if the first line is one")
+    elif header is not None and all(map(is_number, header.cells)):
+        request.notes.append(
+            f"the numbers on line {header.line} are read as names; if not, set --header none"
+        )
     if skipped:
         numbers = ", ".join(str(record.line) for record in skipped[:8])
         first = " ".join(filter(None, skipped[0].cells))

@@ -161,21 +161,22 @@ class _Profile:
         """Names such as 0, 1, 2, or years or wavelengths beside a word."""
         words, values = self._typed_cells(record)
         numbers = [parse_number(value, ".")[0] for value in values]
-        counting = numbers == list(range(len(numbers))) and all(map(str.isdigit, values))
-        if counting and len(numbers) >= 3:
+        whole = all(map(str.isdigit, values))
+        counting = whole and numbers == list(range(len(numbers)))
+        from_one = whole and numbers == list(range(1, len(numbers) + 1))
+        if (counting and len(numbers) >= 3) or (from_one and len(numbers) >= 4):
             return True
         steps = {(later > earlier) - (later < earlier) for earlier, later in pairwise(numbers)}
         ordered = steps in ({1}, {-1})
-        if words:
-            return ordered or len(words) >= len(values)
         texts = [cell for i, cell in enumerate(record.cells) if i not in self.typed and cell]
-        if not texts or self._recurs(record):
-            return False
-        if any(fold(text) in _TARGET_NAMES for text in texts):
+        new_texts = bool(texts) and not self._recurs(record)
+        if any(fold(text) in _TARGET_NAMES for text in words + (texts if new_texts else [])):
             return True
+        if words:
+            return ordered or len(words) >= len(values) or all(map(looks_like_date, values))
         last = {row.cells[self.reach - 1] for row in self.full}
         few_classes = self.reach - 1 not in self.typed and len(last) * 5 < len(self.full)
-        return few_classes and ordered and (counting or len(numbers) >= 4)
+        return new_texts and few_classes and ordered and (counting or len(numbers) >= 3)
 
     def _typed_cells(self, record: Record) -> tuple[list[str], list[str]]:
         shift = self.width - 1 == len(record.cells) and self.reach == self.width

@@ -122,12 +122,6 @@ class StrayTextError(InputError):
 NUMBER = ColumnRule("number")
 
 
-def as_times(column: pd.Series) -> np.ndarray:
-    """Values that sort a column of dates or numbers in time order, with NaN where it is empty."""
-    rule = NUMBER if is_numeric(column.dtype) else ColumnRule("date", parts=("days",))
-    return rule.apply(column, str(column.name), ".")[0]
-
-
 def are_distinct_texts(items: Any) -> bool:
     texts = isinstance(items, tuple) and all(isinstance(item, str) for item in items)
     return texts and len(set(items)) == len(items)
