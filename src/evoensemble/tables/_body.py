@@ -139,7 +139,7 @@ class Body:
         self, source: bytes | str, start: int, n_rows: int, sep: str, keeps: dict[int, Keep]
     ) -> pd.DataFrame:
         """Columns that turn out to hold text are added to `keeps`."""
-        head = re.sub(rb'"[^"]*"', b"", self.data[: 2**17])
+        head = re.sub(rb'"[^"]*"?', b"", self.data[: 2**17])
         padded = any(before.encode() + b" " in head for before in (sep, "\n"))
 
         # pandas pays for each word in each column. A rarer one is still found, on a second read.
