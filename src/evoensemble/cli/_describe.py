@@ -94,5 +94,8 @@ def table_model(path: str, trusted: tuple[str, ...]) -> Any:
 
     model = load(path, trusted)
     if getattr(model, "_method", None) == "blend":
-        raise InputError(f"{path} fuses saved scores, not a table; apply it in Python with load()")
+        raise InputError(
+            f"{path} fuses saved scores, not a table; pass the test predictions to blend --test, "
+            "or apply it in Python with load()"
+        )
     return model

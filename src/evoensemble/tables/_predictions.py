@@ -1,0 +1,198 @@
+"""Files of predictions, and of the labels that go with them, as tables."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._errors import InputError, listing
+from evoensemble.tables._inputs import distinct, is_numeric
+from evoensemble.tables._labels import read_labels
+from evoensemble.tables._limits import require_width
+from evoensemble.tables._read import _load, _open, _reading
+from evoensemble.tables._source import import_extra, read_bytes
+from evoensemble.tables._table import Opened, Request, Rows, Table
+from evoensemble.tables._words import as_text, find_column, match_names, unique_names
+
+# Given the cells of a first row that passed for data, and the table read that way.
+HeaderTest = Callable[[list[str], Table], bool]
+
+_NPY, _ZIP = b"\x93NUMPY", b"PK"
+_PARQUET_INDEX = "__index_level_0__"
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    table: Table
+    named: bool  # whether the columns' names come from the file
+    ids: pd.Series | None = None  # as text
+
+    def __len__(self) -> int:
+        return len(self.table.frame)
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def is_array(self) -> bool:
+        return self.table.guesses["format"] == "npy"
+
+    def place(self, row: int) -> str:
+        unit = "row" if self.table.guesses["format"] in ("npy", "parquet") else "line"
+        return f"{unit} {self.table.lines[row]}"
+
+    def fault(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.name}: {self.place(row)}: {problem}")
+
+    def take(self, rows: np.ndarray) -> "Sheet":
+        def part(data: Any) -> Any:
+            return None if data is None else data.iloc[rows].reset_index(drop=True)
+
+        table = self.table
+        frame, labels = part(table.frame), part(table.labels)
+        if "weights" in frame.attrs:
+            frame.attrs = {**frame.attrs, "weights": frame.attrs["weights"][rows]}
+        table = replace(table, frame=frame, labels=labels, lines=table.lines[rows])
+        return Sheet(table, self.named, part(self.ids))
+
+
+def read_label_file(
+    source: str,
+    target: str | None,
+    id_column: str | None,
+    as_written: Sequence[str],
+    **options: Any,
+) -> Sheet:
+    """Every row, so that positions still count those without a label."""
+    with _reading(source, options) as (name, request):
+        opened = _open_bytes(read_bytes(source), request)
+        names = opened.names
+        key = None if id_column is None else find_column(id_column, names)
+        others = [column for column in names if column != key]
+        if target is not None and (opened.guesses["format"] != "npy" or len(names) > 1):
+            target = find_column(target, names)
+        elif opened.target or len(others) == 1:
+            target = opened.target or others[0]
+        else:
+            raise InputError(f"name the column of labels with --target: {listing(others)}")
+        if target == key:
+            raise InputError(f"--id names {key!r}, which is the target")
+        verbatim = {find_column(column, names) for column in (key, *as_written) if column}
+        table = _load(opened, name, set(), verbatim, target)
+        attrs, table.frame.attrs = table.frame.attrs, {}
+        labels = read_labels(table.frame.pop(target), request.notes)
+        table.frame.attrs = attrs
+        if labels.isna().all():
+            raise InputError(f"the target column {target!r} has no labels")
+    return _with_ids(Sheet(replace(table, target=target, labels=labels), opened.has_header), key)
+
+
+def read_predictions(
+    source: str, id_column: str | None, is_header: HeaderTest, **options: Any
+) -> Sheet:
+    """Class names are often numbers, so only the caller can tell some headers from a row."""
+    with _reading(source, options) as (name, request):
+        data = read_bytes(source)
+        known = replace(request, notes=[])
+        opened = _open_bytes(data, known)
+        table, key = _loaded(opened, name, id_column)
+        if not opened.has_header and request.header is None and "header" in opened.guesses:
+            again = replace(request, header=int(table.lines[0]), notes=[])
+            if len(table.frame) > 1 and is_header((other := _open_bytes(data, again)).names, table):
+                opened, known = other, again
+                table, key = _loaded(opened, name, id_column)
+        request.notes.extend(known.notes)
+        if id_column is not None and key is None and opened.guesses["format"] != "npy":
+            raise InputError(
+                f"there is no column {id_column!r} to match rows by, only {listing(opened.names)}; "
+                "add it, or leave out --id to match all files by position"
+            )
+        if opened.guesses["format"] == "parquet" and data.startswith(b"PAR1"):
+            _restore_index(table, data)
+    return _with_ids(Sheet(table, opened.has_header), key)
+
+
+def texts(column: pd.Series) -> pd.Series:
+    """One spelling for an id, whether its file stores text or numbers."""
+    if isinstance(column.dtype, pd.StringDtype):
+        return column
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
+        return column.astype("str")
+    codes, values = distinct(column, str(column.name))
+    cells = pd.array([as_text(value) for value in values], "str")
+    return pd.Series(cells.take(codes, allow_fill=True), name=column.name)
+
+
+def _loaded(opened: Opened, name: str, id_column: str | None) -> tuple[Table, str | None]:
+    position = None if id_column is None else match_names([id_column], opened.names)[0]
+    key = None if position is None else opened.names[position]
+    return _load(opened, name, set(), set() if key is None else {key}), key
+
+
+def _with_ids(sheet: Sheet, key: str | None) -> Sheet:
+    if key is None:
+        return sheet
+    ids = texts(sheet.table.frame[key])
+    if (absent := ids.isna().to_numpy()).any():
+        raise sheet.fault(int(absent.argmax()), f"the id in {key!r} is empty")
+    if not ids.is_unique:
+        row = int(ids.duplicated().to_numpy().argmax())
+        first = sheet.place(int((ids == ids.iloc[row]).to_numpy().argmax()))
+        raise sheet.fault(row, f"the id {ids.iloc[row]!r} is a duplicate of that on {first}")
+    return replace(sheet, ids=ids)
+
+
+def _restore_index(table: Table, data: bytes) -> None:
+    """A table's reader leaves out pandas' unnamed index, but here it shows the rows' order."""
+    arrow = import_extra("pyarrow", "parquet")
+    file = import_extra("pyarrow.parquet", "parquet").ParquetFile(arrow.BufferReader(data))
+    if _PARQUET_INDEX in file.schema_arrow.names and "index" not in table.frame:
+        table.frame["index"] = file.read([_PARQUET_INDEX]).column(0).to_pandas()
+
+
+def _open_bytes(data: bytes, request: Request) -> Opened:
+    if data.startswith(_NPY):
+        return _open_array(data)
+    # One set of options serves all the files, and only some may be workbooks.
+    return _open(io.BytesIO(data), request if data[:2] == _ZIP else replace(request, sheet=None))
+
+
+def _open_array(data: bytes) -> Opened:
+    try:
+        array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except Exception as error:  # NumPy lets the errors of Python's parser through
+        if "allow_pickle" in str(error):
+            raise InputError(
+                "the array holds Python objects, which are never unpickled; save it with "
+                "astype(float), or astype(str) for labels"
+            ) from None
+        raise InputError("the .npy file is damaged or cut short") from None
+    fields = array.dtype.names
+    if not array.size or not array.itemsize or not 1 <= array.ndim <= (1 if fields else 3):
+        raise InputError(
+            f"the array has shape {array.shape}, not (rows,), (rows, classes) or "
+            "(rows, models, classes)"
+        )
+    require_width(array.size // len(array))
+    arrays = [array[name] for name in fields] if fields else list(array.reshape(len(array), -1).T)
+    if any(each.ndim != 1 or each.dtype.kind not in "biufUS" for each in arrays):
+        raise InputError(f"the array holds {array.dtype}, not real numbers or text")
+    columns = [_as_column(each) for each in arrays]
+    rows = Rows(columns, np.arange(1, len(array) + 1))
+    names = unique_names(fields or [""] * len(columns))
+    return Opened(names, lambda _: rows, {"format": "npy", "shape": array.shape}, bool(fields))
+
+
+def _as_column(values: np.ndarray) -> Any:
+    if is_numeric(values.dtype):
+        return values.astype(f"{values.dtype.kind}8")  # pandas needs the machine's byte order
+    if values.dtype.kind == "b":
+        return values
+    try:
+        return pd.array([as_text(value).strip() or None for value in values.tolist()], "str")
+    except (ValueError, SystemError):
+        raise InputError("the array holds text that is not Unicode") from None
