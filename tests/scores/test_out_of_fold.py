@@ -64,11 +64,9 @@ def test_scores_equal_cross_val_predict():
     assert [(label, type(label)) for label in scores.classes] == [(3, int), (11, int), (12, int)]
 
 
-def test_a_class_with_one_row_is_named_once():
+def test_a_class_with_one_row_keeps_its_column():
     y = np.where(np.arange(100) == 7, 1, Y // 2 * 2)
-    with pytest.warns(EvoensembleWarning, match="class 'b' has a single row") as caught:
-        scores, _ = score("fast", y=y, cv=5)
-    assert len(caught) == 1
+    scores, _ = score("fast", y=y, cv=5)
     np.testing.assert_allclose(scores.scores.sum(axis=1), 1, atol=1e-5)
     assert not scores.scores[:, 1, 7].any()
 

@@ -30,7 +30,7 @@ seed_option = click.option(
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or that names another file in use."""
+    """Refuse, before any work, an output that cannot be written or names a file in use."""
     taken = [Path(name) for name in inputs if name not in (None, "-") and name]
     for name in outputs:
         if name is None or name == "-":

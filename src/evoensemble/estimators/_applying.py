@@ -7,10 +7,10 @@ import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.estimators._options import checked_costs
-from evoensemble.tables._roles import column_weights
 from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
 from evoensemble.metrics._summary import estimates
 from evoensemble.tables._read import read_for
+from evoensemble.tables._roles import column_weights
 from evoensemble.tables._schema import Schema
 from evoensemble.tables._table import Table
 from evoensemble.tables._target import match_labels
@@ -35,18 +35,18 @@ def read_for_model(
     target = target or roles.get("target")
     if labelled and target is None:
         raise InputError("the model does not know its target's name; pass --target")
-    wanted = id_column or (None if labelled else roles.get("id"))
     table = read_for(
         _schema_of(model),
         source,
         target=target,
         classes=model.classes_.tolist(),
-        keep_text=[wanted] if wanted else [],
+        keep_text=[id_column] if id_column else [],
         **options,
     )
     if labelled and table.labels is None:
         raise InputError(f"{table.name} has no column {target!r}; name its labels with --target")
-    return table, table.frame[find_column(wanted, list(table.frame))] if wanted else None
+    wanted = find_column(id_column, list(table.frame)) if id_column else roles.get("id")
+    return table, table.frame.get(wanted)
 
 
 def decide(model: Any, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -90,8 +90,8 @@ def evaluate(model: Any, table: Table) -> tuple[int, dict[str, float], dict[str,
     if (new := y < 0).any():
         codes, unseen = pd.factorize(labels[new])
         notify(
-            f"{table.name}: {counted(int(new.sum()), 'row')} with a label that the model never saw, "
-            f"counted as errors: {listing(unseen)}"
+            f"{table.name}: {counted(int(new.sum()), 'row')} with a label that the model never saw,"
+            f" counted as errors: {listing(unseen)}"
         )
         if len(unseen) > len(model.classes_):  # one stand-in class keeps the matrices small
             codes[:] = 0
@@ -114,7 +114,7 @@ def _saved_costs(model: Any) -> np.ndarray | None:
 
 def _row_weights(model: Any, table: Table) -> np.ndarray:
     """The file's own, or those in the column that weighed the rows at fit time."""
-    column = getattr(model, "_roles", {}).get("weight")
+    column = getattr(model, "_roles", {}).get("weight", "")
     weights = column_weights(table, column) if column in table.frame else None
     weights = table.frame.attrs.get("weights") if weights is None else weights
     if weights is None:

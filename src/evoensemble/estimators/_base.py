@@ -88,8 +88,8 @@ class Ensemble(ClassifierMixin, BaseEstimator):
 
     def _set_fitted(self, **attributes: Any) -> None:
         """Replace the previous fit in one step, so that a failed fit leaves it whole."""
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(attributes)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(attributes)
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class TableEnsemble(Ensemble):
 
     def _members(self) -> dict[str, Any]:
         """The named entries of `estimators`, whose settings are reached as `name__setting`."""
-        entries = self.estimators if isinstance(self.estimators, list | tuple) else ()
+        entries: Any = self.estimators if isinstance(self.estimators, list | tuple) else ()
         entries = self.estimators.items() if isinstance(self.estimators, dict) else entries
         own = super().get_params(deep=False)
         pairs = (entry for entry in entries if isinstance(entry, list | tuple) and len(entry) == 2)

@@ -15,7 +15,7 @@ from evoensemble.formula._inputs import checked_scores
 from evoensemble.fusion._fuse import fuse_and_estimate
 from evoensemble.fusion._settings import Settings
 from evoensemble.learners._protocol import Predictor
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.scores._score_set import ScoreSet, require_room_for_scores
 
 _LEARNERS_SHARE_OF_TIME = 0.8
 _CELLS_A_CHUNK = 2_000_000  # rows x classes held at once for each learner while predicting
@@ -146,6 +146,7 @@ class GPEnsembleClassifier(TableEnsemble):
         labels, features, deadline = training.labels, training.features, settings.deadline
         pool = self.preset.partition("-")[0] if self.estimators is None else self.estimators
         learners = resolve_pool(pool, seed=settings.seed, classes=labels.classes.tolist())
+        require_room_for_scores(len(learners), len(labels.classes), len(features))
         splits = self._splits(training, groups, settings)
         jobs: dict[str, Any] = {
             "weights": labels.learner_weights(),

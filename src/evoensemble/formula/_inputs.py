@@ -70,6 +70,6 @@ def common_row_count(scores: Mapping[str, np.ndarray]) -> int:
     for name, values in others:
         if values.shape[1] != reference.shape[1]:
             raise InputError(
-                f"{name!r} has {values.shape[1]} rows of scores; {first!r} has {reference.shape[1]}."
+                f"{name!r} has {values.shape[1]} rows, but {first!r} has {reference.shape[1]}."
             )
     return int(reference.shape[1])

@@ -41,7 +41,7 @@ def _clip(value: f32, limit: f32) -> f32:
 
 @finite_kernel
 def _log(value: f32) -> f32:
-    """Split off the exponent by bit-casting, then sum a short series. Unlike libm, it vectorises."""
+    """Split off the exponent by bit-casting, and sum a short series: unlike libm, it vectorises."""
     bits = f32(value if value > _LOG_FLOOR else _LOG_FLOOR).view(np.int32)
     exponent = np.int32(np.int32(bits - _BITS_OF_ROOT_HALF) >> 23)
     mantissa = np.int32(bits - (exponent << 23)).view(np.float32)

@@ -4,6 +4,7 @@ Every operator works element by element, so one backward pass gives the whole Ja
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -24,9 +25,9 @@ def _reciprocal_above(floor: float, values: np.ndarray) -> np.ndarray:
 
 
 # The value of an operator, then its derivative by each argument given (value, *arguments).
-_RULES: dict[str, tuple[Callable[..., np.ndarray], ...]] = {
-    "add": (np.add, lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(1)),  # type: ignore[dict-item]
-    "sub": (np.subtract, lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(-1)),  # type: ignore[dict-item]
+_RULES: dict[str, tuple[Callable[..., Any], ...]] = {
+    "add": (np.add, lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(1)),
+    "sub": (np.subtract, lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(-1)),
     "mul": (np.multiply, lambda v, a, b: b, lambda v, a, b: a),
     "div": (
         lambda a, b: a / _divisor(b),

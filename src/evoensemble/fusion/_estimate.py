@@ -39,14 +39,14 @@ def nested_predictions(
         found = fuse(known, settings.shortened(settings.seed + 1000 * (index + 1)))
         pieces[FORMULA].append(predictions_of(found.parts, held))
         for entry, probabilities in _rivals(known, held, settings).items():
-            pieces[entry].append(_decided(probabilities, held, settings.costs))
-        groups.append(held.groups)
+            pieces[entry].append(decided(probabilities, held, settings.costs))
+        groups += [] if held.groups is None else [held.groups]
         seen += np.bincount(held.y, minlength=len(seen))
         if settings.out_of_time() or (seen.sum() >= _ENOUGH_ROWS and (seen >= wanted).all()):
             break
     settings.report("Estimating", len(splits), len(splits))
     joined = {entry: Predictions.joined(pieces.pop(entry)) for entry in list(pieces)}
-    return joined, None if scores.groups is None or not groups else np.concatenate(groups)
+    return joined, np.concatenate(groups) if groups else None
 
 
 def _rivals(known: ScoreSet, held: ScoreSet, settings: Settings) -> dict[Entry, np.ndarray]:
@@ -55,7 +55,7 @@ def _rivals(known: ScoreSet, held: ScoreSet, settings: Settings) -> dict[Entry, 
     known = thinned(known, min(_RIVAL_ROWS, affordable), settings.seed)
     weights = row_weights(known)
     fitted, unseen = as_probabilities(known, held)
-    merits = [settings.metric.merit(_decided(each, known, settings.costs)) for each in fitted]
+    merits = [settings.metric.merit(decided(each, known, settings.costs)) for each in fitted]
     counts = np.bincount(known.y, weights / weights.mean(), n_classes).clip(0.5)
     fusers = {
         "greedy selection": np.tensordot(greedy_weights(fitted, known.y, weights), unseen, 1),
@@ -68,7 +68,7 @@ def _rivals(known: ScoreSet, held: ScoreSet, settings: Settings) -> dict[Entry, 
     return {(name, "baseline"): values for name, values in fusers.items()} | learners
 
 
-def _decided(values: np.ndarray, scores: ScoreSet, costs: np.ndarray | None) -> Predictions:
+def decided(values: np.ndarray, scores: ScoreSet, costs: np.ndarray | None) -> Predictions:
     probabilities = np.ascontiguousarray(values.T, np.float64)
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     chosen = probabilities.argmax(axis=1) if costs is None else (probabilities @ costs).argmin(1)

@@ -1,4 +1,4 @@
-"""The method of Acosta-Mendoza, Morales-Reyes, Escalante and Gago-Alonso (2014), and its variants."""
+"""The fusion method of Acosta-Mendoza et al. (2014), and its variants."""
 
 from bisect import bisect_right
 from collections.abc import Sequence

@@ -63,7 +63,7 @@ def encode(encoding: Encoding, features: Features) -> Any:
 def _lay_out(features: Features, style: Style, columns: np.ndarray) -> DenseEncoding:
     most = _MOST_CODES
     if style.one_hot:
-        cells = len(features) * max(np.count_nonzero(features.n_categories[columns]), 1)
+        cells = len(features) * max(int(np.count_nonzero(features.n_categories[columns])), 1)
         most = min(max(_INDICATOR_CELLS // cells, 4), _MOST_INDICATORS)
     categorical, tables = [], []
     for column in columns[features.n_categories[columns] > 0]:
@@ -106,7 +106,7 @@ def _slots(codes: np.ndarray, n_categories: int, most: int, style: Style) -> np.
     if n_seen <= 2 and style.one_hot:
         n_slots = max(n_seen - 1, 0)  # a second indicator would only mirror the first
     else:
-        n_slots = n_seen if n_seen <= most else min(most, np.count_nonzero(counts > 1))
+        n_slots = n_seen if n_seen <= most else min(most, int(np.count_nonzero(counts > 1)))
     table = np.full(n_categories + 1, -1, np.int32)
     table[np.argsort(-counts, kind="stable")[:n_slots]] = np.arange(n_slots)
     if fill_with_mode:

@@ -74,7 +74,9 @@ def freeze_trees(trees: Sequence[Any]) -> Trees:
     firsts = np.cumsum(sizes) - sizes
     children = np.column_stack([gather("children_left"), gather("children_right")])
     is_split = children[:, 0] >= 0
-    index = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split)).astype(np.int32)
+    index = np.where(
+        is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split, dtype=np.intp)
+    ).astype(np.int32)
     shares = np.concatenate([tree.value[tree.children_left < 0] for tree in trees])
     shares = shares.reshape(len(shares), -1).clip(0, 1)
     if shares.shape[1] == 1:  # a regression on the second of two classes

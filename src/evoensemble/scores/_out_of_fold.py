@@ -36,8 +36,6 @@ def out_of_fold_scores(
     """
     y, n_workers = np.asarray(y, np.int32), worker_count(n_jobs)
     weights = None if weights is None else np.asarray(weights, np.float64)
-    if lone := [classes[index] for index in np.flatnonzero(np.bincount(y) == 1).tolist()]:
-        notify(f"class {listing(lone)} has a single row, too few to both learn and test it")
     jobs = [
         Job(learner, fold, split, features, y, weights, len(classes), seed)
         for learner in learners

@@ -5,6 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from evoensemble._records import record, require, require_array
+from evoensemble.tables._limits import require_memory
+
+
+def require_room_for_scores(n_learners: int, n_classes: int, n_rows: int) -> None:
+    """Refuse before any fit. A search holds the float32 scores about three times over."""
+    require_memory(3 * 4 * n_learners * n_classes * n_rows)
 
 
 @record("score_set")

@@ -119,7 +119,8 @@ def read_for(
     """Every row, with the columns named and parsed as at fit time.
 
     `labels` is None if the file lacks `target`, and NaN in rows without a label. Give it to
-    `match_labels` for class codes.
+    `match_labels` for class codes. Columns that were dropped at fit time, such as ids, may be
+    absent, and stay as they are written.
     """
     keep_text, known_classes = list(keep_text), [as_text(label) for label in classes]
     categories = (level for rule in schema.rules.values() for level in rule.categories)
@@ -134,6 +135,7 @@ def read_for(
         names = _fit_time_names(schema, opened, target, keep_text, request.notes)
         target = target if target in names else None
         verbatim = {find_column(column, names) for column in keep_text}
+        verbatim |= {column for column, rule in schema.rules.items() if rule.kind == "dropped"}
         text = {column for column, rule in schema.rules.items() if rule.categories or rule.parts}
         table = _load(replace(opened, names=names), name, text, verbatim, target)
         frame, labels = table.frame, None
