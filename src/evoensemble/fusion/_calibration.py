@@ -43,7 +43,8 @@ def _unit_form(name: str, values: np.ndarray) -> tuple[Node, bool]:
     spread = np.abs(values - np.median(values, axis=0))
     typical = float(np.median(spread[spread > 0])) if spread.any() else 1.0
     if spread.max() > _OUTLIER * typical:
-        limit = significant(float(np.median(np.abs(values))) + 50 * typical, 1)
+        ordinary = values[spread <= _OUTLIER * typical]
+        limit = significant(float(np.abs(ordinary).max(initial=typical)), 2)
         raw = apply("max", apply("min", raw, constant(limit)), constant(-limit))
     return (raw if 0.2 <= typical <= 5 else scaled(significant(1 / typical, 1), raw)), False
 

@@ -102,7 +102,7 @@ def _slots(codes: np.ndarray, n_categories: int, most: int, style: Style) -> np.
     fill_with_mode = style.one_hot and not style.mark_missing
     if fill_with_mode:
         counts[-1] = 0
-    n_seen = np.count_nonzero(counts)
+    n_seen = int(np.count_nonzero(counts))
     if n_seen <= 2 and style.one_hot:
         n_slots = max(n_seen - 1, 0)  # a second indicator would only mirror the first
     else:
