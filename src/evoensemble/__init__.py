@@ -7,6 +7,7 @@ from evoensemble._errors import EvoensembleWarning, InputError
 from evoensemble._version import __version__
 
 if TYPE_CHECKING:
+    from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
     from evoensemble.estimators._formula_fusion import FormulaFusion
     from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
     from evoensemble.formula._formula import Formula
@@ -18,6 +19,7 @@ __all__ = [
     "Formula",
     "FormulaFusion",
     "GPEnsembleClassifier",
+    "HeterogeneousBaggingClassifier",
     "InputError",
     "__version__",
     "load",
@@ -30,6 +32,7 @@ _HOMES = {
     "Formula": "formula._formula",
     "FormulaFusion": "estimators._formula_fusion",
     "GPEnsembleClassifier": "estimators._gp_ensemble",
+    "HeterogeneousBaggingClassifier": "estimators._bagging",
     "load": "storage._model_file",
     "read_table": "tables._read",
     "save": "storage._model_file",

@@ -21,6 +21,13 @@ def description(model: Any) -> dict[str, Any]:
             "expression": formula.expression,
             "learners": formula.learners,
         }
+    if hasattr(model, "members_"):
+        content |= {
+            "members": model.members_,
+            "composition": model.composition_.to_dict("records"),
+            "diversity": model.diversity_,
+            "front": model.front_.to_dict("records"),
+        }
     return content | {
         "classes": model.classes_.tolist(),
         "columns": list(getattr(model, "feature_names_in_", ())) or None,
@@ -59,6 +66,8 @@ def _sections(content: dict[str, Any]) -> list[str]:
     sections = []
     if "formula" in content:
         sections.append(f"Formula\n{textwrap.indent(content['formula'], '  ')}")
+    if content.get("members"):
+        sections += _member_sections(content)
     sections.append(content["note"])
     if content["skipped"]:
         sections.append(f"Skipped\n{aligned(content['skipped'].items(), n_text=2)}")
@@ -70,6 +79,20 @@ def _sections(content: dict[str, Any]) -> list[str]:
         f"Leaderboard, on held-out rows\n{_leaderboard(content['leaderboard'])}",
         f"{heading}\n{score_table(content['estimate'], content['estimate_se'])}",
     ]
+
+
+def _member_sections(content: dict[str, Any]) -> list[str]:
+    rows = [
+        [row["learner"], row["variant"], str(row["bags"]), f"{row['share']:.0%}"]
+        for row in content["composition"]
+    ]
+    variant = "variant" * any(row[1] for row in rows)
+    table = aligned([["learner", variant, "bags", "share"], *rows], n_text=2)
+    sections = [f"Members: {len(content['members'])}\n{table}"]
+    if len(content["members"]) > 1:
+        measures = aligned([name, figure(value)] for name, value in content["diversity"].items())
+        sections.append(f"Diversity, on rows outside the members' bags\n{measures}")
+    return sections
 
 
 def _leaderboard(entries: list[dict[str, Any]]) -> str:

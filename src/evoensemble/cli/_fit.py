@@ -19,17 +19,34 @@ from evoensemble.cli._progress import progress_bars
 from evoensemble.cli._table_options import table_options
 
 _COLUMN_FLAGS = ("target", "id", "weight", "group", "time", "drop", "categorical")
+_FLAGS_OF_ONE_METHOD = {
+    "metric": ("--metric", "fusion"),
+    "max_learners": ("--max-learners", "fusion"),
+    "save_scores": ("--save-scores", "fusion"),
+    "n_bags": ("--bags", "bagging"),
+    "size_weight": ("--size-weight", "bagging"),
+}
 
 
 @click.command("fit")
 @click.argument("data")
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
 @click.option("--target", metavar="COL", help="The column of labels.  [default: the last]")
-@click.option("--method", type=click.Choice(["fusion"]), default="fusion", show_default=True)
-@click.option("--preset", default="default", metavar="NAME", help="default, fast or paper.")
+@click.option(
+    "--method", type=click.Choice(["fusion", "bagging"]), default="fusion", show_default=True
+)
+@click.option(
+    "--preset", default="default", metavar="NAME", help="default, paper; fusion has fast."
+)
 @click.option("--pool", "estimators", metavar="NAME", help="Learners.  [default: the preset's]")
 @metric_option
 @max_learners_option
+@click.option(
+    "--bags", "n_bags", type=click.IntRange(1), metavar="N", help="Bagging: the most members."
+)
+@click.option(
+    "--size-weight", type=click.FloatRange(0, 1), metavar="W", help="Bagging: size against error."
+)
 @click.option(
     "--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="In seconds."
 )
@@ -61,6 +78,7 @@ def command(
 ) -> None:
     """Evolve an ensemble for the table DATA ("-" for standard input)."""
     started = time.monotonic()
+    _refuse_foreign_flags(method, {**flags, "save_scores": save_scores})
     if "-" in (output, save_scores):
         raise InputError("a model or score file cannot go to standard output; name a file")
     check_outputs([output, save_scores], [data, costs])
@@ -83,7 +101,17 @@ def command(
         notify("the model was not saved; pass -o MODEL to keep it")
 
 
+def _refuse_foreign_flags(method: str, flags: dict[str, Any]) -> None:
+    for name, (flag, owner) in _FLAGS_OF_ONE_METHOD.items():
+        if flags[name] is not None and owner != method:
+            raise InputError(f"{flag} applies only to --method {owner}")
+
+
 def _estimator(method: str, settings: dict[str, Any]) -> Any:
+    if method == "bagging":
+        from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
+
+        return HeterogeneousBaggingClassifier(**settings)
     from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
 
     return GPEnsembleClassifier(**settings)

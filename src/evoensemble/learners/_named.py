@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from evoensemble.learners._bagged import CLASSIC_POOL
 from evoensemble.learners._boosting import boosted_trees
 from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._discriminant import discriminant
@@ -28,12 +29,13 @@ DEFAULT_POOL = (
     BuiltIn("knn", nearest_neighbours, COMPRESSED, "shares", 0.05),
     BuiltIn("mlp", perceptron, COMPRESSED, "softmax", 0.2),
 )
-BY_NAME = {learner.name: learner for learner in DEFAULT_POOL}
+_DEFAULT = {learner.name: learner for learner in DEFAULT_POOL}
+BY_NAME: dict[str, Learner] = {**_DEFAULT, **{each.name: each for each in CLASSIC_POOL}}
 FAST_POOL = (
-    replace(BY_NAME["lgbm"], method=partial(boosted_trees, quick=True), effort=0.04),
-    replace(BY_NAME["logit"], method=partial(logistic, quick=True), effort=0.02),
-    BY_NAME["rda"],
-    BY_NAME["knn"],
+    replace(_DEFAULT["lgbm"], method=partial(boosted_trees, quick=True), effort=0.04),
+    replace(_DEFAULT["logit"], method=partial(logistic, quick=True), effort=0.02),
+    _DEFAULT["rda"],
+    _DEFAULT["knn"],
 )
 _COPIES = 10
 
@@ -55,5 +57,6 @@ POOLS: dict[str, Callable[[int], Sequence[Learner]]] = {
     "default": lambda seed: DEFAULT_POOL,
     "fast": lambda seed: FAST_POOL,
     "paper": lambda seed: PAPER_POOL,
+    "classic": lambda seed: CLASSIC_POOL,
     **{f"homogeneous:{each.name}": partial(_homogeneous, each) for each in PAPER_POOL},
 }

@@ -61,7 +61,7 @@ class UserLearner:
     ) -> Predictor:
         if weights is not None:
             takes_weights = _weight_keyword(self.estimator) is not None
-            rows = np.flatnonzero(weights) if takes_weights else _resample(weights, seed)
+            rows = np.flatnonzero(weights) if takes_weights else resample(weights, seed)
             features, y = features.take(rows), y[rows]
             weights = weights[rows] if takes_weights else None
         if len(np.unique(y)) < 2:
@@ -182,7 +182,7 @@ def _takes_weights(estimator: Any) -> bool:
     return bool(has_fit_parameter(estimator, "sample_weight"))
 
 
-def _resample(weights: np.ndarray, seed: int) -> np.ndarray:
+def resample(weights: np.ndarray, seed: int) -> np.ndarray:
     """Systematic resampling: each row appears within one of its expected number of times."""
     rows = np.flatnonzero(weights)
     if len(rows) == 0 or np.ptp(weights[rows]) == 0:

@@ -5,7 +5,12 @@ from importlib import import_module
 from evoensemble import learners
 from evoensemble._records import RECORDS
 
-MODELS = ("GPEnsembleClassifier", "FormulaFusion", *learners.__all__)
+MODELS = (
+    "GPEnsembleClassifier",
+    "HeterogeneousBaggingClassifier",
+    "FormulaFusion",
+    *learners.__all__,
+)
 
 # In the order of need, so that a small model does not wait for every learner's module.
 _RECORD_HOMES = (
@@ -13,6 +18,8 @@ _RECORD_HOMES = (
     "evoensemble.scores._score_set",
     "evoensemble.learners._frozen",
     "evoensemble.learners.classic._classifiers",
+    "evoensemble.bagging._committee",
+    "evoensemble.bagging._variants",
 )
 
 

@@ -1,0 +1,1 @@
+"""Heterogeneous bagging: tables of stored votes, the searches over them, and diversity."""

@@ -1,0 +1,200 @@
+"""The default bagging preset: evolved counts, a calibrated soft vote, and its estimate."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from evoensemble.bagging._committee import Committee, SoftVote, class_shares
+from evoensemble.bagging._counts import Brier, evolve_counts
+from evoensemble.bagging._diversity import diversity
+from evoensemble.bagging._fits import BagFit, Round, seconds_a_bag
+from evoensemble.bagging._genetic import Generation
+from evoensemble.bagging._means import MeanTable
+from evoensemble.estimators._bagging_run import (
+    BEST_LEARNER,
+    CLASS_SHARES,
+    ENSEMBLE,
+    EVERY_LEARNER,
+    Evolved,
+    HeldOut,
+    Run,
+)
+from evoensemble.fusion._fuse import FOUND_NOTHING
+from evoensemble.fusion._holdout import deal_folds, outer_splits, row_weights, thinned
+from evoensemble.fusion._newton import Targets, fit_linear
+from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
+from evoensemble.metrics._uncertainty import paired_gain
+from evoensemble.scores._jobs import ALL_ROWS
+from evoensemble.scores._score_set import ScoreSet
+from evoensemble.scores._splits import Splits
+
+_LEAST_BAGS, _MOST_BAGS = 12, 32  # of each learner; 12 leave 1 row in 250 never out of bag
+_ROUNDS = 4
+_GUESSED_SECONDS = 40.0  # beyond this much work, each learner gets fewer bags
+# A few counts and constants need no more cells (rows x classes) than these.
+_SCORED_CELLS = 30_000
+_LEAST_ROWS_A_CLASS = 10
+
+_FLOOR = 0.01  # shared among the classes, so that a unanimous vote is evidence and not proof
+_SHARPNESS_RIDGE = 2.0
+_BIAS_RIDGE, _TILTED_BIAS_RIDGE = 10.0, 0.5
+_LEAST_EVIDENCE = 3.0  # nats over the class shares; less than this is what a search finds in noise
+
+_NOTE = "The counts were evolved on {} scores; the members' mean probability is calibrated."
+_NO_BETTER = " On held-out rows it is not clearly better than the class shares."
+
+
+class _Choice(NamedTuple):
+    counts: np.ndarray
+    rule: SoftVote
+    history: Sequence[Generation] = ()
+
+
+def evolve_by_default(run: Run, splits: Splits | None) -> Evolved:
+    """Without `splits`, out-of-bag scores stand in for folds, and their members are kept."""
+    rows, scored = _scored_rows(run, splits)
+    n_slots, everything = _bags_a_learner(run), np.arange(len(run.labels.y))
+    if splits is None:
+        parts = np.array_split(np.arange(n_slots), _ROUNDS)
+        rounds = [Round(ALL_ROWS, part.tolist(), everything, rows) for part in parts]
+    else:
+        rounds = [
+            Round(fold, range(-(-n_slots // 3)), train, np.intersect1d(test, rows))
+            for fold, (train, test) in enumerate(splits.pairs)
+        ]
+    fits, skipped = run.bags.score(run.learners, rounds, run.fits_deadline)
+    if splits is None:
+        most = np.array([len(each) for each in fits.values()])
+    else:  # a time limit has left room to refit about one round
+        most = np.full(len(fits), n_slots if run.deadline is None else len(rounds[0].slots))
+    weights = row_weights(scored)
+    table = MeanTable.of(fits, rows, class_shares(scored.y, weights, len(scored.classes)))
+    tilted = weights
+    if run.labels.costs is not None and run.bags.weights is not None:
+        own = 1 if run.labels.weights is None else run.labels.weights[rows]
+        tilted = weights * run.bags.weights[rows] / own
+    search = _Search(run, table, scored, tilted, most)
+    everyone = np.arange(len(rows))
+    choice = search.choose(search.brier(everyone), everyone, run.size_weight, run.bags.seed)
+    committee = _committee(run, fits, choice, refit=splits is not None)
+    held_out = search.nested()
+    outcome, note = "class shares", FOUND_NOTHING
+    if choice.counts.any():
+        outcome, note = "evolved", _NOTE.format("out-of-bag" if splits is None else "out-of-fold")
+        if (ours := held_out.of(ENSEMBLE)) and (shares := held_out.of(CLASS_SHARES)):
+            gain, error = paired_gain(LOG_LOSS, ours, shares, held_out.groups)
+            note += _NO_BETTER * bool(gain <= error)
+    metric = LOG_LOSS if run.labels.costs is None else cost_metric(run.labels.costs)
+    return Evolved(
+        committee,
+        held_out.summary(metric, outcome, note, choice.history),
+        diversity(table.votes_of(choice.counts), scored.y, weights),
+        held_out.front(),
+        skipped,
+    )
+
+
+def _scored_rows(run: Run, splits: Splits | None) -> tuple[np.ndarray, ScoreSet]:
+    y, n_classes, seed = run.labels.y, len(run.labels.classes), run.bags.seed
+    folds = deal_folds(y, None, seed) if splits is None else splits.folds
+    rows, usable = run.usable(folds, splits is not None and splits.ordered)
+    most = max(_SCORED_CELLS // n_classes, _LEAST_ROWS_A_CLASS * n_classes)
+    # Each row is passed as a group of its own, which tells afterwards which were kept.
+    sample = thinned(replace(usable, groups=rows), most, seed)
+    assert sample.groups is not None
+    kept = sample.groups
+    return kept, replace(sample, groups=None if run.groups is None else run.groups[kept])
+
+
+def _bags_a_learner(run: Run) -> int:
+    """From sizes and not from a clock, unless there is a time limit."""
+    bags, budget = run.bags, _GUESSED_SECONDS
+    seconds = sum(seconds_a_bag(each, bags.features, bags.n_classes) or 0 for each in run.learners)
+    if run.deadline is not None:
+        budget = min(budget, (run.deadline - time.monotonic()) * bags.n_workers / 3)
+    affordable = int(budget / seconds) if seconds else _MOST_BAGS
+    return max(_LEAST_BAGS, min(_MOST_BAGS, run.n_bags, affordable))
+
+
+def _committee(
+    run: Run, fits: Mapping[str, Sequence[BagFit]], choice: _Choice, refit: bool
+) -> Committee:
+    counts = {name: int(count) for name, count in zip(fits, choice.counts, strict=True) if count}
+    if refit:
+        wanted = {each: range(counts[each.name]) for each in run.learners if each.name in counts}
+        fits = run.bags.final_fits(wanted)
+    largest_first = sorted(counts.keys() & fits.keys(), key=lambda name: (-counts[name], name))
+    kept = [(name, fit) for name in largest_first for fit in fits[name][: counts[name]]]
+    return run.committee(kept, choice.rule)
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """Every method takes positions in the table, and learns from those rows alone."""
+
+    run: Run
+    table: MeanTable
+    scored: ScoreSet
+    tilted: np.ndarray  # the weights that the learners had, so with any costs in them
+    most: np.ndarray
+
+    def brier(self, rows: np.ndarray) -> Brier:
+        return Brier.of(self.table, rows, self.scored.y[rows], self.tilted[rows])
+
+    def choose(self, brier: Brier, rows: np.ndarray, size_weight: float, seed: int) -> _Choice:
+        counts, history = evolve_counts(brier, self.most, self.run.n_bags, size_weight, seed)
+        return self.calibrated(counts, rows, guard=True)._replace(history=history)
+
+    def calibrated(self, counts: np.ndarray, rows: np.ndarray, guard: bool = False) -> _Choice:
+        """Falls back on the class shares, with no members, if the vote tells nothing."""
+        y, weights = self.scored.y[rows], row_weights(self.scored)[rows]
+        n_classes, costs = len(self.scored.classes), self.run.labels.costs
+        blind = SoftVote(
+            0.0, _FLOOR / n_classes, np.log(class_shares(y, weights, n_classes)), costs
+        )
+        if not counts.any():
+            return _Choice(counts, blind)
+        logarithms = blind.logarithms(self.table.summed(counts)[rows])
+        feature = np.ascontiguousarray(logarithms.T[None], np.float32)
+        targets, anchor = Targets(y, weights, n_classes), np.append(1.0, np.zeros(n_classes))
+        bias_ridge = _BIAS_RIDGE if self.run.bags.weights is None else _TILTED_BIAS_RIDGE
+        ridge = np.append(_SHARPNESS_RIDGE, np.full(n_classes, bias_ridge))
+        fit = fit_linear(feature, targets, anchor, anchor, ridge)
+        blind_loss = -float(blind.bias[y] @ targets.weights)
+        least = min(_LEAST_EVIDENCE, blind_loss / 5) if guard else 0
+        if fit.parameters[0] <= 0 or blind_loss - fit.loss <= least:
+            return _Choice(0 * counts, blind)
+        sharpness, bias = float(fit.parameters[0]), fit.parameters[1:]
+        return _Choice(counts, replace(blind, sharpness=sharpness, bias=bias))
+
+    def predictions(self, choice: _Choice, rows: np.ndarray) -> Predictions:
+        decided = choice.rule.decide(self.table.summed(choice.counts)[rows])
+        return Predictions(self.scored.y[rows], row_weights(self.scored)[rows], *decided)
+
+    def nested(self) -> HeldOut:
+        run, held_out, groups = self.run, HeldOut(), self.scored.groups
+        alone = np.diag(self.most.clip(max=run.n_bags))
+        even = self.most.clip(max=max(run.n_bags // len(alone), 1))
+        for index, (known, held) in enumerate(outer_splits(self.scored)):
+            brier, seed = self.brier(known), run.bags.seed + 1000 * (index + 1)
+            choices = {w: self.choose(brier, known, w, seed) for w in run.size_weights()}
+            for weight, choice in choices.items():
+                size = int(choice.counts.sum())
+                held_out.add_to_front(weight, size, self.predictions(choice, held))
+            singles = [self.calibrated(counts, known) for counts in alone]
+            entries = {
+                ENSEMBLE: choices[run.size_weight],
+                BEST_LEARNER: singles[brier(alone).argmin()],
+                EVERY_LEARNER: self.calibrated(even, known),
+                CLASS_SHARES: self.calibrated(0 * even, known),
+            } | {
+                (name, "learner"): one for name, one in zip(self.table.names, singles, strict=True)
+            }
+            held_out.add(
+                {entry: self.predictions(choice, held) for entry, choice in entries.items()},
+                None if groups is None else groups[held],
+            )
+        return held_out

@@ -1,0 +1,137 @@
+"""What the two bagging presets share: the rows to score, and the account of a search."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from evoensemble._errors import InputError
+from evoensemble.bagging._committee import Committee, MajorityVote, SoftVote
+from evoensemble.bagging._fits import BagFit, Bags
+from evoensemble.bagging._genetic import Generation
+from evoensemble.bagging._variants import family
+from evoensemble.estimators._options import Labels
+from evoensemble.fusion._holdout import usable_rows
+from evoensemble.learners._protocol import Learner
+from evoensemble.metrics._metric import ACCURACY, Metric, Predictions
+from evoensemble.metrics._summary import Columns, Summary, as_columns, estimates, leaderboard
+from evoensemble.scores._score_set import ScoreSet
+
+Entry = tuple[str, str]  # a name, and "ensemble", "baseline" or "learner"
+ENSEMBLE: Entry = ("evolved bagging", "ensemble")
+BEST_LEARNER: Entry = ("best single learner", "baseline")
+EVERY_LEARNER: Entry = ("every learner", "baseline")
+CLASS_SHARES: Entry = ("class shares", "baseline")
+
+SIZE_WEIGHTS = (0.0, 0.01, 0.05, 0.1, 0.2, 0.5)
+_FITS_SHARE_OF_TIME = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    learners: Sequence[Learner]
+    bags: Bags
+    labels: Labels
+    groups: np.ndarray | None  # as numbers
+    n_bags: int
+    size_weight: float
+    deadline: float | None = None
+
+    @property
+    def fits_deadline(self) -> float | None:
+        if self.deadline is None:
+            return None
+        return self.deadline - (1 - _FITS_SHARE_OF_TIME) * (self.deadline - time.monotonic())
+
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    def size_weights(self) -> list[float]:
+        """Those of the front, which is given up when time is short."""
+        return sorted({self.size_weight, *(() if self.out_of_time() else SIZE_WEIGHTS)})
+
+    def usable(self, folds: np.ndarray, ordered: bool) -> tuple[np.ndarray, ScoreSet]:
+        """The rows that have a fold and a weight, and a set without scores that describes them."""
+        labels = self.labels
+        rows = np.flatnonzero(
+            (folds >= 0) & (True if labels.weights is None else labels.weights > 0)
+        )
+        if not len(rows):
+            raise InputError("no row that cv tests has a weight above zero")
+        blank = np.empty((0, len(labels.classes), len(folds)), np.float32)
+        known = labels.plain_classes(), labels.y, labels.weights, folds, self.groups, ordered
+        return rows, usable_rows(ScoreSet(blank, (), (), *known).take(rows), self.bags.seed)
+
+    def committee(
+        self, kept: Iterable[tuple[str, BagFit]], rule: MajorityVote | SoftVote
+    ) -> Committee:
+        families = {learner.name: family(learner) for learner in self.learners}
+        pairs = [(name, fit.member) for name, fit in kept if fit.member is not None]
+        names = tuple(name for name, _ in pairs)
+        members = tuple(member for _, member in pairs)
+        return Committee(members, tuple(families[name] for name in names), names, rule)
+
+
+class Evolved(NamedTuple):
+    committee: Committee
+    summary: Summary
+    diversity: dict[str, float]
+    front: Columns
+    skipped: dict[str, str]
+
+
+class HeldOut:
+    """Everyone's predictions for rows that no choice saw, gathered one outer fold at a time."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[Entry, list[Predictions]] = defaultdict(list)
+        self._groups: list[np.ndarray] = []
+        self._front: dict[float, list[tuple[int, float, float]]] = defaultdict(list)
+
+    def add(self, entries: Mapping[Entry, Predictions], groups: np.ndarray | None) -> None:
+        for entry, predictions in entries.items():
+            self._pieces[entry].append(predictions)
+        if groups is not None:
+            self._groups.append(groups)
+
+    def add_to_front(self, size_weight: float, size: int, predictions: Predictions) -> None:
+        error = 1 - ACCURACY.value(predictions)
+        self._front[size_weight].append((size, error, predictions.weights.sum()))
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return np.concatenate(self._groups) if self._groups else None
+
+    def of(self, entry: Entry) -> Predictions | None:
+        return Predictions.joined(self._pieces[entry]) if self._pieces else None
+
+    def front(self) -> Columns:
+        rows = []
+        for size_weight, parts in self._front.items():
+            if len(parts) == len(self._pieces[ENSEMBLE]):
+                sizes, errors, weights = np.transpose(parts)
+                error = float(np.average(errors, weights=weights))
+                rows.append(
+                    {"size_weight": size_weight, "size": float(sizes.mean()), "error": error}
+                )
+        return as_columns(rows)
+
+    def summary(
+        self, metric: Metric, outcome: str, note: str, history: Sequence[Generation]
+    ) -> Summary:
+        entries = {entry: Predictions.joined(pieces) for entry, pieces in self._pieces.items()}
+        estimate, errors = estimates(entries.get(ENSEMBLE), self.groups, metric)
+        steps = [{"generation": index, **step._asdict()} for index, step in enumerate(history)]
+        return Summary(
+            metric=metric.name,
+            outcome=outcome,
+            note=note,
+            estimate=estimate,
+            standard_errors=errors,
+            estimate_rows=len(entries[ENSEMBLE].y) if entries else 0,
+            leaderboard=leaderboard(entries, metric),
+            history=as_columns(steps),
+        )
