@@ -88,6 +88,8 @@ class Reader:
             sheet = self._test_sheet(path, source)
             keys = key_columns(sheet)
             if sheet.ids is None:
+                if not keys:
+                    sheet.refuse_empty_line()
                 order = order or Order(sheet)
                 order.check(sheet, keys)
                 unmatched = unmatched or [sheet]

@@ -88,6 +88,8 @@ def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> 
             sources.append(Source(path, models, list(saved.scores[..., scored]), is_saved=True))
         elif sheet is not None and order is not None:
             sources.append(reader.out_of_fold(path, sheet, rows[scored], design.y[scored], order))
+    if len(files.oof) > 1 and files.labels in files.oof:
+        notify(f"{files.labels} is among the --oof files, so its numbers are read as scores")
     names = model_names(sources)
     tests, ids = reader.tests(files.test, sources, files.test_ids) if files.test else ([], None)
     scores = _gathered(design.take(np.flatnonzero(scored)), sources, names, files.saved)

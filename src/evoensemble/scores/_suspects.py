@@ -18,7 +18,7 @@ def warn_of_suspects(scores: ScoreSet, sources: Mapping[str, str]) -> None:
         scores = scores.take(np.flatnonzero(scores.scored))
     if not sources or not len(scores):
         return
-    codes = range(len(scores.classes)) if len(scores.classes) > 2 else [1]
+    codes = range(len(scores.classes))
     members = {code: member for code in codes if (member := scores.y == code).any()}
     mistakes = np.array(
         [sum(_mistakes(each[code], members[code]) for code in members) for each in scores.scores]

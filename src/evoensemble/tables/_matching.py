@@ -81,6 +81,8 @@ class Order:
         """Refuse another count or order. Return the keys that no earlier file confirms."""
         reference = self._reference
         if len(sheet) != len(reference):
+            if len(sheet) < len(reference) and not keys:
+                sheet.refuse_empty_line()
             raise InputError(
                 f"{sheet.name} has {counted(len(sheet), 'row')}, but {reference.name} has "
                 f"{len(reference):,}; rows without an --id match by position"

@@ -34,7 +34,8 @@ def find_models(
         return _by_position(sheet, scores, len(classes))
     models = _by_name(scores, classes)
     if not models and all(classes.find(str(code)) < 0 for code in range(len(classes))):
-        models = _by_name(scores, ClassNames(range(len(classes))))
+        numbered = _by_name(scores, ClassNames(range(len(classes))))
+        models = [each for each in numbered if not each.name or _sum_to_one(scores, each.columns)]
         if models:
             notify(f"numbered columns are read as the classes in order: {listing(classes.labels)}")
     used = {column for model in models for column in model.columns}

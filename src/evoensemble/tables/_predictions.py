@@ -13,7 +13,7 @@ from evoensemble.tables._inputs import distinct, is_numeric
 from evoensemble.tables._labels import read_labels
 from evoensemble.tables._limits import require_width
 from evoensemble.tables._read import _load, _open, _reading
-from evoensemble.tables._source import import_extra, read_bytes
+from evoensemble.tables._source import import_extra, read_bytes, to_utf8
 from evoensemble.tables._table import Opened, Request, Rows, Table
 from evoensemble.tables._words import as_text, find_column, match_names, unique_names
 
@@ -29,6 +29,7 @@ class Sheet:
     table: Table
     named: bool  # whether the columns' names come from the file
     ids: pd.Series | None = None  # as text
+    empty_line: int | None = None  # the first that was skipped, but may be a row of NaN
 
     def __len__(self) -> int:
         return len(self.table.frame)
@@ -47,6 +48,13 @@ class Sheet:
 
     def fault(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.name}: {self.place(row)}: {problem}")
+
+    def refuse_empty_line(self) -> None:
+        if self.empty_line is not None:
+            raise InputError(
+                f"{self.name}: line {self.empty_line}: the scores are NaN or empty; delete the "
+                "line if it is not a row"
+            )
 
     def take(self, rows: np.ndarray) -> "Sheet":
         def part(data: Any) -> Any:
@@ -113,7 +121,9 @@ def read_predictions(
             )
         if opened.guesses["format"] == "parquet" and data.startswith(b"PAR1"):
             _restore_index(table, data)
-    return _with_ids(Sheet(table, opened.has_header), key)
+        is_text = opened.guesses["format"] == "text" and data[:2] != _ZIP
+        empty = _first_empty_row(table, data) if key is None and is_text else None
+    return _with_ids(Sheet(table, opened.has_header, empty_line=empty), key)
 
 
 def texts(column: pd.Series) -> pd.Series:
@@ -144,6 +154,20 @@ def _with_ids(sheet: Sheet, key: str | None) -> Sheet:
         first = sheet.place(int((ids == ids.iloc[row]).to_numpy().argmax()))
         raise sheet.fault(row, f"the id {ids.iloc[row]!r} is a duplicate of that on {first}")
     return replace(sheet, ids=ids)
+
+
+def _first_empty_row(table: Table, data: bytes) -> int | None:
+    """A row of NaN is saved as bare separators, or in one column as a blank line."""
+    text = to_utf8(data, table.guesses["encoding"], [])[0]
+    first, last = (table.guesses["header"] or 0) + 1, table.lines[-1]
+    if text.count(b"\n") - text.endswith(b"\n") + 2 - first == len(table.lines):
+        return None
+    for number, line in enumerate(io.BytesIO(text), 1):
+        if number >= first and not line.strip(b'",;|\t \r\n'):
+            lone = table.frame.shape[1] == 1 and number < last
+            if lone or line.strip(b" \r\n"):
+                return number
+    return None
 
 
 def _restore_index(table: Table, data: bytes) -> None:
@@ -193,6 +217,7 @@ def _as_column(values: np.ndarray) -> Any:
     if values.dtype.kind == "b":
         return values
     try:
-        return pd.array([as_text(value).strip() or None for value in values.tolist()], "str")
+        words = [as_text(value).encode().decode().strip() for value in values.tolist()]
+        return pd.array([word or None for word in words], "str")
     except (ValueError, SystemError):
         raise InputError("the array holds text that is not Unicode") from None

@@ -70,6 +70,8 @@ def label_copies(sheet: Sheet, labels: Sheet, classes: np.ndarray, y: np.ndarray
         for name, column in frame.items()
         if name not in numeric or column.head(5 * len(classes)).nunique() <= len(classes)
     ]
+    claimed = {name for name in few if name_key(name) == target or _TRUTH.fullmatch(name_key(name))}
+    claimed = claimed if sheet.named else set()
     fractional = any(not is_whole(_numbers(sheet, name)) for name in numeric)
     for name in few:
         codes, values = _distinct(sheet, frame[name])
@@ -77,7 +79,7 @@ def label_copies(sheet: Sheet, labels: Sheet, classes: np.ndarray, y: np.ndarray
             continue
         if name in numeric and not is_whole(np.array(values, float)):
             continue
-        claims = sheet.named and (name_key(name) == target or _TRUTH.fullmatch(name_key(name)))
+        claims = name in claimed
         found = match_labels(frame[name], classes)
         if name in numeric and (found < 0).any() and set(values) <= set(range(len(classes))):
             found = frame[name].to_numpy(int)
@@ -86,7 +88,7 @@ def label_copies(sheet: Sheet, labels: Sheet, classes: np.ndarray, y: np.ndarray
             # One model's perfect 0 and 1 are no copy: they get the warning about in-sample scores.
             lone = numeric.intersection(few) == {name} and not fractional
             paired = name in numeric and any(
-                (frame[name] + frame[other] == 1).all() for other in numeric
+                (frame[name] + frame[other] == 1).all() for other in numeric - claimed
             )
             if claims or not (name in numeric and (lone or paired)):
                 copies.append(name)
