@@ -12,7 +12,9 @@ from evoensemble.fusion._estimate import CLASS_SHARES, FORMULA, nested_predictio
 from evoensemble.fusion._guarded import fuse_guarded
 from evoensemble.fusion._holdout import usable_rows
 from evoensemble.fusion._paper import fuse_as_published
+from evoensemble.fusion._reliance import reliance
 from evoensemble.fusion._settings import Found, Settings
+from evoensemble.metrics._diagnostics import diagnose
 from evoensemble.metrics._metric import LOG_LOSS
 from evoensemble.metrics._summary import Summary, as_columns, estimates, leaderboard
 from evoensemble.metrics._uncertainty import paired_gain
@@ -64,6 +66,8 @@ def fuse_and_estimate(scores: ScoreSet, settings: Settings) -> tuple[Parts, Summ
         estimate_rows=len(entries[FORMULA].y) if entries else 0,
         leaderboard=leaderboard(entries, settings.metric),
         history=as_columns(history),
+        diagnostics=diagnose(entries.get(FORMULA)),
+        reliance=reliance(found.parts, scores, settings.seed),
     )
 
 

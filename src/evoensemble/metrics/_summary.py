@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evoensemble._records import record, require
+from evoensemble.metrics._diagnostics import Diagnostics, require_figures
 from evoensemble.metrics._metric import METRICS, Metric, Predictions
 from evoensemble.metrics._uncertainty import standard_error
 
@@ -14,7 +15,10 @@ Columns = dict[str, tuple[Any, ...]]
 
 @record("summary")
 class Summary:
-    """Every figure but those in `history` comes from rows that the search did not see."""
+    """Its scores come from rows that the search did not see.
+
+    `history`, `reliance` and `member_pairs` describe the search and its winner, and are no scores.
+    """
 
     metric: str
     outcome: str
@@ -24,11 +28,18 @@ class Summary:
     estimate_rows: int
     leaderboard: Columns
     history: Columns
+    diagnostics: Diagnostics | None = None
+    reliance: np.ndarray | None = None  # for each learner of a formula; see fusion/_reliance.py
+    member_pairs: np.ndarray | None = None  # for bagging; see kappa_error_pairs
 
     def check(self) -> None:
         require(self.estimate.keys() == self.standard_errors.keys(), "the estimate is incomplete")
         for table in (self.leaderboard, self.history):
             require(len(set(map(len, table.values()))) <= 1, "a table's columns differ in length")
+        require(isinstance(self.diagnostics, Diagnostics | None), "bad diagnostics")
+        for name in ("reliance", "member_pairs"):
+            if getattr(self, name) is not None:
+                require_figures(getattr(self, name), name, None, 2)
 
 
 def as_columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
