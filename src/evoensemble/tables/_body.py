@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -120,16 +121,20 @@ class Body:
             return None
         if self.width == 1 or any(len(record.cells) != self.width for record in self.sample):
             return None
-        if count_unquoted(self.data, self.sep, start, end) != n_lines * (self.width - 1):
-            return None
         # pandas parses in parallel only when it opens the file itself.
         whole = self.first_line <= 2 and end >= len(self.data) - 1 and self.request.path
-        try:
-            frame = self._parse(whole or self.data, start, n_lines, self.sep, keeps)
-        except (pd.errors.ParserError, pd.errors.ParserWarning):
+        found = dict(keeps)
+        with ThreadPoolExecutor(1) as thread:  # counting fills the parser's idle moments
+            separators = thread.submit(count_unquoted, self.data, self.sep, start, end)
+            try:
+                frame = self._parse(whole or self.data, start, n_lines, self.sep, found)
+            except (ValueError, pd.errors.ParserWarning):
+                return None
+        if separators.result() != n_lines * (self.width - 1):
             return None
         if len(frame) != n_lines or _has_blank_row(frame):
             return None
+        keeps.update(found)
         if self.header is not None and len(keeps) == self.width:
             title = next(islice(io.BytesIO(self.data), self.header.line - 1, None))
             return None if self.data.find(title, start) >= 0 else frame

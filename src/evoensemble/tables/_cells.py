@@ -54,7 +54,7 @@ def type_text(
     """Numbers or clean text. `plain` promises ASCII with no apostrophe, tab or line break."""
     if keep in (Keep.WORDS, Keep.VERBATIM):
         text = column.str
-        if plain and not (text.startswith(" ") | text.endswith(" ")).any():
+        if plain and not _has_edge_spaces(column):
             return column
         if (text.isascii() & ~text.startswith("'")).all() and text.strip().equals(column):
             return column
@@ -72,6 +72,21 @@ def type_text(
         absent = {word for word in absent if not word or word.lower() not in request.known_values}
     cells = [None if word in absent else word for word in words]
     return pd.array(cells, dtype="str").take(codes, allow_fill=True)
+
+
+def _has_edge_spaces(column: pd.Series) -> bool:
+    """Looks at the bytes where pyarrow holds them, which is several times faster."""
+    if column.dtype.storage != "pyarrow":
+        return bool((column.str.startswith(" ") | column.str.endswith(" ")).any())
+    for chunk in column.array.__arrow_array__().chunks:
+        _, offsets, content = chunk.buffers()
+        letters = np.frombuffer(content or b"", np.uint8)
+        if (letters == ord(" ")).any():
+            edges = np.frombuffer(offsets, np.int64)[chunk.offset :][: len(chunk) + 1]
+            firsts, lasts = (letters.take(at, mode="clip") for at in (edges[:-1], edges[1:] - 1))
+            if (firsts == ord(" ")).any() or (lasts == ord(" ")).any():
+                return True
+    return False
 
 
 def short_labels(column: pd.Series) -> Any:
