@@ -1,0 +1,109 @@
+"""A named table, its digest, and its splits into training and test rows."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
+
+from evoensemble._errors import InputError, notify
+from evoensemble.scores._splits import Split, group_ids
+from evoensemble.tables._features import Features
+from evoensemble.tables._inputs import as_table
+from evoensemble.tables._read import read_table
+from evoensemble.tables._schema import Schema
+from evoensemble.tables._target import encode_target
+
+_PACKED = (".gz", ".bz2", ".xz", ".zip")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`y` holds indices into `classes`. The digest changes with any cell, label or group."""
+
+    name: str
+    X: Any
+    y: np.ndarray
+    classes: np.ndarray
+    groups: np.ndarray | None
+    digest: str
+
+    @classmethod
+    def of(cls, name: str, X: Any, y: Any, groups: Any = None) -> "Dataset":
+        X, (classes, codes) = as_table(X), encode_target(y)
+        if X.shape[0] != len(codes):
+            raise InputError(f"{name}: X has {X.shape[0]} rows, but y has {len(codes)}")
+        if len(classes) < 2:
+            raise InputError(f"{name}: there is only one class, so nothing to compare")
+        if isinstance(X, pd.DataFrame) and "weights" in X.attrs:
+            notify(f"{name}: a comparison ignores row weights")
+            X = X.copy(deep=False)
+            del X.attrs["weights"]
+        ids = group_ids(groups, len(codes))
+        digest = digest_of(*_contents(X), classes.tolist(), codes, ids)
+        return cls(" ".join(name.split()) or "data", X, codes, classes, ids, digest)
+
+    @classmethod
+    def read(cls, path: Path) -> "Dataset":
+        return cls.of(name_of(path), *read_table(path))
+
+    def rows(self, rows: np.ndarray) -> Any:
+        return self.X.iloc[rows] if isinstance(self.X, pd.DataFrame) else self.X[rows]
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.groups is None else self.groups[rows]
+
+    def split(self, test_size: float, seed: int) -> Split:
+        """Stratified, or by whole groups. A class's only row goes to training."""
+        paired = np.bincount(self.y)[self.y] > 1
+        try:
+            if self.groups is not None:
+                splitter = GroupShuffleSplit(1, test_size=test_size, random_state=seed)
+                return next(splitter.split(self.y, groups=self.groups))
+            train, test = train_test_split(
+                np.flatnonzero(paired),
+                test_size=test_size,
+                stratify=self.y[paired],
+                random_state=seed,
+            )
+        except ValueError as error:
+            raise InputError(f"too few rows or groups to hold out {test_size:.0%}") from error
+        return np.append(train, np.flatnonzero(~paired)), test
+
+    def features(self, split: Split) -> tuple[Features, Features]:
+        """Both sides, with the columns' types decided on the training rows alone."""
+        train, test = map(self.rows, split)
+        schema = Schema.infer(train)
+        return schema.transform(train), schema.transform(test)
+
+
+def name_of(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() in _PACKED else path.stem
+
+
+def digest_of(*parts: Any) -> str:
+    """Of arrays, and of plain values by their text; the same on every machine."""
+    digest = hashlib.sha256()
+    for part in parts:
+        content = part.tobytes() if isinstance(part, np.ndarray) else ascii(part).encode()
+        digest.update(hashlib.sha256(content).digest())
+    return digest.hexdigest()[:12]
+
+
+def _contents(X: Any) -> list[Any]:
+    if sparse.issparse(X):
+        return [X.shape, X.data, X.indices, X.indptr]
+    frame = pd.DataFrame(X)
+    kinds = [
+        dtype.categories.tolist() if isinstance(dtype, pd.CategoricalDtype) else dtype.kind
+        for dtype in frame.dtypes
+    ]
+    try:
+        cells = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    except TypeError:  # lists or dicts in cells
+        cells = pd.util.hash_pandas_object(frame.astype(str), index=False).to_numpy()
+    return [list(map(str, frame.columns)), kinds, cells]

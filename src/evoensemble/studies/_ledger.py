@@ -1,0 +1,114 @@
+"""The finished rows of a study, kept in a folder so that a stopped study goes on."""
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evoensemble._atomic import atomic_write
+from evoensemble._errors import InputError
+from evoensemble._version import __version__
+from evoensemble.studies._trial import Method, Row
+from evoensemble.tables._write import escape, write_table
+
+KEY = ["dataset", "run", *Method._fields]
+Key = tuple[str, int, Method]
+RESULTS, SETTINGS = "results.csv", "settings.json"
+_TEXT = ("dataset", "method", "fitness", "pool")
+_DIGITS = 6
+_SECONDS_BETWEEN_SAVES = 3
+
+
+class Ledger:
+    """`facts` is all that the rows depend on. A folder that recorded one differently is refused.
+
+    The facts are written before any row, and both files are replaced whole, so a kill at any
+    moment leaves a folder that resumes.
+    """
+
+    def __init__(self, folder: Path | None, facts: Mapping[str, Any]) -> None:
+        self.folder = folder
+        self._rows: dict[Key, Row] = {}
+        self._unsaved, self._saved_at = False, -float("inf")
+        if folder is not None:
+            self._open(folder, {"version": __version__, **facts})
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._rows
+
+    def add(self, rows: Mapping[Key, Row]) -> None:
+        for key, row in rows.items():
+            # Rounded at once, so that a resumed study reports what an unbroken one does.
+            self._rows[key] = {
+                name: float(f"{value:.{3 if 'seconds' in name else _DIGITS}g}")
+                if isinstance(value, float)
+                else value
+                for name, value in row.items()
+            }
+        self._unsaved = True
+        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def table(self, keys: Iterable[Key]) -> pd.DataFrame:
+        """The rows of these keys that are finished, in the keys' order."""
+        rows = [
+            {"dataset": key[0], "run": key[1], **key[2]._asdict(), **self._rows[key]}
+            for key in keys
+            if key in self._rows
+        ]
+        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=KEY)
+
+    def save(self) -> None:
+        if self.folder is not None and self._unsaved:
+            write_table(self.table(sorted(self._rows)), self.folder / RESULTS)
+        self._unsaved, self._saved_at = False, time.monotonic()
+
+    def _open(self, folder: Path, facts: dict[str, Any]) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; name a folder for the results")
+        has_results = (folder / RESULTS).exists()
+        recorded = _recorded_facts(folder, has_results)
+        for name in facts if has_results else ():
+            if recorded.get(name, facts[name]) != facts[name]:
+                raise InputError(
+                    f"{folder} holds results made with another {name} ({recorded[name]}, not "
+                    f"{facts[name]}); choose another folder, or delete its {RESULTS}"
+                )
+        facts = (recorded if has_results else {}) | facts
+        if has_results:
+            self._read(folder / RESULTS, facts)
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic_write(folder / SETTINGS) as stream:
+            stream.write(json.dumps(facts, indent=1).encode() + b"\n")
+
+    def _read(self, path: Path, facts: Iterable[str]) -> None:
+        names = (fact.split(" named ", 1)[-1] for fact in facts)
+        original = {escape(name): name for name in names}
+        try:
+            table = pd.read_csv(
+                path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values=""
+            )
+            keys = table[KEY].astype({"run": int}).fillna("").itertuples(index=False)
+            rows = table.drop(columns=KEY).to_dict("records")
+            for (dataset, run, name, *others), row in zip(keys, rows, strict=True):
+                method = Method(original.get(name, name), *others)
+                self._rows[original.get(dataset, dataset), run, method] = row
+        except (ValueError, KeyError) as error:
+            raise InputError(f"{path} is damaged; delete it to start again") from error
+
+
+def _recorded_facts(folder: Path, has_results: bool) -> dict[str, Any]:
+    """Files of these names that we did not write are never overwritten."""
+    if not has_results and not (folder / SETTINGS).exists():
+        return {}
+    try:
+        facts = json.loads((folder / SETTINGS).read_bytes())
+    except (FileNotFoundError, ValueError):
+        facts = None
+    if not isinstance(facts, dict) or not {"study", "version"} <= facts.keys():
+        name = RESULTS if has_results else SETTINGS
+        raise InputError(f"{folder} has a {name} that no study recorded; choose another folder")
+    return facts

@@ -1,0 +1,106 @@
+"""Running whatever a study's folder still lacks, in parallel."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from evoensemble._errors import EvoensembleWarning, InputError, notify
+from evoensemble.fusion._settings import Progress
+from evoensemble.scores._run import worker_count
+from evoensemble.studies._dataset import Dataset
+from evoensemble.studies._ledger import Key, Ledger
+from evoensemble.studies._trial import Method, Protocol, Row, Trial
+
+Job = Callable[[], dict[Key, Row]]
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where and how a study runs. None of it changes a result."""
+
+    folder: Path | None = None
+    cache: Path | None = None  # for the pools' scores
+    n_jobs: int | None = None
+    progress: Progress | None = None
+
+
+def open_ledger(
+    study: str,
+    datasets: Sequence[Dataset],
+    protocol: Protocol,
+    place: Workplace,
+    more_facts: Mapping[str, Any] | None = None,
+) -> Ledger:
+    facts = {"study": study, "test size": protocol.test_size, "seed": protocol.seed}
+    facts |= {f"data set named {dataset.name}": dataset.digest for dataset in datasets}
+    return Ledger(place.folder, facts | dict(more_facts or {}))
+
+
+def run_methods(
+    ledger: Ledger,
+    methods: Mapping[Dataset, Sequence[Method]],
+    n_runs: int,
+    protocol: Protocol,
+    place: Workplace,
+    trial: type[Trial] = Trial,
+) -> pd.DataFrame:
+    """A row for each data set, run and method. One job takes all that shares a split's scores."""
+    keys, batches = [], defaultdict(list)
+    for dataset, wanted in methods.items():
+        for run in range(n_runs):
+            for method in wanted:
+                keys.append(key := (dataset.name, run, method))
+                if key not in ledger:
+                    batch = (0, method.pool) if protocol.one_split else (run, "")
+                    batches[dataset, *batch].append(key)
+    # Run by run, so that a study that is stopped early has covered every data set.
+    order = sorted(batches, key=lambda batch: batch[1])
+    jobs = [
+        partial(_measure, partial(trial, batch[0], protocol, cache=place.cache), batches[batch])
+        for batch in order
+    ]
+    run_jobs(ledger, jobs, place)
+    return ledger.table(keys)
+
+
+def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace) -> None:
+    n_workers = min(worker_count(place.n_jobs), max(len(jobs), 1))
+    parallel = Parallel(n_workers, return_as="generator_unordered", batch_size=1)
+    report = place.progress or (lambda *_: None)
+    report("runs", 0, len(jobs))
+    noticed: set[str] = set()
+    try:
+        for done, (rows, notices) in enumerate(parallel(map(delayed(_quietly), jobs)), 1):
+            ledger.add(rows)
+            for notice in sorted(notices - noticed):
+                notify(notice)
+            noticed |= notices
+            report("runs", done, len(jobs))
+    finally:
+        ledger.save()
+
+
+def _quietly(job: Job) -> tuple[dict[Key, Row], set[str]]:
+    """A worker's notices go back with its rows, since nobody sees them where it runs."""
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", EvoensembleWarning)
+        rows = job()
+    source = next(iter(rows))[0]
+    return rows, {f"{source}: {warning.message}" for warning in caught}
+
+
+def _measure(trial_of: Callable[[int], Trial], keys: Sequence[Key]) -> dict[Key, Row]:
+    name, run, _ = keys[0]
+    try:
+        trial = trial_of(run)
+        return {key: trial.measure(key[2], key[1]) for key in keys}
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
