@@ -166,6 +166,12 @@ def test_labels_and_scores_may_share_a_file():
     np.testing.assert_allclose(blend.test["b"], b, atol=1e-6)
 
 
+def test_huge_margins_are_not_taken_for_ids():
+    p = model(labelled(TWO))[:, 1]
+    blend, _ = read(write("wide.csv", {"svm": (p - 0.5) * 1e30, "rf": p}))
+    assert (blend.scores.names, blend.scores.kinds) == (("svm", "rf"), ("margin", "probability"))
+
+
 def test_clashing_stems_take_their_folder():
     p = model(labelled(TWO))[:, 1]
     paths = [write(path, {"p": p}) for path in ("rf/oof.csv", "svm/oof.csv", "a.csv", "a.parquet")]

@@ -33,7 +33,8 @@ def key_columns(sheet: Sheet) -> dict[str, pd.Series]:
     for name, column in sheet.table.frame.items():
         telling = sheet.named and (is_id_name(name) or is_index_name(name))
         if is_numeric(column.dtype):
-            fits = is_whole(column.to_numpy(float, na_value=np.nan))
+            values = column.to_numpy(float, na_value=np.nan)
+            fits = is_whole(values) and np.abs(values).max() <= 2.0**64  # huge margins are whole
         elif fits := isinstance(column.dtype, pd.StringDtype) or column.dtype.kind == "M":
             fractions = column.head(50).astype("str").str.fullmatch(r"[+-]?\d*[.,]\d+(e.*)?")
             fits = telling or not fractions.any()
@@ -48,7 +49,7 @@ def rows_by_id(sheet: Sheet, reference: Sheet, needed: np.ndarray) -> np.ndarray
     assert reference.ids is not None
     if sheet.ids.equals(reference.ids):
         return needed
-    found = pd.Index(reference.ids).get_indexer(sheet.ids)
+    found = reference.id_index.get_indexer(sheet.ids)
     if len(extra := np.flatnonzero(found < 0)):
         raise sheet.fault(
             extra[0],

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,10 @@ class Sheet:
     @property
     def is_array(self) -> bool:
         return self.table.guesses["format"] == "npy"
+
+    @cached_property
+    def id_index(self) -> pd.Index:
+        return pd.Index(self.ids)
 
     def place(self, row: int) -> str:
         unit = "row" if self.table.guesses["format"] in ("npy", "parquet") else "line"
