@@ -214,6 +214,15 @@ def test_position_is_refused_where_the_order_visibly_differs(sign):
         read(path)
 
 
+def test_a_test_file_with_numbered_columns_may_follow_an_array():
+    p = model(labelled([0, 1]))
+    blend, notices = read(npy("a.npy", p), test=[write("t.csv", p)])
+    np.testing.assert_allclose(blend.test["a"], p, atol=1e-6)
+    assert "is read as the header" in notices
+    with pytest.raises(InputError, match="could be a header"):
+        read(write("a.csv", p, header=False), test=["t.csv"])
+
+
 def test_a_header_of_numbers_does_not_stand_in_for_a_lost_row():
     with pytest.raises(InputError, match="could be a header"):
         read(write("a.csv", model(labelled([0, 1]))[1:]))

@@ -37,6 +37,7 @@ class Source:
     scores: list[np.ndarray]  # float32 (classes, rows) for each model
     named: bool = True
     header: tuple[str, ...] = ()
+    bare: bool = False  # a table without a header
     is_saved: bool = False  # by `fit`, which keeps the learners' names
 
 
@@ -71,7 +72,8 @@ class Reader:
         scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
         models = find_models(sheet, scores, names, y)
         arrays = [self._stacked(model, scores, None) for model in models]
-        return Source(path, models, arrays, sheet.named, tuple(sheet.table.frame))
+        bare = not sheet.named and not sheet.is_array
+        return Source(path, models, arrays, sheet.named, tuple(sheet.table.frame), bare)
 
     def tests(
         self, paths: Sequence[str], sources: Sequence[Source], id_file: str | None
@@ -117,7 +119,7 @@ class Reader:
     def _test_sheet(self, path: str, source: Source) -> Sheet:
         def is_header(cells: list[str], table: Table) -> bool:
             known = set(cells) <= set(source.header) and source.named
-            return known or _is_header(cells, table, ClassNames(self.classes), None)
+            return known or _is_header(cells, table, ClassNames(self.classes), None, source.bare)
 
         return read_predictions(path, self.id_column, is_header, **self.options)
 
@@ -163,8 +165,13 @@ def _names_an_id(cells: list[str], table: Table) -> bool:
     return any(map(is_id_name, cells))
 
 
-def _is_header(cells: list[str], table: Table, classes: ClassNames, n_rows: int | None) -> bool:
-    """Whether a first row such as `0,1` names the classes, or is one row's probabilities."""
+def _is_header(
+    cells: list[str], table: Table, classes: ClassNames, n_rows: int | None, bare: bool = False
+) -> bool:
+    """Whether a first row such as `0,1` names the classes, or is one row's probabilities.
+
+    A test file has no `n_rows` to go by; `bare` says that its out-of-fold file has no header.
+    """
     numbers = [cell for cell in cells if is_number(cell)]
     codes = [classes.find(cell) for cell in numbers]
     counting = numbers == [str(code) for code in range(len(numbers))]
@@ -182,6 +189,9 @@ def _is_header(cells: list[str], table: Table, classes: ClassNames, n_rows: int 
         return True
     if any("." in cell for cell in numbers) and not any("." in each for each in classes.labels):
         return False
+    if n_rows is None and not bare:
+        notify(f"{table.name}: line {table.lines[0]} ({listing(cells)}) is read as the header")
+        return True
     raise InputError(
         f"line {table.lines[0]} ({listing(cells)}) could be a header or a row of scores; give the "
         "columns names such as proba_1, or set --header"
