@@ -1,6 +1,8 @@
 """What the fitted estimators have in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoensemble._errors import InputError
 from evoensemble._records import record
+from evoensemble.estimators._notebook import model_html
 from evoensemble.estimators._options import Labels, checked_labels
 from evoensemble.fusion._settings import Progress
 from evoensemble.metrics._summary import Summary
@@ -76,6 +79,16 @@ class Ensemble(ClassifierMixin, BaseEstimator):
     def note_(self) -> str:
         """What the search found, in a sentence."""
         return self._fitted_summary().note
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_  # no such attribute under set_config(display="text")
+        return partial(model_html, self) if hasattr(self, "_summary") else diagram
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """Notebooks prefer this to `_repr_html_`, and scikit-learn's would ignore ours."""
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
 
     def _fitted_summary(self) -> Summary:
         check_is_fitted(self)

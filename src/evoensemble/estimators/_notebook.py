@@ -1,0 +1,63 @@
+"""A fitted model's compact view in a notebook. It takes its colours from the notebook's theme."""
+
+import math
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+_ROWS_SHOWN = 8
+_CHARACTERS_SHOWN = 3000
+# Without these classes, a notebook would typeset whatever lies between two dollar signs.
+_FRAME = '<div class="evoensemble tex2jax_ignore mathjax_ignore">{}</div>'
+_CODE = '<pre style="white-space: pre-wrap; max-height: 16em; overflow: auto">{}</pre>'
+
+
+def model_html(model: Any) -> str:
+    summary = model._summary
+    pieces = [f"<p><b>{escape(type(model).__name__)}</b>: {escape(summary.note)}</p>"]
+    if hasattr(model, "formula_"):
+        text = str(model.formula_)
+        cut = " … print formula_ for the rest" * (len(text) > _CHARACTERS_SHOWN)
+        pieces.append(_CODE.format(escape(text[:_CHARACTERS_SHOWN] + cut)))
+    elif model.members_:
+        bags = model.composition_.groupby("learner", sort=False)["bags"].sum()
+        members = ", ".join(
+            f"{count} \N{MULTIPLICATION SIGN} {name}" for name, count in bags.items()
+        )
+        pieces.append(_CODE.format(escape(members)))
+    if not summary.estimate_rows:
+        return _FRAME.format(
+            "".join([*pieces, "<p>No rows could be held out for an estimate.</p>"])
+        )
+    scores = ", ".join(
+        f"{name} {_cell(summary.estimate[name])} ± {_cell(summary.standard_errors[name])}"
+        for name in dict.fromkeys([summary.metric, "accuracy"])
+    )
+    where = f"On {summary.estimate_rows:,} rows that the search did not see"
+    pieces += [f"<p>{where}: {escape(scores)}</p>", _leaderboard(summary.leaderboard)]
+    return _FRAME.format("".join(pieces))
+
+
+def _leaderboard(columns: dict[str, tuple[Any, ...]]) -> str:
+    """The leaders, and the model itself wherever it came."""
+    entries = list(zip(*columns.values(), strict=True))
+    rows = [
+        _row(entry, "th" if is_own else "td")
+        for place, (entry, kind) in enumerate(zip(entries, columns["kind"], strict=True))
+        if (is_own := kind not in ("learner", "baseline")) or place < _ROWS_SHOWN
+    ]
+    hidden = len(entries) - len(rows)
+    more = f"<p><small>and {hidden} more in leaderboard_</small></p>" * bool(hidden)
+    return (
+        f"<table><thead>{_row(columns, 'th')}</thead><tbody>{''.join(rows)}</tbody></table>{more}"
+    )
+
+
+def _row(cells: Iterable[Any], tag: str) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(_cell(cell))}</{tag}>' for cell in cells)}</tr>"
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "-" if math.isnan(value) else f"{value:.4f}"
+    return str(value)

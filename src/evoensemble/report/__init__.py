@@ -1,0 +1,20 @@
+"""A fitted model as an HTML page, as Matplotlib plots, and one prediction step by step."""
+
+from evoensemble.report._class_plots import plot_confusion, plot_reliability
+from evoensemble.report._explain import explain
+from evoensemble.report._model_plots import plot_contributions, plot_formula, plot_kappa_error
+from evoensemble.report._page import write_report
+from evoensemble.report._score_plots import plot_leaderboard, plot_search, plot_size
+
+__all__ = [
+    "explain",
+    "plot_confusion",
+    "plot_contributions",
+    "plot_formula",
+    "plot_kappa_error",
+    "plot_leaderboard",
+    "plot_reliability",
+    "plot_search",
+    "plot_size",
+    "write_report",
+]

@@ -1,0 +1,72 @@
+"""Matplotlib and Jinja2 are optional, so they are imported here when first needed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evoensemble._errors import InputError
+from evoensemble.report._style import shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Inches. At this width 10-point text is still legible when a phone scales the figure to fit.
+WIDTH, HEIGHT = 4.7, 3.3
+
+
+def plot_extra(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"reports and plots need {module.partition('.')[0]}: "
+            'run pip install ".[plot]" in a clone of evoensemble'
+        ) from None
+
+
+class FreeAxes:
+    """Asks a plot for a figure of its own size that pyplot, and so any window, never sees."""
+
+
+def axes(ax: Any, width: float = WIDTH, height: float = HEIGHT) -> "Axes":
+    if ax is None or ax is FreeAxes:
+        create = (
+            plot_extra("matplotlib.pyplot").figure
+            if ax is None
+            else plot_extra("matplotlib.figure").Figure
+        )
+        ax = create(figsize=(width, height), layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(value: object, most: int | None = 22) -> str:
+    """Users' text, in which Matplotlib will not read dollar signs as maths."""
+    text = shown(value, most)
+    reads_maths = plot_extra("matplotlib").rcParams["text.parse_math"]
+    return text.replace("$", r"\$") if reads_maths else text
+
+
+def whole_ticks(axis: Any) -> None:
+    ticker = plot_extra("matplotlib.ticker")
+    axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5]))
+
+
+def percent_ticks(axis: Any) -> None:
+    ticker = plot_extra("matplotlib.ticker")
+    axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5]))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{100 * value:.4g}%"))
+
+
+def legend_above(ax: "Axes", columns: int = 3, **options: Any) -> None:
+    """Outside the axes, where it can hide no point."""
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        handletextpad=0.3,
+        columnspacing=1,
+        borderaxespad=0.1,
+        **options,
+    )

@@ -1,0 +1,161 @@
+"""The report: one HTML file that needs no network and runs no script."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from evoensemble._atomic import atomic_write
+from evoensemble._version import __version__
+from evoensemble.report import _facts
+from evoensemble.report._axes import FreeAxes, plot_extra
+from evoensemble.report._class_plots import CLASSES_WITH_COUNTS, plot_confusion, plot_reliability
+from evoensemble.report._facts import NothingToDraw
+from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
+from evoensemble.report._mathml import mathml_lines
+from evoensemble.report._model_plots import plot_contributions, plot_kappa_error
+from evoensemble.report._row_view import row_view
+from evoensemble.report._score_plots import plot_leaderboard, plot_search, plot_size
+from evoensemble.report._style import figure, shown
+
+_MISTAKES_LISTED = 10
+_PLOT_STYLE = {
+    "svg.fonttype": "none",  # the browser sets the text, so it has every script's letters
+    "svg.hashsalt": "evoensemble",  # the same model gives the same bytes
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "axes.edgecolor": "#8a94a3",
+    "axes.axisbelow": True,
+}
+
+
+def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, row: int = 0) -> None:
+    """Write a fitted or loaded model's report, as one self-contained HTML page.
+
+    Parameters
+    ----------
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+    path : str or path
+    X : anything that `model.predict` takes, optional
+        Adds one of its rows to the page, as `explain` describes it.
+    row : int, default=0
+        That row's position in `X`, from 0.
+    """
+    page = render(
+        model, None if X is None else row_view(model, X, row, f"The row at position {row}")
+    )
+    with atomic_write(path) as stream:
+        stream.write(page)
+
+
+def render(model: Any, row: dict[str, Any] | None = None, title: str | None = None) -> bytes:
+    summary, jinja = _facts.summary_of(model), plot_extra("jinja2")
+    environment = jinja.Environment(
+        loader=jinja.PackageLoader("evoensemble.report"),
+        autoescape=True,
+        undefined=jinja.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "shown": shown,
+        "figure": figure,
+        "metric_name": _facts.metric_name,
+        "direction": _facts.direction,
+    }
+    environment.globals |= {"BOX_HEIGHT": BOX_HEIGHT, "FONT_SIZE": FONT_SIZE}
+    page = environment.get_template("page.html").render(
+        title=title or type(model).__name__,
+        model=model,
+        summary=summary,
+        version=__version__,
+        settings=_settings(model),
+        columns=_columns(model),
+        skipped=getattr(model, "skipped_", {}),
+        leaderboard=model.leaderboard_.to_dict("records"),
+        plots=_plots(model),
+        formula=_formula(model) if _facts.is_fusion(model) else None,
+        by_class=_by_class(model),
+        row=row,
+    )
+    return page.encode("utf-8")
+
+
+def _formula(model: Any) -> dict[str, Any]:
+    parts, contributions = model.formula_._parts, []
+    with suppress(NothingToDraw):
+        contributions = _facts.contributions(model).to_dict("records")
+    return {
+        "lines": mathml_lines(parts),
+        "tree": lay_out(parts),
+        "text": str(model.formula_),
+        "parts": parts,
+        "contributions": contributions,
+    }
+
+
+def _by_class(model: Any) -> dict[str, Any] | None:
+    try:
+        diagnostics = _facts.diagnostics_of(model)
+    except NothingToDraw:
+        return None
+    many = len(model.classes_) > CLASSES_WITH_COUNTS
+    return {
+        "figures": _facts.class_figures(model).to_dict("records"),
+        "mistakes": _facts.commonest_mistakes(model, _MISTAKES_LISTED) if many else [],
+        "weighted": _facts.is_weighted(diagnostics),
+    }
+
+
+def _settings(model: Any) -> dict[str, str]:
+    """Those that differ from the defaults."""
+    defaults = type(model)().get_params(deep=False)
+    given = {name: repr(value) for name, value in model.get_params(deep=False).items()}
+    return {
+        name: shown(" ".join(text.split()), 200)
+        for name, text in given.items()
+        if name == "preset" or text != repr(defaults[name])
+    }
+
+
+def _columns(model: Any) -> list[tuple[str, str]]:
+    if not hasattr(model, "_schema"):
+        return []
+    return [(name, model._schema.rule(name).kind) for name in model._schema.columns]
+
+
+def _plots(model: Any) -> dict[str, str]:
+    """Each plot that the model has something for, as the address of an image."""
+    plots: dict[str, Callable[..., Any]] = {
+        "contributions": plot_contributions,
+        "leaderboard": plot_leaderboard,
+        "search": plot_search,
+        "size": plot_size,
+        "confusion": plot_confusion,
+        "reliability": plot_reliability,
+        "kappa_error": plot_kappa_error,
+    }
+    if model._summary.outcome == "published":
+        plots["search_size"] = partial(plot_size, search=True)
+    images = {}
+    with (
+        plot_extra("matplotlib.style").context(["default", _PLOT_STYLE]),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        for name, plot in plots.items():
+            with suppress(NothingToDraw):
+                images[name] = _as_image(plot(model, FreeAxes).figure)
+    return images
+
+
+def _as_image(drawn: Any) -> str:
+    """As an image, an SVG's ids and styles cannot clash with those of the page."""
+    stream = io.BytesIO()
+    drawn.savefig(
+        stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
+    return f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"

@@ -1,0 +1,44 @@
+"""One row's explanation, cut to what a page can show."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble.formula._tree import Node
+from evoensemble.report._explain import explain, one_row, row_machine
+from evoensemble.report._facts import is_fusion
+from evoensemble.report._layout import lay_out
+from evoensemble.report._style import figure
+
+_CLASSES_SHOWN = 5
+
+
+def row_view(model: Any, X: Any, row: int, title: str) -> dict[str, Any]:
+    steps = explain(model, X, row)
+    chosen = steps["classes"].index(steps["prediction"])
+    likeliest = np.argsort(np.negative(steps["probabilities"]), kind="stable").tolist()
+    view = steps | {
+        "title": title,
+        "chosen": chosen,
+        "shown": list(dict.fromkeys([chosen, *likeliest]))[:_CLASSES_SHOWN],
+        "cells": _cells(one_row(model, X, row)),
+    }
+    if is_fusion(model):
+        parts = model.formula_._parts
+        machine = row_machine(parts, steps["learners"], len(model.classes_))
+
+        def value(node: Node) -> str:
+            if node.op == "constant":
+                return ""
+            return f"= {figure(machine.values(node)[chosen, 0], '.3g')}"
+
+        view["tree"] = lay_out(parts, value)
+    return view
+
+
+def _cells(table: Any) -> list[tuple[Any, Any]]:
+    if not isinstance(table, pd.DataFrame):
+        return []
+    cells = table.astype(object).iloc[0]
+    return list(cells.where(cells.notna(), "").items())

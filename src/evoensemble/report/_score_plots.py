@@ -1,0 +1,159 @@
+"""Plots of scores: against rivals, against size, and as the search saw them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble.report._axes import WIDTH, axes, legend_above, literal, percent_ticks, whole_ticks
+from evoensemble.report._facts import (
+    NO_ESTIMATE,
+    NothingToDraw,
+    direction,
+    is_fusion,
+    metric_name,
+    summary_of,
+)
+from evoensemble.report._style import ACCENT, GREY, SECOND
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+LEARNERS_DRAWN = 12
+_FITNESS = "fitness (optimised: not an estimate)"
+
+
+def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
+    """The model, plain rivals and the twelve best learners, on rows that the search did not see.
+
+    The bar is one standard error either side. The class shares are left out, unless the model is
+    no better, since they would squeeze the rest together.
+
+    Parameters
+    ----------
+    model : fitted ensemble
+    ax : matplotlib.axes.Axes, optional
+        By default, a new pyplot figure's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    board, metric = _board(model), summary_of(model).metric
+    own = ~board["kind"].isin(["baseline", "learner"])
+    blind = _is_baseline(board, "class shares") & own.cummax()
+    blind &= model._summary.outcome != "class shares"
+    surplus = (board["kind"] == "learner") & (board.groupby("kind").cumcount() >= LEARNERS_DRAWN)
+    board = board[~blind & ~surplus].reset_index(drop=True)
+    ax = axes(ax, WIDTH, 1 + 0.23 * len(board))
+    for kind, colour, marker in (("baseline", SECOND, "s"), ("learner", GREY, "o")):
+        rows = board[board["kind"] == kind]
+        ax.plot(rows[metric], rows.index, marker, color=colour, markersize=5, label=kind)
+    ours = board[~board["kind"].isin(["baseline", "learner"])]
+    error = model.estimate_se_[metric]
+    ax.errorbar(ours[metric], ours.index, xerr=error, fmt="D", color=ACCENT, label="this model")
+    ax.set_yticks(board.index, [literal(name) for name in board["name"]])
+    ax.set(ylim=(len(board) - 0.5, -0.5), xlabel=_held_out(metric))
+    ax.locator_params(axis="x", nbins=5)
+    ax.grid(axis="y", alpha=0.3)
+    legend_above(ax)
+    return ax
+
+
+def plot_size(model: Any, ax: Any = None, *, search: bool = False) -> "Axes":
+    """The held-out score against the number of learners, or of members for bagging.
+
+    With `search=True`, the search's own fitness against the size of its best so far. That fitness
+    was optimised, so it is no estimate of quality. Otherwise as `plot_leaderboard`.
+    """
+    if search:
+        return _plot_search_path(model, ax)
+    board, metric = _board(model), summary_of(model).metric
+    if not is_fusion(model):
+        return _plot_front(model, ax)
+    ax, alone = axes(ax), board.loc[board["kind"] == "learner", metric]
+    ax.plot(np.ones(len(alone)), alone, "o", color=GREY, alpha=0.7, markersize=5, label="a learner")
+    for name, marker in (("average", "s"), ("logistic stacking", "^")):
+        scores = board.loc[_is_baseline(board, name), metric]
+        ax.plot([len(alone)] * len(scores), scores, marker, color=SECOND, label=name.split()[-1])
+    size, error = len(model.formula_.learners), model.estimate_se_[metric]
+    ax.errorbar(size, model.estimate_[metric], error, fmt="D", color=ACCENT, label="this model")
+    ax.set(xlabel="learners run for each prediction", ylabel=_held_out(metric, "\n"))
+    whole_ticks(ax.xaxis)
+    ax.grid(alpha=0.3)
+    legend_above(ax, 4)
+    return ax
+
+
+def plot_search(model: Any, ax: Any = None) -> "Axes":
+    """The search's own fitness by generation, and sizes on a twin axis. As `plot_leaderboard`."""
+    history = _history(model)
+    ax, steps = axes(ax), history["generation"]
+    lines = ax.plot(steps, history["best_fitness"], color=ACCENT, linewidth=2, label="best fitness")
+    ax.set(xlabel="generation", ylabel=_FITNESS)
+    ax.ticklabel_format(axis="y", useOffset=False)
+    whole_ticks(ax.xaxis)
+    sizes = ax.twinx()
+    sizes.spines["top"].set_visible(False)
+    lines += sizes.plot(steps, history["best_size"], "--", color=SECOND, label="its size")
+    lines += sizes.plot(steps, history["mean_size"], ":", color=SECOND, label="mean size")
+    sizes.set_ylim(bottom=0)
+    sizes.set_ylabel(_size_unit(model), color=SECOND)
+    whole_ticks(sizes.yaxis)
+    legend_above(ax, handles=lines)
+    return ax
+
+
+def _plot_search_path(model: Any, ax: Any) -> "Axes":
+    history = _history(model)
+    ax, sizes, merits = axes(ax), history["best_size"], history["best_fitness"]
+    ax.plot(sizes, merits, ".-", color=GREY, linewidth=0.8, label="best so far")
+    ax.plot(sizes.iloc[-1], merits.iloc[-1], "D", color=ACCENT, label="winner")
+    ax.set(xlabel=_size_unit(model), ylabel=_FITNESS)
+    ax.ticklabel_format(axis="y", useOffset=False)
+    whole_ticks(ax.xaxis)
+    ax.grid(alpha=0.3)
+    legend_above(ax)
+    return ax
+
+
+def _plot_front(model: Any, ax: Any) -> "Axes":
+    ax, front = axes(ax), model.front_.sort_values("size_weight")
+    ax.plot(
+        front["size"], front["error"], "o-", color=GREY, label="one search for each size weight"
+    )
+    size, error = len(model.members_), model.estimate_se_["accuracy"]
+    wrong = 1 - model.estimate_["accuracy"]
+    ax.errorbar(size, wrong, error, fmt="D", color=ACCENT, label="this model")
+    ax.set(xlabel="members", ylabel="held-out error")
+    whole_ticks(ax.xaxis)
+    percent_ticks(ax.yaxis)
+    ax.grid(alpha=0.3)
+    legend_above(ax)
+    return ax
+
+
+def _board(model: Any) -> pd.DataFrame:
+    if not summary_of(model).leaderboard:
+        raise NothingToDraw(NO_ESTIMATE)
+    return model.leaderboard_
+
+
+def _is_baseline(board: pd.DataFrame, name: str) -> pd.Series:
+    return (board["kind"] == "baseline") & (board["name"] == name)
+
+
+def _history(model: Any) -> pd.DataFrame:
+    if not summary_of(model).history:
+        raise NothingToDraw("no search was run")
+    return model.history_
+
+
+def _held_out(metric: str, gap: str = " ") -> str:
+    return f"held-out {literal(metric_name(metric))}{gap}({direction(metric)})"
+
+
+def _size_unit(model: Any) -> str:
+    if not is_fusion(model):
+        return "members"
+    return "nodes in a tree" if model._summary.outcome == "published" else "nodes in a new term"

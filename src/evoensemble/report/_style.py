@@ -1,0 +1,38 @@
+"""Colours, and users' text and figures as the page and the plots show them."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from itertools import cycle
+
+ACCENT, SECOND, GREY, INK = "#2166ac", "#b45309", "#8a94a3", "#1f2937"
+_LEARNER_COLOURS = (
+    *("#2166ac", "#b45309", "#15803d", "#9333ea", "#be123c"),
+    *("#0e7490", "#806a00", "#4338ca", "#a21caf", "#57534e"),
+)
+
+
+def learner_colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(dict.fromkeys(names), cycle(_LEARNER_COLOURS)))
+
+
+def shown(value: object, most: int | None = None) -> str:
+    """Control characters as escapes. A long name loses its middle, as names differ at the ends."""
+    text = str(value)
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    if most is None or len(text) <= most:
+        return text
+    return f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def text_width(text: str) -> int:
+    """In the columns of a monospaced font."""
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def figure(value: float, spec: str = ".4f") -> str:
+    if math.isnan(value):
+        return "\N{EN DASH}"
+    spec = ".3g" if abs(value) >= 1e6 and spec.endswith("f") else spec
+    return format(value, f"z{spec}").replace("-", "\N{MINUS SIGN}")
