@@ -84,7 +84,7 @@ def _has_edge_spaces(column: pd.Series) -> bool:
         if (letters == ord(" ")).any():
             edges = np.frombuffer(offsets, np.int64)[chunk.offset :][: len(chunk) + 1]
             firsts, lasts = (letters.take(at, mode="clip") for at in (edges[:-1], edges[1:] - 1))
-            if (firsts == ord(" ")).any() or (lasts == ord(" ")).any():
+            if (((firsts == ord(" ")) | (lasts == ord(" "))) & (edges[1:] > edges[:-1])).any():
                 return True
     return False
 
