@@ -1,5 +1,7 @@
 """A finished bagging model: its members, and the rule that joins them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from evoensemble._errors import InputError
@@ -8,6 +10,9 @@ from evoensemble.learners._bagged import require_members
 from evoensemble.learners._protocol import Predictor
 from evoensemble.learners.classic._checks import require_numbers
 from evoensemble.tables._features import Features
+
+# For each learner, the sum of its members' ballots, of shape (rows, classes).
+Ballots = Mapping[str, np.ndarray]
 
 
 def softmax(values: np.ndarray) -> np.ndarray:
@@ -43,9 +48,8 @@ class MajorityVote:
     def ballot(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities.argmax(axis=1)[:, None] == np.arange(self.n_classes)
 
-    def decide(self, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From the summed ballots of shape (rows, classes) to probabilities and class indices."""
-        totals = votes + self.shares
+    def decide(self, ballots: Ballots, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        totals = sum(ballots.values(), np.zeros((n_rows, self.n_classes))) + self.shares
         probabilities = totals / totals.sum(axis=1, keepdims=True)
         return probabilities, probabilities.argmax(axis=1)
 
@@ -56,9 +60,13 @@ class MajorityVote:
 
 @record("soft_vote")
 class SoftVote:
-    """softmax(sharpness * log(mean probability + floor) + bias), then the cheapest label."""
+    """A log-linear pool of the mean of all members, and of each learner's own mean.
+
+    It is softmax(sharpness * log(mean + floor) + sum(weight * log(own mean + floor)) + bias).
+    """
 
     sharpness: float
+    weights: dict[str, float]
     floor: float
     bias: np.ndarray
     costs: np.ndarray | None
@@ -73,15 +81,19 @@ class SoftVote:
     def logarithms(self, votes: np.ndarray) -> np.ndarray:
         return np.log(votes / votes.sum(axis=1, keepdims=True).clip(1e-30) + self.floor)
 
-    def decide(self, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From the summed ballots of shape (rows, classes) to probabilities and class indices."""
-        probabilities = softmax(self.sharpness * self.logarithms(votes) + self.bias)
+    def decide(self, ballots: Ballots, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        total = sum(ballots.values(), np.zeros((n_rows, self.n_classes)))
+        values = self.sharpness * self.logarithms(total) + self.bias
+        for name, own in ballots.items():
+            values += self.weights.get(name, 0) * self.logarithms(own)
+        probabilities = softmax(values)
         if self.costs is None:
             return probabilities, probabilities.argmax(axis=1)
         return probabilities, np.einsum("rk,kc->rc", probabilities, self.costs).argmin(axis=1)
 
     def check(self) -> None:
-        require(isinstance(self.sharpness, float) and 0 <= self.sharpness < 1e6, "bad sharpness")
+        for weight in (self.sharpness, *self.weights.values()):
+            require(isinstance(weight, float) and 0 <= weight < 1e6, "a weight is out of range")
         require(isinstance(self.floor, float) and 0 < self.floor <= 1, "bad floor")
         require_numbers(self.bias, "bias", None)
         if self.costs is not None:
@@ -98,14 +110,15 @@ class Committee:
     rule: MajorityVote | SoftVote
 
     def decide(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        votes = np.zeros((len(features), self.rule.n_classes))
+        """The probabilities, and the index of each row's label."""
+        ballots: dict[str, np.ndarray] = {}
         for name, member in zip(self.variants, self.members, strict=True):
             try:
                 probabilities = member_probabilities(member, features, self.rule.n_classes)
             except (ValueError, TypeError, AttributeError, KeyError) as error:
                 raise InputError(f"learner {name!r} cannot score these rows: {error}") from error
-            votes += self.rule.ballot(probabilities)
-        return self.rule.decide(votes)
+            ballots[name] = ballots.get(name, 0.0) + self.rule.ballot(probabilities)
+        return self.rule.decide(ballots, len(features))
 
     def check(self) -> None:
         require_members(self.members)

@@ -11,7 +11,7 @@ from evoensemble.bagging._means import MeanTable
 _POPULATION = 30
 _GENERATIONS = 25
 # The pull toward equal shares, in rows' worth of the best learner's loss.
-_RIDGE = 20.0
+_RIDGE = 60.0
 
 
 @dataclass(frozen=True, eq=False)

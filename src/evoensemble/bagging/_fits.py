@@ -1,7 +1,7 @@
 """Fitting learners to bags, each (fold, slot, learner) once, on the scores package's workers."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -62,9 +62,7 @@ class Bags:
     ) -> tuple[dict[str, list[BagFit]], dict[str, Dropped]]:
         """The fits of each learner that finished and fitted any bag, and why the others did not."""
         jobs = [
-            self._job(learner, number, each)
-            for learner, rounds in plan.items()
-            for number, each in enumerate(rounds)
+            job for learner in plan for job in self._jobs(learner, plan[learner], deadline is None)
         ]
         ledger = _BagLedger(jobs, stage, self.progress)
         if deadline is None:
@@ -110,12 +108,17 @@ class Bags:
             notify(f"learner {names} failed on its final bags, which have no vote: {reason}")
         return fits
 
-    def _job(self, learner: Learner, number: int, work: Round) -> Job:
-        features = self.features
+    def _jobs(self, learner: Learner, rounds: Sequence[Round], unhurried: bool) -> Iterator[Job]:
+        """A job costs milliseconds, as a classic fit does, so those rounds go in batches."""
+        features, size = self.features, 1
         if isinstance(learner, Bagged | BuiltIn):
             features = replace(features, source=None)
+        if isinstance(learner, Bagged) and unhurried:
+            size = -(-len(rounds) // self.n_workers)
         shared = features, self.y, self.weights, self.n_classes, self.seed
-        return _BagJob(learner, number, None, *shared, work=work, as_published=self.as_published)
+        for start in range(0, len(rounds), size):
+            batch = rounds[start : start + size]
+            yield _BagJob(learner, start, None, *shared, rounds=batch, published=self.as_published)
 
 
 def bag_of(rows: np.ndarray, seed: int, fold: int, slot: int, owner: str = "") -> np.ndarray:
@@ -136,24 +139,22 @@ def seconds_a_bag(learner: Learner, features: Features, n_classes: int) -> float
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _BagJob(Job):
-    """One learner on a round's bags. Its `fold` only numbers the round."""
+    """One learner on the bags of some rounds. Its `fold` only orders it among the jobs."""
 
-    work: Round
-    as_published: bool
+    rounds: Sequence[Round]
+    published: bool
 
     def _attempt(self, learner: Learner) -> Fitted:
         started, fit = time.perf_counter(), self._fitter(learner)
-        train, results = weighty(self.work.train, self.weights), list[BagFit | Dropped]()
-        for slot in self.work.slots:
-            owner = "" if self.as_published else learner.name
-            bag = bag_of(train, self.seed, self.work.fold, slot, owner)
-            bag = learner.shortened(bag) if isinstance(learner, Bagged) else bag
-            try:
-                results.append(self._one(learner, fit, bag, slot))
-            except StepsAside:
-                raise
-            except Exception as error:
-                results.append(Dropped.by(error))
+        results: list[BagFit | Dropped] = []
+        for work in self.rounds:
+            for slot in work.slots:
+                try:
+                    results.append(self._one(learner, fit, work, slot))
+                except StepsAside:
+                    raise
+                except Exception as error:
+                    results.append(Dropped.by(error))
         return Fitted(results, "probability", time.perf_counter() - started)
 
     def _fitter(self, learner: Learner) -> Callable[[np.ndarray, int], Predictor]:
@@ -171,10 +172,12 @@ class _BagJob(Job):
         self,
         learner: Learner,
         fit: Callable[[np.ndarray, int], Predictor],
-        bag: np.ndarray,
+        work: Round,
         slot: int,
     ) -> BagFit:
-        fold, rows = self.work.fold, self.work.scored
+        fold, rows, owner = work.fold, work.scored, "" if self.published else learner.name
+        bag = bag_of(weighty(work.train, self.weights), self.seed, fold, slot, owner)
+        bag = learner.shortened(bag) if isinstance(learner, Bagged) else bag
         member = fit(bag, member_seed(self.seed, learner.name, fold, slot))
         if fold == ALL_ROWS:
             rows = rows[np.bincount(bag, minlength=len(self.y))[rows] == 0]
@@ -186,9 +189,9 @@ class _BagJob(Job):
             except Exception:
                 # The only gap or rare category may lie in rows that the bag did not draw.
                 if isinstance(learner, UserLearner) and (other := learner.on_encoded_input(test)):
-                    return self._one(other, self._fitter(other), bag, slot)
+                    return self._one(other, self._fitter(other), work, slot)
                 raise
-        kept = scores.argmax(axis=1).astype(np.int32) if self.as_published else np.float32(scores)
+        kept = scores.argmax(axis=1).astype(np.int32) if self.published else np.float32(scores)
         return BagFit(fold, slot, rows, np.asarray(kept), member if fold == ALL_ROWS else None)
 
 
@@ -199,5 +202,5 @@ class _BagLedger(Ledger):
         seconds = seconds_a_bag(learner, jobs[0].features, jobs[0].n_classes)
         if seconds is None:
             return None
-        total = seconds * sum(len(job.work.slots) for job in jobs)
+        total = seconds * sum(len(work.slots) for job in jobs for work in job.rounds)
         return total / _CLASSIC_TRUST if isinstance(learner, Bagged) else total

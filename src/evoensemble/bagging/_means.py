@@ -49,12 +49,13 @@ class MeanTable:
             own[:, depth == 0] = shares
         return cls(tuple(fits), means, depths, variances, votes)
 
-    def summed(self, counts: np.ndarray) -> np.ndarray:
-        """The ballots of an ensemble with these counts. Too few scores stand for a larger count."""
-        total = np.zeros(self.means.shape[2:])
-        for learner in np.flatnonzero(counts):
-            total += counts[learner] * self.means[learner, min(counts[learner], DEPTH) - 1]
-        return total
+    def ballots(self, counts: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Those of an ensemble with these counts. Too few scores stand for a larger count."""
+        return {
+            name: count * own[min(count, DEPTH) - 1, rows]
+            for name, own, count in zip(self.names, self.means, counts, strict=True)
+            if count
+        }
 
     def votes_of(self, counts: np.ndarray) -> np.ndarray:
         return self.votes[np.arange(DEPTH) < counts[:, None]]

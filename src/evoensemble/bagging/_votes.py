@@ -72,8 +72,8 @@ class VoteTable:
 
     def errors(self, genomes: np.ndarray) -> np.ndarray:
         """Each genome's weighted error; with costs, its mean regret as a share of the worst."""
-        totals = _summed_losses(self.votes, genomes, self.rule.shares, *self._losses)
-        return totals / self.weights.sum()
+        precedence = np.argsort(-self.rule.shares, kind="stable").astype(np.int32)
+        return _summed_losses(self.votes, genomes, precedence, *self._losses) / self.weights.sum()
 
     @cached_property
     def _losses(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -95,40 +95,38 @@ class VoteTable:
         totals = np.zeros((len(self.y), self.n_classes + 1))  # the last column takes NO_VOTE
         for votes in self.votes_of(genome):
             totals[np.arange(len(votes)), votes] += 1
-        return Predictions(self.y, self.weights, *rule.decide(totals[:, :-1]))
+        return Predictions(self.y, self.weights, *rule.decide({"": totals[:, :-1]}, len(totals)))
 
 
 @kernel
 def _summed_losses(
     votes: np.ndarray,
     genomes: np.ndarray,
-    shares: np.ndarray,
+    precedence: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray,
     losses: np.ndarray,
 ) -> np.ndarray:
+    """Counts one class at a time, which vectorises. A tie goes to the first in `precedence`."""
     n_learners, n_slots, n_entries = votes.shape
-    sums, counts = np.zeros(len(genomes)), np.zeros(len(shares), np.int64)
-    commonest, cast = 0, np.empty(n_slots, np.int64)
-    for label in range(len(shares)):
-        if shares[label] > shares[commonest]:
-            commonest = label
+    sums, counts = np.zeros(len(genomes)), np.empty(n_entries, np.int32)
+    most, winners = np.empty(n_entries, np.int32), np.empty(n_entries, np.int32)
     for index in range(len(genomes)):
-        genome = genomes[index]
         for entry in range(n_entries):
-            n_cast = 0
+            most[entry] = -1
+        for label in precedence:
+            for entry in range(n_entries):
+                counts[entry] = 0
             for slot in range(n_slots):
-                if genome[slot] < n_learners and votes[genome[slot], slot, entry] >= 0:
-                    cast[n_cast] = votes[genome[slot], slot, entry]
-                    counts[cast[n_cast]] += 1
-                    n_cast += 1
-            winner, most = commonest, 0.0
-            for position in range(n_cast):
-                label = cast[position]
-                total = counts[label] + shares[label]
-                if total > most or (total == most and label < winner):
-                    winner, most = label, total
-            for position in range(n_cast):
-                counts[cast[position]] = 0
-            sums[index] += weights[entry] * losses[y[entry], winner]
+                if genomes[index, slot] < n_learners:
+                    own = votes[genomes[index, slot], slot]
+                    for entry in range(n_entries):
+                        counts[entry] += own[entry] == label
+            for entry in range(n_entries):
+                winners[entry] = label if counts[entry] > most[entry] else winners[entry]
+                most[entry] = max(most[entry], counts[entry])
+        total = 0.0
+        for entry in range(n_entries):
+            total += weights[entry] * losses[y[entry], winners[entry]]
+        sums[index] = total
     return sums

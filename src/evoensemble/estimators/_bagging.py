@@ -31,7 +31,9 @@ class _Preset(NamedTuple):
 
 
 _PRESETS = {"default": _Preset(100, 0.001, 5), "paper": _Preset(10, 0.01, 10)}
-_CELLS_A_CHUNK = 2_000_000  # rows x (classes + columns) held at once while predicting
+_CELLS_A_CHUNK = (
+    500_000  # rows x (classes + columns) held at once for each learner while predicting
+)
 
 
 class HeterogeneousBaggingClassifier(TableEnsemble):
@@ -130,6 +132,7 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
                 evolved = evolve_as_published(run, splits)
             else:
                 evolved = evolve_by_default(run, splits)
+        evolved = evolved.checked(training.labels)
         if evolved.summary.outcome == "class shares":
             notify(evolved.summary.note)
         self._set_fitted(

@@ -1,4 +1,4 @@
-"""The default bagging preset: evolved counts, a calibrated soft vote, and its estimate."""
+"""The default bagging preset: evolved counts, a log-linear pool, and its estimate."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble.bagging._committee import Committee, SoftVote, class_shares
+from evoensemble.bagging._committee import Ballots, Committee, SoftVote, class_shares
 from evoensemble.bagging._counts import Brier, evolve_counts
 from evoensemble.bagging._diversity import diversity
 from evoensemble.bagging._fits import BagFit, Round, seconds_a_bag
@@ -39,11 +39,11 @@ _SCORED_CELLS = 30_000
 _LEAST_ROWS_A_CLASS = 10
 
 _FLOOR = 0.01  # shared among the classes, so that a unanimous vote is evidence and not proof
-_SHARPNESS_RIDGE = 2.0
+_SHARPNESS_RIDGE, _WEIGHT_RIDGE = 5.0, 60.0
 _BIAS_RIDGE, _TILTED_BIAS_RIDGE = 10.0, 0.5
 _LEAST_EVIDENCE = 3.0  # nats over the class shares; less than this is what a search finds in noise
 
-_NOTE = "The counts were evolved on {} scores; the members' mean probability is calibrated."
+_NOTE = "The counts were evolved on {} scores; a log-linear pool joins the learners."
 _NO_BETTER = " On held-out rows it is not clearly better than the class shares."
 
 
@@ -131,6 +131,29 @@ def _committee(
     return run.committee(kept, choice.rule)
 
 
+def _pool(
+    blind: SoftVote, ballots: Ballots, targets: Targets, tilted: bool
+) -> tuple[SoftVote, float]:
+    """The rule and its summed loss. No weight is negative, and each is pulled toward its share."""
+    total, own = np.sum(list(ballots.values()), axis=0), ballots if len(ballots) > 1 else {}
+    features = np.array([blind.logarithms(each).T for each in (total, *own.values())], np.float32)
+    anchor = np.array([1.0, *(each.sum() / total.sum() for each in own.values())])
+    anchor /= anchor.sum()
+    ridge = np.append(_SHARPNESS_RIDGE, np.full(len(own), _WEIGHT_RIDGE))
+    bias_ridge = np.full(blind.n_classes, _TILTED_BIAS_RIDGE if tilted else _BIAS_RIDGE)
+    kept, weights = np.arange(len(features)), np.zeros(len(features))
+    while len(kept):
+        start = np.append(anchor[kept], 0 * bias_ridge)
+        fit = fit_linear(features[kept], targets, start, start, np.append(ridge[kept], bias_ridge))
+        found, bias = np.split(fit.parameters, [len(kept)])
+        if found.min() > 0:
+            weights[kept] = found
+            by_name = {name: float(w) for name, w in zip(own, weights[1:], strict=True) if w}
+            return replace(blind, sharpness=float(weights[0]), weights=by_name, bias=bias), fit.loss
+        kept = kept[found > 0]
+    return blind, np.inf
+
+
 @dataclass(frozen=True, eq=False)
 class _Search:
     """Every method takes positions in the table, and learns from those rows alone."""
@@ -152,26 +175,20 @@ class _Search:
         """Falls back on the class shares, with no members, if the vote tells nothing."""
         y, weights = self.scored.y[rows], row_weights(self.scored)[rows]
         n_classes, costs = len(self.scored.classes), self.run.labels.costs
-        blind = SoftVote(
-            0.0, _FLOOR / n_classes, np.log(class_shares(y, weights, n_classes)), costs
-        )
+        bias = np.log(class_shares(y, weights, n_classes))
+        blind = SoftVote(0.0, {}, _FLOOR / n_classes, bias, costs)
         if not counts.any():
             return _Choice(counts, blind)
-        logarithms = blind.logarithms(self.table.summed(counts)[rows])
-        feature = np.ascontiguousarray(logarithms.T[None], np.float32)
-        targets, anchor = Targets(y, weights, n_classes), np.append(1.0, np.zeros(n_classes))
-        bias_ridge = _BIAS_RIDGE if self.run.bags.weights is None else _TILTED_BIAS_RIDGE
-        ridge = np.append(_SHARPNESS_RIDGE, np.full(n_classes, bias_ridge))
-        fit = fit_linear(feature, targets, anchor, anchor, ridge)
-        blind_loss = -float(blind.bias[y] @ targets.weights)
+        targets, tilted = Targets(y, weights, n_classes), self.run.bags.weights is not None
+        rule, loss = _pool(blind, self.table.ballots(counts, rows), targets, tilted)
+        blind_loss = -float(bias[y] @ targets.weights)
         least = min(_LEAST_EVIDENCE, blind_loss / 5) if guard else 0
-        if fit.parameters[0] <= 0 or blind_loss - fit.loss <= least:
+        if blind_loss - loss <= least:
             return _Choice(0 * counts, blind)
-        sharpness, bias = float(fit.parameters[0]), fit.parameters[1:]
-        return _Choice(counts, replace(blind, sharpness=sharpness, bias=bias))
+        return _Choice(counts, rule)
 
     def predictions(self, choice: _Choice, rows: np.ndarray) -> Predictions:
-        decided = choice.rule.decide(self.table.summed(choice.counts)[rows])
+        decided = choice.rule.decide(self.table.ballots(choice.counts, rows), len(rows))
         return Predictions(self.scored.y[rows], row_weights(self.scored)[rows], *decided)
 
     def nested(self) -> HeldOut:

@@ -45,7 +45,7 @@ def vote_table(run: Run, splits: Splits) -> tuple[VoteTable, dict[str, str]]:
 def evolve_on_votes(run: Run, splits: Splits, table: VoteTable, skipped: dict[str, str]) -> Evolved:
     genome, history = evolve_genome(table, run.size_weight, run.bags.seed)
     committee = refitted(run, table, genome)
-    held_out = _nested(run, splits, table)
+    held_out = held_out_scores(run, splits, table)
     metric = ACCURACY if table.costs is None else cost_metric(table.costs)
     return Evolved(
         committee,
@@ -65,7 +65,8 @@ def refitted(run: Run, table: VoteTable, genome: np.ndarray) -> Committee:
     return run.committee(sorted(kept, key=lambda pair: pair[1].slot), table.rule)
 
 
-def _nested(run: Run, splits: Splits, table: VoteTable) -> HeldOut:
+def held_out_scores(run: Run, splits: Splits, table: VoteTable) -> HeldOut:
+    """The search again on each outer fold, scored on rows and members that it did not see."""
     rows, usable = run.usable(splits.folds, splits.ordered)
     held_out, n_learners, alone = HeldOut(), len(table.names), table.homogeneous()
     for index, (fit_rows, held_rows) in enumerate(outer_splits(usable)):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evoensemble._errors import InputError
-from evoensemble.bagging._committee import Committee, MajorityVote, SoftVote
+from evoensemble.bagging._committee import Committee, MajorityVote, SoftVote, class_shares
+from evoensemble.bagging._diversity import MEASURES
 from evoensemble.bagging._fits import BagFit, Bags
 from evoensemble.bagging._genetic import Generation
 from evoensemble.bagging._variants import family
@@ -28,6 +29,7 @@ CLASS_SHARES: Entry = ("class shares", "baseline")
 
 SIZE_WEIGHTS = (0.0, 0.01, 0.05, 0.1, 0.2, 0.5)
 _FITS_SHARE_OF_TIME = 0.85
+_ALL_FAILED = "Every chosen member failed on its final bag, so this predicts the class shares."
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,16 @@ class Evolved(NamedTuple):
     diversity: dict[str, float]
     front: Columns
     skipped: dict[str, str]
+
+    def checked(self, labels: Labels) -> "Evolved":
+        """If no member survived its final fit, the figures describe a model that does not exist."""
+        if self.committee.members or self.summary.outcome == "class shares":
+            return self
+        weights = np.ones(len(labels.y)) if labels.weights is None else labels.weights
+        bias = np.log(class_shares(labels.y, weights, len(labels.classes)))
+        committee = Committee((), (), (), SoftVote(0.0, {}, 1.0, bias, labels.costs))
+        summary = HeldOut().summary(ACCURACY, "class shares", _ALL_FAILED, ())
+        return Evolved(committee, summary, dict.fromkeys(MEASURES, np.nan), {}, self.skipped)
 
 
 class HeldOut:
