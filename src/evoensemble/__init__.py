@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
     from evoensemble.formula._formula import Formula
     from evoensemble.storage._model_file import load, save
+    from evoensemble.studies._compare import compare
     from evoensemble.tables._read import read_table
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "HeterogeneousBaggingClassifier",
     "InputError",
     "__version__",
+    "compare",
     "load",
     "read_table",
     "save",
@@ -33,6 +35,7 @@ _HOMES = {
     "FormulaFusion": "estimators._formula_fusion",
     "GPEnsembleClassifier": "estimators._gp_ensemble",
     "HeterogeneousBaggingClassifier": "estimators._bagging",
+    "compare": "studies._compare",
     "load": "storage._model_file",
     "read_table": "tables._read",
     "save": "storage._model_file",

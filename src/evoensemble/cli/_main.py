@@ -10,7 +10,17 @@ import click
 
 from evoensemble._errors import EvoensembleWarning, InputError
 from evoensemble._version import __version__
-from evoensemble.cli import _blend, _evaluate, _fit, _inspect, _predict, _report, _show
+from evoensemble.cli import (
+    _blend,
+    _compare,
+    _evaluate,
+    _fit,
+    _inspect,
+    _predict,
+    _report,
+    _reproduce,
+    _show,
+)
 from evoensemble.cli._text import one_line
 
 _USAGE_ERROR, _INTERRUPTED = 2, 130
@@ -22,7 +32,7 @@ def commands() -> None:
     """Evolve small, readable classifier ensembles for tabular data."""
 
 
-for _module in (_fit, _predict, _evaluate, _show, _report, _inspect, _blend):
+for _module in (_fit, _predict, _evaluate, _show, _report, _inspect, _blend, _compare, _reproduce):
     commands.add_command(_module.command)
 
 

@@ -1,6 +1,7 @@
 """A named table, its digest, and its splits into training and test rows."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from scipy import sparse
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from evoensemble._errors import InputError, notify
+from evoensemble.estimators._from_file import Columns, _feature
 from evoensemble.scores._splits import Split, group_ids
 from evoensemble.tables._features import Features
 from evoensemble.tables._inputs import as_table
-from evoensemble.tables._read import read_table
+from evoensemble.tables._read import read_labelled
 from evoensemble.tables._schema import Schema
 from evoensemble.tables._target import encode_target
 
@@ -48,8 +50,25 @@ class Dataset:
         return cls(" ".join(name.split()) or "data", X, codes, classes, ids, digest)
 
     @classmethod
-    def read(cls, path: Path) -> "Dataset":
-        return cls.of(name_of(path), *read_table(path))
+    def read(
+        cls,
+        path: Path,
+        name: str | None = None,
+        columns: Columns | None = None,
+        read_options: Mapping[str, Any] | None = None,
+    ) -> "Dataset":
+        columns, source = columns or Columns(), str(path)
+        as_text = [each for each in (columns.group, *columns.categorical) if each]
+        table = read_labelled(source, columns.target, keep_text=as_text, **(read_options or {}))
+        X, groups = table.frame, None
+        left_out = [_feature(table, each, "drop") for each in columns.drop]
+        for each in columns.categorical:
+            column = _feature(table, each, "categorical")
+            X[column] = X[column].astype("category")
+        if columns.group:
+            left_out.append(_feature(table, columns.group, "group"))
+            groups = X[left_out[-1]].to_numpy()
+        return cls.of(name or name_of(path), X.drop(columns=left_out), table.labels, groups)
 
     def rows(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if isinstance(self.X, pd.DataFrame) else self.X[rows]
@@ -82,6 +101,8 @@ class Dataset:
 
 
 def name_of(path: Path) -> str:
+    if str(path) == "-":
+        return "data"
     return Path(path.stem).stem if path.suffix.lower() in _PACKED else path.stem
 
 

@@ -1,8 +1,9 @@
 """Running whatever a study's folder still lacks, in parallel."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from evoensemble._errors import EvoensembleWarning, InputError, notify
+from evoensemble._errors import EvoensembleWarning, InputError, listing, notify
 from evoensemble.fusion._settings import Progress
 from evoensemble.scores._run import worker_count
 from evoensemble.studies._dataset import Dataset
@@ -39,6 +40,13 @@ def open_ledger(
     place: Workplace,
     more_facts: Mapping[str, Any] | None = None,
 ) -> Ledger:
+    counts = Counter(dataset.name for dataset in datasets)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"two data sets are named {listing(repeated)}; rename one")
+    worker_count(place.n_jobs)
+    for dataset in datasets:  # before any work, and before a folder is made
+        with _blamed_on(dataset.name):
+            dataset.split(protocol.test_size, protocol.split_seed(0))
     facts = {"study": study, "test size": protocol.test_size, "seed": protocol.seed}
     facts |= {f"data set named {dataset.name}": dataset.digest for dataset in datasets}
     return Ledger(place.folder, facts | dict(more_facts or {}))
@@ -71,11 +79,11 @@ def run_methods(
     return ledger.table(keys)
 
 
-def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace) -> None:
+def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace, stage: str = "runs") -> None:
     n_workers = min(worker_count(place.n_jobs), max(len(jobs), 1))
     parallel = Parallel(n_workers, return_as="generator_unordered", batch_size=1)
     report = place.progress or (lambda *_: None)
-    report("runs", 0, len(jobs))
+    report(stage, 0, len(jobs))
     noticed: set[str] = set()
     try:
         for done, (rows, notices) in enumerate(parallel(map(delayed(_quietly), jobs)), 1):
@@ -83,7 +91,7 @@ def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace) -> None:
             for notice in sorted(notices - noticed):
                 notify(notice)
             noticed |= notices
-            report("runs", done, len(jobs))
+            report(stage, done, len(jobs))
     finally:
         ledger.save()
 
@@ -99,8 +107,14 @@ def _quietly(job: Job) -> tuple[dict[Key, Row], set[str]]:
 
 def _measure(trial_of: Callable[[int], Trial], keys: Sequence[Key]) -> dict[Key, Row]:
     name, run, _ = keys[0]
-    try:
+    with _blamed_on(name):
         trial = trial_of(run)
         return {key: trial.measure(key[2], key[1]) for key in keys}
+
+
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error

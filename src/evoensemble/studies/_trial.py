@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from evoensemble._errors import InputError
+from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._tree import leaves
 from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
@@ -18,9 +19,11 @@ from evoensemble.fusion._estimate import decided
 from evoensemble.fusion._fuse import fuse
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._settings import PRESETS, Found, Settings
-from evoensemble.learners._protocol import Learner
+from evoensemble.learners._pools import resolve_pool
 from evoensemble.metrics._metric import METRICS, Predictions
 from evoensemble.scores._jobs import Dropped, checked_scores, fit_seed
+from evoensemble.scores._splits import Split
+from evoensemble.studies._bags import BAGGING_METHODS, PaperBags, among_all_classes
 from evoensemble.studies._cache import Scored, Scoring, size_in_bytes
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._rivals import RIVALS
@@ -47,7 +50,8 @@ class Protocol:
     seed: int = 0
     one_split: bool = False  # then runs differ only in the seed of the search
     paper_population: int = 100
-    own_learners: Mapping[str, Learner] = field(default_factory=dict)
+    every_formula: bool = False  # whether rows keep the formulas of flipped scores too
+    own_estimators: Mapping[str, Any] = field(default_factory=dict)
 
     def search_seed(self, run: int) -> int:
         return (10_000 * self.seed + run) % 2**31
@@ -57,7 +61,12 @@ class Protocol:
 
 
 def figures(predictions: Predictions) -> Row:
-    return {name: METRICS[name].value(predictions) for name in MEASURES}
+    """With two classes, each one's own F1 too, since papers often report only one of those."""
+    row = {name: METRICS[name].value(predictions) for name in MEASURES}
+    if len(matrix := predictions.confusion()) == 2:
+        each = 2 * matrix.diagonal() / np.maximum(matrix.sum(axis=0) + matrix.sum(axis=1), 1)
+        row["f1_first_class"], row["f1_second_class"] = each.tolist()
+    return row
 
 
 class Trial:
@@ -66,9 +75,12 @@ class Trial:
     def __init__(self, dataset: Dataset, protocol: Protocol, run: int, cache: Path | None) -> None:
         self.dataset, self.protocol, self._cache = dataset, protocol, cache
         self.seed = protocol.split_seed(run)
-        self.split = dataset.split(protocol.test_size, self.seed)
+        self.split = self._split()
         self._scored: dict[str, Scored] = {}
         self._rivals: dict[str, tuple[np.ndarray, Row]] = {}
+
+    def _split(self) -> Split:
+        return self.dataset.split(self.protocol.test_size, self.seed)
 
     def scored(self, pool: str, flipped: bool = False) -> Scored:
         if pool not in self._scored:
@@ -78,6 +90,8 @@ class Trial:
 
     def measure(self, method: Method, run: int) -> Row:
         """`run` seeds the search, and may be any run that has this split."""
+        if method.method in BAGGING_METHODS:
+            return self._bagging(method.method)
         if not method.pool:
             return self._rival(method)
         scored = self.scored(method.pool, method.flipped)
@@ -85,7 +99,7 @@ class Trial:
         if method.method in PRESETS:
             found = self.search(method, run)
             predictions, used = predictions_of(found.parts, scored.test), found.parts.learners()
-            details = _formula_details(method, found)
+            details = _formula_details(method, found, self.protocol.every_formula)
         else:
             (predictions, used), details = _fuse_plainly(method, scored), {}
         seconds, train = time.process_time() - started, scored.train
@@ -110,6 +124,42 @@ class Trial:
         return fuse(self.scored(method.pool, method.flipped).train, settings)
 
     @cached_property
+    def paper_bags(self) -> tuple[PaperBags, float]:
+        """With the seconds that they took."""
+        (train, test), data, started = self.split, self.dataset, time.process_time()
+        known = data.rows(train), data.y[train], data.groups_of(train)
+        return PaperBags(*known, data.rows(test), self.seed), time.process_time() - started
+
+    def default_bagging(self) -> tuple[HeterogeneousBaggingClassifier, Predictions]:
+        (train, test), data = self.split, self.dataset
+        model = HeterogeneousBaggingClassifier(random_state=self.seed)
+        model.fit(data.rows(train), data.y[train], groups=data.groups_of(train))
+        decisions = model._decide(data.rows(test))
+        return model, among_all_classes(*decisions, model.classes_, data.y[test], len(data.classes))
+
+    def _bagging(self, name: str) -> Row:
+        if name == "bagging":
+            started = time.process_time()
+            model, predictions = self.default_bagging()
+            n_members, kept = len(model.members_), model._committee
+        else:
+            bags, shared_seconds = self.paper_bags
+            started = time.process_time() - shared_seconds
+            genome = (
+                bags.evolved(bags.run.size_weight) if name == "bagging-paper" else bags.picked()
+            )
+            y, kept = self.dataset.y[self.split[1]], bags.members(genome)
+            predictions, n_members = (
+                bags.predictions(genome, y, len(self.dataset.classes)),
+                len(kept),
+            )
+        return figures(predictions) | {
+            "seconds": time.process_time() - started,
+            "members": n_members,
+            "kilobytes": size_in_bytes(kept) / 1000,
+        }
+
+    @cached_property
     def _features(self) -> Any:
         return self.dataset.features(self.split)
 
@@ -123,7 +173,10 @@ class Trial:
         return figures(predictions) | more
 
     def _fit_rival(self, name: str) -> tuple[np.ndarray, Row]:
-        learner = RIVALS[name] if name in RIVALS else self.protocol.own_learners[name]
+        own, classes = self.protocol.own_estimators, self.dataset.classes.tolist()
+        learner = (
+            resolve_pool({name: own[name]}, classes=classes)[0] if name in own else RIVALS[name]
+        )
         (features, unseen), n_classes = self._features, len(self.dataset.classes)
         y, started = self.dataset.y[self.split[0]], time.process_time()
         try:
@@ -162,12 +215,12 @@ def _fuse_plainly(method: Method, scored: Scored) -> tuple[Predictions, tuple[st
     return decided(np.tensordot(shares, unseen, 1), scored.test, None), used
 
 
-def _formula_details(method: Method, found: Found) -> Row:
+def _formula_details(method: Method, found: Found, if_flipped: bool) -> Row:
     """`nodes` counts a paper's tree as it evolved; `terminals`, once constants are folded."""
     parts = found.parts
     evolved = found.outcome == "published" and found.history
     details: Row = {"nodes": found.history[-1].best_size if evolved else parts.expression.size}
-    if method.method in ("paper", "default") and not method.flipped:
+    if method.method in ("paper", "default") and (if_flipped or not method.flipped):
         tree = parts.expression.args[0] if parts.expression.op == "softmax" else parts.expression
         if evolved and tree.op == "mul" and tree.args[0].op == "constant":
             tree = tree.args[1]  # the temperature is no part of the published method

@@ -1,0 +1,198 @@
+"""Comparing methods on a user's own tables."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from pickle import PicklingError
+from typing import Any
+
+import joblib
+import pandas as pd
+from sklearn import clone
+
+from evoensemble._errors import InputError, listing
+from evoensemble.estimators._options import whole_number
+from evoensemble.fusion._settings import PRESETS
+from evoensemble.learners._pools import named_entries, resolve_pool
+from evoensemble.metrics._metric import resolve_metric
+from evoensemble.studies._bags import BAGGING_METHODS
+from evoensemble.studies._compare_report import method_tests, report
+from evoensemble.studies._dataset import Dataset
+from evoensemble.studies._rivals import RIVALS
+from evoensemble.studies._runner import Workplace, open_ledger, run_methods
+from evoensemble.studies._trial import LEARNER, MEASURES, PLAIN_FUSERS, Method, Protocol
+
+METHODS = (*PRESETS, *PLAIN_FUSERS, *RIVALS, *BAGGING_METHODS)
+USUAL_METHODS = ("default", "paper", *PLAIN_FUSERS, *RIVALS, *BAGGING_METHODS)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` found. Printing it gives the report.
+
+    Attributes
+    ----------
+    results : DataFrame
+        A row for each data set, run and method.
+    tests : DataFrame
+        For each data set, measure and method: the first method's mean figure less this one's, with
+        the p-values of the paired t-test and of the corrected resampled t-test.
+    """
+
+    results: pd.DataFrame
+    tests: pd.DataFrame
+    _text: str
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def compare(
+    data: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    methods: Sequence[Any] | None = None,
+    pool: str = "default",
+    metric: str | None = None,
+    n_runs: int = 10,
+    test_size: float = 0.3,
+    output: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+) -> Comparison:
+    """Score several methods on the same repeated, stratified splits, and test the differences.
+
+    Parameters
+    ----------
+    data : table, path, list of paths, or dict
+        A table goes with `y`. A dict names its data sets, each a path, (X, y) or (X, y, groups).
+    y, groups : arrays of shape (n_samples,), optional
+        Rows of one group stay on one side of every split, which is then not stratified.
+    methods : list, optional
+        Names, such as "default", "stacking" or "random-forest", and (name, estimator) pairs of
+        your own. The first is tested against each of the others.
+    pool : str, default="default"
+        The learners whose scores are computed once a split, and shared by every fuser.
+    metric : {"accuracy", "macro_f1", "roc_auc", "log_loss"}, optional
+        What the searches aim at and the report tests. By default each preset keeps its own aim,
+        and the report tests accuracy.
+    n_runs : int, default=10
+    test_size : float, default=0.3
+    output : path, optional
+        A folder for results.csv and the report. A second call computes only what it lacks.
+    n_jobs : int, optional
+        None means one core and -1 all. Only the times depend on it.
+    random_state : int, default=0
+
+    Returns
+    -------
+    Comparison
+        With the frames `results` and `tests`. Print it for the report.
+    """
+    folder = None if output is None else Path(output)
+    return run_comparison(
+        _datasets(data, y, groups),
+        Workplace(folder, None if folder is None else folder / "scores", n_jobs),
+        methods=methods,
+        pool=pool,
+        metric=metric,
+        n_runs=n_runs,
+        test_size=test_size,
+        seed=random_state,
+    )
+
+
+def run_comparison(
+    datasets: Sequence[Dataset],
+    place: Workplace,
+    *,
+    methods: Sequence[Any] | None,
+    pool: str,
+    metric: str | None,
+    n_runs: int,
+    test_size: float,
+    seed: int,
+) -> Comparison:
+    if not isinstance(test_size, Real) or not 0 < test_size < 1:
+        raise InputError(f"test_size must lie between 0 and 1, not {test_size!r}")
+    if not isinstance(pool, str):
+        raise InputError("pool must be a pool's name; give your own estimators as methods")
+    if metric is not None and (metric := resolve_metric(metric).name) not in MEASURES:
+        raise InputError(f"a comparison's metric is one of {listing(MEASURES)}")
+    n_runs, seed = whole_number("n_runs", n_runs, 1), whole_number("random_state", seed, 0)
+    entries = _entries(USUAL_METHODS if methods is None else methods)
+    own = {name: entry for name, entry in entries if not isinstance(entry, str)}
+    wanted = [Method(name) if name in own else _method(name, pool, metric) for name, _ in entries]
+    protocol = Protocol(float(test_size), seed, own_estimators=own)
+    facts = {"pool": pool, "metric": metric or "each preset's own"}
+    facts |= {f"method named {name}": _digest(estimator) for name, estimator in own.items()}
+    ledger = open_ledger("compare", datasets, protocol, place, facts)
+    results = run_methods(ledger, dict.fromkeys(datasets, wanted), n_runs, protocol, place)
+    tests = method_tests(results, protocol.test_size)
+    document = report(results, tests, metric or "accuracy", protocol.test_size)
+    if place.folder is not None:
+        document.write(place.folder)
+    return Comparison(results, tests, document.text())
+
+
+def _datasets(data: Any, y: Any, groups: Any) -> list[Dataset]:
+    if y is not None:
+        return [Dataset.of("data", data, y, groups)]
+    if groups is not None:
+        raise InputError("groups go with a table and y; in a dict, give (X, y, groups)")
+    if isinstance(data, Mapping) and data:
+        return [_named(str(name), source) for name, source in data.items()]
+    paths = data if isinstance(data, list | tuple) else [data]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("compare needs a table and y, one or more paths, or a dict of data sets")
+    return [Dataset.read(Path(path)) for path in paths]
+
+
+def _named(name: str, source: Any) -> Dataset:
+    if isinstance(source, str | os.PathLike):
+        return Dataset.read(Path(source), name)
+    if not isinstance(source, tuple | list) or len(source) not in (2, 3):
+        raise InputError(f"data set {name!r} must be a path, (X, y) or (X, y, groups)")
+    return Dataset.of(name, *source)
+
+
+def _entries(methods: Any) -> list[tuple[str, Any]]:
+    methods = [methods] if isinstance(methods, str) else methods
+    try:
+        entries = named_entries(methods)
+    except InputError as error:
+        raise InputError(str(error).replace("estimators", "methods")) from None
+    for name, entry in entries:
+        if isinstance(entry, str) and entry != name:
+            raise InputError(f"the method {entry!r} cannot be renamed {name!r}")
+        if not isinstance(entry, str):
+            if name in METHODS or name != " ".join(name.split()):
+                raise InputError(f"{name!r} cannot name a method of your own; choose another name")
+            resolve_pool([(name, entry)])  # refuses anything but a classifier
+    return entries
+
+
+def _method(name: str, pool: str, metric: str | None) -> Method:
+    learners = resolve_pool(pool)
+    if name not in (*METHODS, *(LEARNER + learner.name for learner in learners)):
+        raise InputError(
+            f"unknown method {name!r}; choose from {', '.join(METHODS)}, or {LEARNER}NAME for one "
+            "learner of the pool"
+        )
+    if name in RIVALS or name in BAGGING_METHODS:
+        return Method(name)
+    if name in PRESETS and PRESETS[name].method == "guarded":
+        return Method(name, metric or "log_loss", pool)
+    if name in PRESETS or name == "best-single":
+        return Method(name, metric or "accuracy", pool)
+    return Method(name, "", pool)
+
+
+def _digest(estimator: Any) -> str:
+    try:
+        return str(joblib.hash(clone(estimator, safe=False)))[:12]
+    except PicklingError:  # it holds a lambda, say
+        return " ".join(repr(estimator).split())

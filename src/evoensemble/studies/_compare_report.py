@@ -1,0 +1,100 @@
+"""The tests and the report of a comparison."""
+
+from functools import partial
+
+import pandas as pd
+
+from evoensemble.metrics._metric import METRICS
+from evoensemble.studies._document import Document, literal, number, p_value, spread
+from evoensemble.studies._figures import strips
+from evoensemble.studies._statistics import LEVEL, paired_across_sets, paired_by_set
+from evoensemble.studies._trial import MEASURES
+from evoensemble.tables._words import counted
+
+_COSTS = {"seconds": 2, "members": 1, "kilobytes": 0}  # and their decimals
+
+
+def method_tests(results: pd.DataFrame, test_size: float) -> pd.DataFrame:
+    """The first method against each of the others."""
+    parts = []
+    for measure in MEASURES:
+        runs = {
+            str(name): own.pivot(index="dataset", columns="run", values=measure)
+            for name, own in results.groupby("method", sort=False)
+        }
+        reference = runs.pop(results["method"].iloc[0])
+        parts.append(paired_by_set(reference, runs, test_size).assign(measure=measure))
+    columns = ["dataset", "measure", "method", "difference", "p", "p_corrected"]
+    return pd.concat(parts, ignore_index=True)[columns]
+
+
+def report(results: pd.DataFrame, tests: pd.DataFrame, measure: str, test_size: float) -> Document:
+    first, n_sets = literal(results["method"].iloc[0]), results["dataset"].nunique()
+    results = results.reindex(columns=results.columns.union([*_COSTS, "pool_seconds"], sort=False))
+    tests, document = tests[tests["measure"] == measure], Document("Comparison")
+    document.say(
+        f"{counted(results['run'].nunique(), 'split')} of {counted(n_sets, 'data set')}, each "
+        f"holding out {test_size:.0%} for the figures below. Brackets hold standard deviations "
+        f"over splits. A difference is the {measure} of {first} less that of the other method."
+    )
+    if n_sets > 1:
+        document.heading("All data sets")
+        means = results.groupby(["method", "dataset"], sort=False).mean(numeric_only=True)
+        document.table(
+            ["method", *MEASURES, *_COSTS],
+            (
+                [name, *(number(own[each].mean(), 4) for each in MEASURES), *_costs(own)]
+                for name, own in means.groupby("method", sort=False)
+            ),
+        )
+        if len(across := paired_across_sets(tests, METRICS[measure].sign)):
+            document.tests(across, decimals=4)
+            document.explain_tests()
+    for name, own in results.groupby("dataset", sort=False):
+        document.heading(str(name))
+        _one_set(document, own, tests[tests["dataset"] == name], measure)
+    document.heading("Notes")
+    document.say(
+        "Trust the corrected t-test. Splits share rows, so the plain paired test, which the papers "
+        "use, finds too many differences. Neither allows for the number of methods. Seconds are "
+        "those of one split, without the pool's; kilobytes are those of the fitted learners kept."
+    )
+    runs = results.pivot(index=["dataset", "run"], columns="method", values=measure)
+    runs, label = runs[results["method"].unique()], f"{measure} on each split"
+    if n_sets > 1:
+        runs = runs.groupby("dataset").mean()
+        runs, label = runs.sub(runs.mean(axis=1), axis=0), f"{measure} less each data set's mean"
+    document.figure("comparison", label, partial(strips, runs, label))
+    return document
+
+
+def _costs(rows: pd.DataFrame) -> list[str]:
+    return [number(rows[name].mean(), decimals) for name, decimals in _COSTS.items()]
+
+
+def _one_set(document: Document, results: pd.DataFrame, tests: pd.DataFrame, measure: str) -> None:
+    def cells(rows: pd.DataFrame) -> list[str]:
+        return [
+            spread(rows[each], 4) if each == measure else number(rows[each].mean(), 4)
+            for each in MEASURES
+        ]
+
+    methods = results.groupby("method", sort=False)
+    rows = ([name, *cells(own), *_costs(own)] for name, own in methods)
+    document.table(["method", *MEASURES, *_COSTS], rows)
+    if results["pool_seconds"].notna().any():
+        seconds = number(results["pool_seconds"].mean(), 1)
+        document.say(f"The pool's scores, which the fusers share, took {seconds} s a split.")
+    if tests["p"].notna().any():
+        sign = METRICS[measure].sign
+        document.table(
+            ["against", "difference", "paired t: p", "corrected t: p", "verdict"],
+            (
+                [name, number(gap, 4, signed=True), p_value(p), p_value(q), _verdict(sign * gap, q)]
+                for name, gap, p, q in tests[["method", "difference", "p", "p_corrected"]].values
+            ),
+        )
+
+
+def _verdict(gain: float, p: float) -> str:
+    return "undecided" if not p < LEVEL else "ahead" if gain > 0 else "behind"
