@@ -195,11 +195,19 @@ def print_members(by_set, means):
     print_table(["Learner", "Test error on ten bags", "Share in `paper`", "In `default`"], rows)
 
 
+def finished(runs):
+    """Each model's runs on the splits that every set has finished for both presets."""
+    counts = runs.groupby(["split", "model"]).size().unstack().eq(len(TABLE_1))
+    counts = counts[counts[PAPER] & counts["default"]]
+    return runs[runs["split"].isin(counts.index) & runs["model"].map(counts.all())]
+
+
 def report(runs):
+    runs = finished(runs)
     runs = runs.fillna(dict.fromkeys(runs.filter(like="share_"), 0))
     by_set = runs.drop(columns="split").groupby(["dataset", "model"]).mean()
     means = by_set.groupby("model").mean()
-    print(f"{len(runs[['dataset', 'split']].drop_duplicates())} splits\n")
+    print(f"Error in %, the mean of {runs['split'].nunique()} splits of each set.\n")
     print_sets(by_set)
     print_models(runs, means)
     print_members(by_set, means)
@@ -218,13 +226,12 @@ def main():
             run_missing(
                 arguments.data, [arguments.only] if arguments.only else PARTS, arguments.splits
             )
-        if arguments.only:
-            return
         rows = [
             row for path in sorted(STORE.glob("*.json")) for row in json.loads(path.read_text())
         ]
         pd.DataFrame(rows).to_csv(RESULTS / "bagging.csv", index=False, float_format="%.5g")
-    report(pd.read_csv(RESULTS / "bagging.csv"))
+    if arguments.report or not arguments.only:
+        report(pd.read_csv(RESULTS / "bagging.csv"))
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ _LEAST_ROWS_A_CLASS = 10
 _FLOOR = 0.01  # shared among the classes, so that a unanimous vote is evidence and not proof
 _SHARPNESS_RIDGE, _WEIGHT_RIDGE = 5.0, 60.0
 _BIAS_RIDGE, _TILTED_BIAS_RIDGE = 10.0, 0.5
-_LEAST_EVIDENCE = 3.0  # nats over the class shares; less than this is what a search finds in noise
+# Nats over the class shares that a search finds in noise, times the root of its number of learners.
+_LUCK = 1.6
 
 _NOTE = "The counts were evolved on {} scores; a log-linear pool joins the learners."
 _NO_BETTER = " On held-out rows it is not clearly better than the class shares."
@@ -182,7 +183,7 @@ class _Search:
         targets, tilted = Targets(y, weights, n_classes), self.run.bags.weights is not None
         rule, loss = _pool(blind, self.table.ballots(counts, rows), targets, tilted)
         blind_loss = -float(bias[y] @ targets.weights)
-        least = min(_LEAST_EVIDENCE, blind_loss / 5) if guard else 0
+        least = min(_LUCK * np.sqrt(len(counts)), blind_loss / 5) if guard else 0
         if blind_loss - loss <= least:
             return _Choice(0 * counts, blind)
         return _Choice(counts, rule)
