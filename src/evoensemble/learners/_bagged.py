@@ -17,8 +17,9 @@ _POOL_BAGS = 10
 _QUADRATIC = frozenset({"IBk", "PART", "RBFNetwork", "SMO"})
 MOST_QUADRATIC_ROWS = 10_000
 # Rough seconds for a fit and its predictions on 100,000 cells.
-_EFFORT = {"IBk": 0.02, "PART": 0.06, "C45": 0.015, "REPTree": 0.012, "DecisionTable": 0.015}
+_EFFORT = {"IBk": 0.04, "PART": 0.04, "C45": 0.04, "REPTree": 0.025, "DecisionTable": 0.025}
 _LEAST_EFFORT = 0.006
+_SECONDS_A_PAIR_OF_CLASSES = {"RBFNetwork": 3e-4, "SMO": 2e-5}  # on 2,000 rows
 
 
 def draw_bag(rows: np.ndarray, seed: int) -> np.ndarray:
@@ -104,7 +105,8 @@ class Bagged:
             rows = min(rows, MOST_QUADRATIC_ROWS)
             growth = max(rows / 3000, 1)
         effort = _EFFORT.get(self.algorithm, _LEAST_EFFORT) * growth * (n_classes / 2) ** 0.5
-        by_pairs = 5e-5 * n_classes**2 * (self.algorithm in ("RBFNetwork", "SMO"))
+        by_pairs = _SECONDS_A_PAIR_OF_CLASSES.get(self.algorithm, 0) * n_classes**2
+        by_pairs *= max(rows / 2000, 1)
         return float(3e-4 + effort * rows * features.values.shape[1] / 1e5 + by_pairs)
 
 
