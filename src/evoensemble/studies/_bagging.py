@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
@@ -65,7 +66,7 @@ class BaggingTrial(Trial):
         if name == PAPER:
             one_weight = replace(bags.run, deadline=0.0)
             held_out = held_out_scores(one_weight, bags.splits, table).of(ENSEMBLE)
-            row["estimate"] = 1 - ACCURACY.value(held_out)
+            row["estimate"] = np.nan if held_out is None else 1 - ACCURACY.value(held_out)
         return row
 
 

@@ -29,7 +29,9 @@ class PaperBags:
         self._classes, table = training.labels.classes, self.table
         features = training.schema.transform(unseen)
         fits = self.run.bags.final_fits(dict.fromkeys(self.run.learners, range(table.n_slots)))
-        self._members = {(name, fit.slot): fit.member for name in fits for fit in fits[name]}
+        self._members: dict[tuple[str, int], Any] = {
+            (name, fit.slot): fit.member for name in fits for fit in fits[name]
+        }
         votes = np.full((len(table.names), table.n_slots, len(features)), NO_VOTE, np.int32)
         for (name, slot), member in self._members.items():
             if name in table.names:

@@ -20,6 +20,7 @@ from evoensemble.metrics._metric import resolve_metric
 from evoensemble.studies._bags import BAGGING_METHODS
 from evoensemble.studies._compare_report import method_tests, report
 from evoensemble.studies._dataset import Dataset
+from evoensemble.studies._ledger import METHOD
 from evoensemble.studies._rivals import RIVALS
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._trial import LEARNER, MEASURES, PLAIN_FUSERS, Method, Protocol
@@ -128,7 +129,7 @@ def run_comparison(
     wanted = [Method(name) if name in own else _method(name, pool, metric) for name, _ in entries]
     protocol = Protocol(float(test_size), seed, own_estimators=own)
     facts = {"pool": pool, "metric": metric or "each preset's own"}
-    facts |= {f"method named {name}": _digest(estimator) for name, estimator in own.items()}
+    facts |= {METHOD + name: _digest(estimator) for name, estimator in own.items()}
     ledger = open_ledger("compare", datasets, protocol, place, facts)
     results = run_methods(ledger, dict.fromkeys(datasets, wanted), n_runs, protocol, place)
     tests = method_tests(results, protocol.test_size)

@@ -55,8 +55,8 @@ def report(results: pd.DataFrame, tests: pd.DataFrame, measure: str, test_size: 
         _one_set(document, own, tests[tests["dataset"] == name], measure)
     document.heading("Notes")
     document.say(
-        "Trust the corrected t-test. Splits share rows, so the plain paired test, which the papers "
-        "use, finds too many differences. Neither allows for the number of methods. Seconds are "
+        "Trust the corrected t-test. Splits share rows, so the plain paired test, which the fusion "
+        "paper uses, finds too many differences. Neither allows for the number of methods. Seconds are "
         "those of one split, without the pool's; kilobytes are those of the fitted learners kept."
     )
     runs = results.pivot(index=["dataset", "run"], columns="method", values=measure)

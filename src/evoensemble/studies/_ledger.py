@@ -11,12 +11,14 @@ import pandas as pd
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import InputError
 from evoensemble._version import __version__
+from evoensemble.studies._document import REPORT
 from evoensemble.studies._trial import Method, Row
 from evoensemble.tables._write import escape, write_table
 
 KEY = ["dataset", "run", *Method._fields]
 Key = tuple[str, int, Method]
 RESULTS, SETTINGS = "results.csv", "settings.json"
+DATASET, METHOD = "data set named ", "method named "  # begin a fact about one of them
 _TEXT = ("dataset", "method", "fitness", "pool")
 _DIGITS = 6
 _SECONDS_BETWEEN_SAVES = 3
@@ -69,23 +71,32 @@ class Ledger:
     def _open(self, folder: Path, facts: dict[str, Any]) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file; name a folder for the results")
-        has_results = (folder / RESULTS).exists()
-        recorded = _recorded_facts(folder, has_results)
-        for name in facts if has_results else ():
-            if recorded.get(name, facts[name]) != facts[name]:
+        recorded = _recorded_facts(folder)
+        if (folder / RESULTS).exists():
+            self._read(folder / RESULTS, recorded)
+        recorded = self._binding(recorded)
+        for name, value in facts.items():
+            if recorded.get(name, value) != value:
                 raise InputError(
                     f"{folder} holds results made with another {name} ({recorded[name]}, not "
-                    f"{facts[name]}); choose another folder, or delete its {RESULTS}"
+                    f"{value}); choose another folder, or delete its {RESULTS}"
                 )
-        facts = (recorded if has_results else {}) | facts
-        if has_results:
-            self._read(folder / RESULTS, facts)
         folder.mkdir(parents=True, exist_ok=True)
         with atomic_write(folder / SETTINGS) as stream:
-            stream.write(json.dumps(facts, indent=1).encode() + b"\n")
+            stream.write(json.dumps(recorded | facts, indent=1).encode() + b"\n")
+
+    def _binding(self, recorded: Mapping[str, Any]) -> dict[str, Any]:
+        """The facts that some finished row rests on."""
+        used = {DATASET + key[0] for key in self._rows}
+        used |= {METHOD + key[2].method for key in self._rows}
+        return {
+            name: value
+            for name, value in recorded.items()
+            if (name in used if name.startswith((DATASET, METHOD)) else used)
+        }
 
     def _read(self, path: Path, facts: Iterable[str]) -> None:
-        names = (fact.split(" named ", 1)[-1] for fact in facts)
+        names = (fact.removeprefix(DATASET).removeprefix(METHOD) for fact in facts)
         original = {escape(name): name for name in names}
         try:
             table = pd.read_csv(
@@ -100,15 +111,15 @@ class Ledger:
             raise InputError(f"{path} is damaged; delete it to start again") from error
 
 
-def _recorded_facts(folder: Path, has_results: bool) -> dict[str, Any]:
-    """Files of these names that we did not write are never overwritten."""
-    if not has_results and not (folder / SETTINGS).exists():
+def _recorded_facts(folder: Path) -> dict[str, Any]:
+    """Files of our names that we did not write are never overwritten."""
+    present = [name for name in (RESULTS, REPORT, SETTINGS) if (folder / name).exists()]
+    if not present:
         return {}
     try:
         facts = json.loads((folder / SETTINGS).read_bytes())
     except (FileNotFoundError, ValueError):
         facts = None
     if not isinstance(facts, dict) or not {"study", "version"} <= facts.keys():
-        name = RESULTS if has_results else SETTINGS
-        raise InputError(f"{folder} has a {name} that no study recorded; choose another folder")
+        raise InputError(f"{folder} has a {present[0]} that no study wrote; choose another folder")
     return facts

@@ -17,7 +17,7 @@ from evoensemble._errors import EvoensembleWarning, InputError, listing, notify
 from evoensemble.fusion._settings import Progress
 from evoensemble.scores._run import worker_count
 from evoensemble.studies._dataset import Dataset
-from evoensemble.studies._ledger import Key, Ledger
+from evoensemble.studies._ledger import DATASET, Key, Ledger
 from evoensemble.studies._trial import Method, Protocol, Row, Trial
 
 Job = Callable[[], dict[Key, Row]]
@@ -48,7 +48,7 @@ def open_ledger(
         with _blamed_on(dataset.name):
             dataset.split(protocol.test_size, protocol.split_seed(0))
     facts = {"study": study, "test size": protocol.test_size, "seed": protocol.seed}
-    facts |= {f"data set named {dataset.name}": dataset.digest for dataset in datasets}
+    facts |= {DATASET + dataset.name: dataset.digest for dataset in datasets}
     return Ledger(place.folder, facts | dict(more_facts or {}))
 
 

@@ -138,6 +138,7 @@ class Trial:
         return model, among_all_classes(*decisions, model.classes_, data.y[test], len(data.classes))
 
     def _bagging(self, name: str) -> Row:
+        kept: Any
         if name == "bagging":
             started = time.process_time()
             model, predictions = self.default_bagging()
