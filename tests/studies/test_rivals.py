@@ -32,10 +32,11 @@ def plain_logitboost(data, rounds):
     return softmax(logits, axis=1)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_logitboost_is_the_published_algorithm(n_classes, monkeypatch):
+@pytest.mark.parametrize(("n_classes", "n_rows"), [(2, 150), (3, 200)])
+def test_logitboost_is_the_published_algorithm(n_classes, n_rows, monkeypatch):
+    """On rows where no two splits are equally good, since the two libraries break ties apart."""
     monkeypatch.setattr(_rivals, "TREE_ROUNDS", 8)
-    data = sample(n_classes).take(np.arange(150))  # rows on which no two splits tie
+    data = sample(n_classes).take(np.arange(n_rows))
     logits = _rivals.logitboost(data)[0].apply(data.X.astype(float))
     logits = np.column_stack([0 * logits, logits]) if n_classes == 2 else logits
     np.testing.assert_allclose(softmax(logits, axis=1), plain_logitboost(data, 8), atol=1e-4)

@@ -56,8 +56,9 @@ def report(results: pd.DataFrame, tests: pd.DataFrame, measure: str, test_size: 
     document.heading("Notes")
     document.say(
         "Trust the corrected t-test. Splits share rows, so the plain paired test, which the fusion "
-        "paper uses, finds too many differences. Neither allows for the number of methods. Seconds are "
-        "those of one split, without the pool's; kilobytes are those of the fitted learners kept."
+        "paper uses, finds too many differences. Neither allows for the number of methods. "
+        "Seconds are CPU time on one split, without the pool's; kilobytes are those of the fitted "
+        "learners that a method keeps."
     )
     runs = results.pivot(index=["dataset", "run"], columns="method", values=measure)
     runs, label = runs[results["method"].unique()], f"{measure} on each split"
