@@ -88,15 +88,18 @@ def strips(runs: pd.DataFrame, label: str, figure: Any) -> None:
     """For each column: its values, their middle half and their mean."""
     figure.set_size_inches(7, 1.2 + 0.3 * runs.shape[1])
     axes, places = figure.subplots(), range(runs.shape[1])
+    band = {"lw": 8, "color": "#c6dcec", "solid_capstyle": "butt"}
     values = [column.dropna() for _, column in runs.items()]
     for place, own in zip(places, values, strict=True):
-        axes.plot(own.quantile([0.25, 0.75]), [place] * 2, lw=8, color="#c6dcec")
+        axes.plot(
+            own.quantile([0.25, 0.75]), [place] * 2, label=None if place else "middle half", **band
+        )
         axes.plot(own, [place] * len(own), ".", color="#555555", ms=3, alpha=0.6)
     axes.plot(runs.mean(), places, "D", color=_COLOURS[1], ms=5, label="mean")
     axes.set_yticks(places, _shortened(runs.columns))
     axes.set(xlabel=label, ylim=(len(places) - 0.4, -0.6))
     axes.grid(axis="x")
-    figure.legend(loc="outside upper right")
+    figure.legend(loc="outside upper right", ncols=2)
 
 
 def _shortened(names: pd.Index) -> list[str]:
