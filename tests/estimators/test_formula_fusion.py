@@ -7,6 +7,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from evoensemble import EvoensembleWarning, Formula, FormulaFusion, InputError
 from evoensemble.formula import _machine
+from evoensemble.fusion import _fuse
 from tests.made_up import noisy_scores, rows_of
 
 TRAIN, TEST = slice(0, 1500), slice(1500, None)
@@ -205,3 +206,62 @@ def test_it_stays_readable_with_many_classes_or_learners():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         fit(*noisy_scores(60), **settings)
+
+
+def test_a_margin_of_one_sign_is_still_a_margin():
+    scores, y = noisy_scores(600, 2, 1)
+    odds = np.log(scores["m0"][:, 1] / scores["m0"][:, 0])
+    shifted = (odds - odds.max()) / 2 - 0.1
+    plain, model = fit({"svm": odds}, y), fit({"svm": shifted}, y)
+    assert "sum(svm) = 0" in str(model.formula_)
+    expected = plain.predict_proba({"svm": odds})
+    np.testing.assert_allclose(model.predict_proba({"svm": shifted}), expected, atol=0.08)
+
+
+def test_a_frames_columns_are_matched_to_the_classes_or_refused():
+    scores, y = noisy_scores(200, 3, 1)
+    labels = np.array(["a", "b", "c"])[y]
+    frame = pd.DataFrame(scores["m0"], columns=["p_a", "p_b", "p_c"])
+    expected = fit(scores, labels).predict_proba(scores)
+    model = fit({"m0": frame[["p_c", "p_a", "p_b"]]}, labels)
+    for each in (frame, frame.iloc[:, ::-1], pd.DataFrame(scores["m0"]).iloc[:, ::-1]):
+        np.testing.assert_array_equal(model.predict_proba({"m0": each}), expected)
+    with pytest.raises(InputError, match="do not name the classes"):
+        model.predict({"m0": frame.set_axis(["a", "b", "d"], axis=1)})
+    with pytest.raises(InputError, match="named for class 'no'"):
+        fit({"m0": pd.DataFrame({"no": frame["p_a"]})}, np.where(y, "yes", "no"))
+
+
+@pytest.mark.parametrize("squash", [lambda d: d - 9, lambda d: d / 1000], ids=["rare", "timid"])
+def test_probabilities_in_a_narrow_range_keep_their_information(squash):
+    scores, y = noisy_scores(2000, 2, 1)
+    odds = np.log(scores["m0"][:, 1] / scores["m0"][:, 0])
+    plain, narrow = (fit({"a": expit(d)}, y, generations=0) for d in (odds, squash(odds)))
+    assert narrow.estimate_["log_loss"] == pytest.approx(plain.estimate_["log_loss"], rel=0.02)
+
+
+def test_a_model_that_found_nothing_is_not_credited_with_the_outer_folds_finds(monkeypatch):
+    scores, y = noisy_scores(500, 2, 2)
+    guarded = _fuse.fuse_guarded
+
+    def blind_on_all_rows(known, settings):
+        return guarded(known.of_learners([]) if len(known) == 500 else known, settings)
+
+    monkeypatch.setattr(_fuse, "fuse_guarded", blind_on_all_rows)
+    with pytest.warns(EvoensembleWarning, match="Found nothing"):
+        assert fit(scores, y, generations=0).estimate_["log_loss"] > 0.68
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"), [(log_loss, "Negate it"), (roc_auc_score, "must take")]
+)
+def test_a_metric_function_is_tried_first(metric, message):
+    with pytest.raises(InputError, match=message):
+        fit(*noisy_scores(60, 2), metric=metric)
+
+
+@pytest.mark.parametrize("weight", [1e-300, 1e300])
+def test_the_size_of_the_weights_does_not_matter(weight):
+    scores, y = noisy_scores(100)
+    model = FormulaFusion(random_state=0).fit(scores, y, sample_weight=np.full(100, weight))
+    assert model.estimate_se_ == pytest.approx(fit(scores, y).estimate_se_)

@@ -14,7 +14,13 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, GroupKFold, RepeatedKFold, TimeSeriesSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    LeaveOneGroupOut,
+    RepeatedKFold,
+    TimeSeriesSplit,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -265,3 +271,16 @@ def test_scores_that_cannot_fit_in_memory_are_refused_before_any_fit(monkeypatch
     with pytest.raises(InputError, match="memory"):
         model([("spy", Recorder())]).fit(*blobs([50, 50]))
     assert not Recorder.calls
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leaving_one_group_out_does_not_give_the_labels_away(seed):
+    rng = np.random.default_rng(seed)
+    X, groups = rng.normal(size=(400, 3)), np.arange(400) % 20
+    y = rng.permutation(np.arange(20) % 2)[groups]
+    fitted = model(cv=LeaveOneGroupOut()).fit(X, y, groups=groups)
+    assert fitted.estimate_["accuracy"] < 0.6
+    assert np.abs(fitted.predict_proba(rng.normal(size=(50, 3))) - 0.5).max() < 0.3
+    fitted = model(cv=LeaveOneGroupOut()).fit(X + 2 * y[:, None], y, groups=groups)
+    assert fitted.estimate_["accuracy"] > 0.9
+    assert "folds differ" in fitted.note_

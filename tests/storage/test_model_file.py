@@ -10,8 +10,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import KFold
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+)
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -112,7 +116,14 @@ def test_classic_learners_are_stored_as_arrays_alone_and_in_a_pool(name, tmp_pat
 
 
 def test_library_estimators_load_as_they_are_and_ones_own_need_trust(tmp_path):
-    model = fit([("forest", RandomForestClassifier(5)), ("bayes", GaussianNB())])
+    library = [
+        RandomForestClassifier(5),
+        HistGradientBoostingClassifier(max_iter=3),
+        GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9]}, cv=2),
+        StackingClassifier([("bayes", GaussianNB())], cv=2),
+    ]
+    model = fit(library)
+    assert len(model.formula_.learners) == 4
     np.testing.assert_array_equal(reloaded(model, tmp_path).predict(X), model.predict(X))
     model = fit([("mine", Homemade())])
     with pytest.raises(InputError, match=r"Homemade.*trusted="):

@@ -9,7 +9,12 @@ import numpy as np
 from evoensemble._errors import InputError, notify
 from evoensemble._records import require
 from evoensemble.estimators._base import FitContext, TableEnsemble, Training
-from evoensemble.estimators._options import deadline_after, draw_seed, search_settings
+from evoensemble.estimators._options import (
+    deadline_after,
+    draw_seed,
+    report_overrun,
+    search_settings,
+)
 from evoensemble.formula._formula import Formula, run
 from evoensemble.formula._inputs import checked_scores
 from evoensemble.fusion._fuse import fuse_and_estimate
@@ -127,6 +132,7 @@ class GPEnsembleClassifier(TableEnsemble):
         fitted = method(training, groups, settings)
         if fitted["_summary"].outcome == "class shares":
             notify(fitted["_summary"].note)
+        report_overrun(deadline, self.time_limit)
         self._set_fitted(**training.attributes, **fitted)
         return self
 

@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from evoensemble._errors import InputError, listing
+from evoensemble._errors import InputError, listing, notify
 from evoensemble.fusion._settings import Settings, preset_settings
-from evoensemble.metrics._metric import ACCURACY, LOG_LOSS, cost_metric, resolve_metric
+from evoensemble.metrics._metric import (
+    ACCURACY,
+    LOG_LOSS,
+    check_direction,
+    cost_metric,
+    resolve_metric,
+)
 from evoensemble.scores._run import worker_count
 from evoensemble.tables._target import encode_target
 
@@ -44,6 +50,11 @@ def deadline_after(time_limit: Any, started: float | None) -> float | None:
         if np.isfinite(float(time_limit))
         else None
     )
+
+
+def report_overrun(deadline: float | None, time_limit: Any) -> None:
+    if deadline is not None and (late := time.monotonic() - deadline) > max(1, time_limit / 10):
+        notify(f"the time limit was overrun by {late:.0f} s, which it took to get a model at all")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +98,8 @@ def checked_labels(
         weights = by_class[codes] * (1 if weights is None else weights)
     if weights is not None and np.count_nonzero(np.bincount(codes, weights)) < 2:
         raise InputError("the weights are zero for all rows, or for all but one class")
+    if weights is not None and not 1e-30 < weights.max() < 1e30:
+        weights = weights / weights.max()  # their squares and products must stay finite
     return Labels(classes, np.array(codes, np.int32), weights, checked_costs(cost_matrix, classes))
 
 
@@ -149,6 +162,8 @@ def search_settings(estimator: Any, labels: Labels, seed: int) -> Settings:
     settings = preset_settings(estimator.preset)
     if estimator.metric is not None:
         metric = resolve_metric(estimator.metric, weighted=labels.weights is not None)
+        if callable(estimator.metric):
+            check_direction(metric, labels.y, labels.weights, len(labels.classes))
     elif labels.costs is not None:
         metric = cost_metric(labels.costs)
     else:

@@ -1,6 +1,7 @@
 """Users' score arrays, checked and brought into the layout (classes, rows)."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -45,15 +46,37 @@ def checked_scores(name: str, values: Any, classes: Sequence[Label] | None) -> n
             f" two classes; got {array.dtype} of shape {array.shape}."
         )
     array = np.atleast_2d(array.T)
-    headers = [str(column) for column in getattr(values, "columns", ())]
-    if classes is not None and sorted(headers) == sorted(map(str, classes)):
-        array = array[[headers.index(str(label)) for label in classes]]
+    if classes is not None and hasattr(values, "columns"):
+        array = array[_class_columns(name, list(values.columns), classes)]
     if not np.isfinite(array).all():
         row = int(np.flatnonzero(~np.isfinite(array).all(axis=0))[0])
         raise InputError(f"The scores of {name!r} hold NaN or infinity at row index {row}.")
     if array.dtype.itemsize < 4:
         array = array.astype(np.float32)
     return array.clip(-BOUND, BOUND).astype(np.float32, order="C", copy=False)
+
+
+def _class_columns(name: str, headers: list[Any], classes: Sequence[Label]) -> list[int]:
+    """Each class's column, going by headers such as `yes` or `p_yes`; numbers are positions."""
+    texts, labels = [*map(str, headers)], [*map(str, classes)]
+    shared = len([*takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))])
+    for cut in range(shared + 1):
+        if sorted(stems := [text[cut:] for text in texts]) == sorted(labels):
+            return [stems.index(label) for label in labels]
+    if len(headers) == 1:
+        if isinstance(headers[0], str) and len(labels) == 2 and texts[0] == labels[0] != "0":
+            raise InputError(
+                f"The one column of {name!r} is named for class {labels[0]!r}, but one column "
+                f"scores the second class, {labels[1]!r}."
+            )
+        return [0]
+    stems = [text[shared:] for text in texts]
+    if sorted(stems) == sorted(positions := [*map(str, range(len(texts)))]):
+        return [stems.index(position) for position in positions]
+    raise InputError(
+        f"The columns of {name!r}, {listing(texts)}, do not name the classes {listing(labels)}. "
+        "Rename them, or pass an array in that order."
+    )
 
 
 def for_every_class(name: str, scores: np.ndarray, n_classes: int, total: float) -> np.ndarray:

@@ -62,7 +62,7 @@ def logistic_stacking(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        stacker = LogisticRegression(max_iter=300)
+        stacker = LogisticRegression()
         stacker.fit(columns(probabilities), y, sample_weight=weights / weights.mean())
     result[present] = stacker.predict_proba(columns(unseen)).T
     return result

@@ -57,9 +57,13 @@ class Blend(NamedTuple):
         return nodes + learner_price(len(self.learners()))
 
 
+def size_price(tree: Node) -> float:
+    return _NODE_PRICE * (tree.size + 2)
+
+
 def tree_price(tree: Node) -> float:
     entries = sum(len(leaf.value) for leaf in leaves(tree) if leaf.op == "per_class")
-    return _NODE_PRICE * (tree.size + 2) + _CLASS_CONSTANT_PRICE * entries
+    return size_price(tree) + _CLASS_CONSTANT_PRICE * entries
 
 
 def learner_price(count: int) -> float:

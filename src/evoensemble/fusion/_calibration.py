@@ -65,13 +65,18 @@ def calibrate(scores: ScoreSet, names: Sequence[str] | None = None) -> dict[str,
 
 def _calibration(name: str, machine: Machine, targets: Targets) -> Calibration:
     unit, is_share = _unit_form(name, machine.scores((name, False)))
-    features = [apply("log", apply("add", unit, constant(_LOG_OFFSET))), unit][not is_share :]
+    features = [unit]
+    if is_share:
+        offset = _log_offset(machine.values(unit), targets)
+        features.insert(0, apply("log", apply("add", unit, constant(offset))))
     columns = np.stack([machine.values(feature) for feature in features])
     by_chance = targets.one_hot.mean(axis=1) @ columns[-1]
     reverse = bool((targets.of_true_class(columns[-1]) - by_chance) @ targets.weights < 0)
     as_given = np.array([-1.0 if reverse else 1.0, 0] if is_share else [0.0])
-    fit = fit_linear(columns, targets, np.zeros(len(features)), as_given, _ridge(as_given))
-    if (shifted := _with_intercepts(columns, targets, fit, as_given)) is not None:
+    spread = float(columns[0].std(axis=1).max())
+    ridge = np.full(len(features), _RIDGE * np.clip(spread, 1e-6, 1) ** 2)
+    fit = fit_linear(columns, targets, as_given / 2, as_given, ridge)
+    if (shifted := _with_intercepts(columns, targets, fit, as_given, ridge)) is not None:
         fit = shifted
     elif is_share:
         # Most probabilities are about right already, so they move only as far as the evidence goes.
@@ -84,12 +89,17 @@ def _calibration(name: str, machine: Machine, targets: Targets) -> Calibration:
     return Calibration(apply("softmax", simplify(total(terms))), unit, is_share, reverse)
 
 
-def _ridge(parameters: np.ndarray) -> np.ndarray:
-    return np.full(len(parameters), _RIDGE)
+def _log_offset(shares: np.ndarray, targets: Targets) -> float:
+    """It must not drown the scores that a rare class gets even on its own rows."""
+    own = targets.of_true_class(shares)
+    y, logs = targets.y[own > 0], np.log(own[own > 0])
+    counts = np.bincount(y)
+    typical = np.exp(np.bincount(y, logs)[counts > 0] / counts[counts > 0]).min(initial=1)
+    return significant(float(np.clip(typical / 30, 1e-8, _LOG_OFFSET)), 1)
 
 
 def _with_intercepts(
-    columns: np.ndarray, targets: Targets, plain: Fit, anchor: np.ndarray
+    columns: np.ndarray, targets: Targets, plain: Fit, anchor: np.ndarray, ridge: np.ndarray
 ) -> Fit | None:
     """A fit with a constant for each class, if the scores clearly favour some classes."""
     zeros = np.zeros(len(targets.one_hot))
@@ -98,6 +108,6 @@ def _with_intercepts(
     curvature = (plain.probabilities * (1 - plain.probabilities)) @ targets.weights + 1
     if np.sum(excess**2 / curvature) < price / 4:
         return None
-    start, ridge = np.append(plain.parameters, zeros), np.append(_ridge(anchor), zeros + 1)
+    start, ridge = np.append(plain.parameters, zeros), np.append(ridge, zeros + 1)
     fit = fit_linear(columns, targets, start, np.append(anchor, zeros), ridge)
     return fit if plain.loss - fit.loss > price else None

@@ -20,7 +20,7 @@ CLASS_SHARES: Entry = ("class shares", "baseline")
 _ENOUGH_ROWS = 20_000
 _ENOUGH_OF_EACH_CLASS = 200
 _RIVAL_ROWS = 20_000
-_RIVAL_WORK = 5e7  # rows x learners x classes^2, which the stacker's time follows
+_RIVAL_WORK = 1e7  # rows x learners x classes^2, which the stacker's time follows
 
 
 def nested_predictions(

@@ -10,7 +10,15 @@ import numpy as np
 
 from evoensemble.formula._simplify import simplify
 from evoensemble.formula._tree import Node, apply, constant, learners_in, per_class, subtree
-from evoensemble.fusion._blend import Blend, Term, learner_price, price_unit, refit, tree_price
+from evoensemble.fusion._blend import (
+    Blend,
+    Term,
+    learner_price,
+    price_unit,
+    refit,
+    size_price,
+    tree_price,
+)
 from evoensemble.fusion._gain import GainMeter
 from evoensemble.fusion._newton import Slopes, regularised_inverse
 from evoensemble.fusion._sample import Sample
@@ -24,7 +32,7 @@ _TOURNAMENT = 3
 _PRICE_SHARE = 0.005
 _TERM_NODES = 25
 _FORMULA_NODES = 75  # about 350 characters
-_LUCK = 3.0  # nats that a new term must bring beyond its price, being the best of many
+_LUCK = 5.0  # nats that a new term must bring beyond its price, being the best of many
 _ROWS_WORTH_A_SECOND_TRY = 2000
 _LEAST_GUESSES, _MOST_GUESSES = 200, 1500
 
@@ -34,7 +42,8 @@ def evolve_blends(
 ) -> tuple[list[Blend], list[Generation]]:
     """Ever better blends, grown from the seeds. They are judged on the search's rows only."""
     search = _Search(seeds, sample, settings)
-    patience = 1 if len(sample.scores) < _ROWS_WORTH_A_SECOND_TRY else 2
+    thorough = len(sample.scores) >= _ROWS_WORTH_A_SECOND_TRY and not settings.brief
+    patience = 2 if thorough else 1
     found: list[Blend] = []
     failures = 0
     while len(search.history) < settings.generations and failures < patience:
@@ -108,7 +117,9 @@ class _Search:
         return True
 
     def _untried(self, ranked: list[Node], rated: dict[Node, tuple[float, float]]) -> list[Node]:
-        hopeful = [tree for tree in ranked if rated[tree][0] > 0 and tree not in self._tried]
+        hopeful = [
+            tree for tree in ranked if rated[tree][0] > _LUCK / 2 and tree not in self._tried
+        ]
         self._tried.update(hopeful[:_SURVIVORS])
         return hopeful[:_SURVIVORS]
 
@@ -127,13 +138,17 @@ class _Search:
         gains, weights = meter.measure(trees)
         if not rated:  # prices stay fixed within an epoch, so that fitness stays comparable
             self._raise_prices(self.blend.loss - gains.max(initial=0))
-        for tree, gain, weight in zip(trees, gains, weights, strict=True):
-            own = learners_in(tree)
-            n_learners = len(used.union(own))
-            if n_learners > self._most_learners:  # it would have to push another learner out
-                gain *= 0.25 * (len(own) <= self._most_learners)
-            price = tree_price(tree) + learner_price(n_learners - len(used))
-            rated[tree] = (float(gain - self._unit * price), float(weight))
+        for tree, gain, weight in zip(trees, gains.tolist(), weights.tolist(), strict=True):
+            price = size_price(tree)
+            if gain > price / 2:  # for the rest, a walk over the leaves would change no choice
+                own = learners_in(tree)
+                n_learners = len(used.union(own))
+                if n_learners > self._most_learners:  # it would have to push another learner out
+                    gain *= 0.25 * (len(own) <= self._most_learners)
+                price = tree_price(tree) + learner_price(n_learners - len(used))
+            else:
+                price += learner_price(1)
+            rated[tree] = (gain - self._unit * price, weight)
 
     def _raise_prices(self, loss: float) -> None:
         """Once much has been gained, a small gain is no longer worth a longer formula."""

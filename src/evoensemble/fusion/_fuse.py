@@ -10,7 +10,7 @@ from evoensemble._errors import InputError
 from evoensemble.formula._parts import Parts
 from evoensemble.fusion._estimate import CLASS_SHARES, FORMULA, nested_predictions
 from evoensemble.fusion._guarded import fuse_guarded
-from evoensemble.fusion._holdout import usable_rows
+from evoensemble.fusion._holdout import are_lopsided, usable_rows
 from evoensemble.fusion._paper import fuse_as_published
 from evoensemble.fusion._reliance import reliance
 from evoensemble.fusion._settings import Found, Settings
@@ -22,6 +22,7 @@ from evoensemble.scores._score_set import ScoreSet
 
 MAX_LEARNERS = 1000
 _SEARCH_SHARE_OF_TIME = 0.4
+_RETRIES = 3
 
 FOUND_NOTHING = "Found nothing: no learner predicts better than the class shares."
 _NOTES = {
@@ -30,7 +31,11 @@ _NOTES = {
     "class shares": FOUND_NOTHING,
     "published": "This is the published method; it has no guard against overfitting.",
 }
-_NOT_SEARCHED = "This is a simple blend: there were too few rows, or too little time, to search."
+_NOT_SEARCHED = "This is a simple blend: there were too few rows, generations or seconds to search."
+_LOPSIDED = (
+    "This is a simple blend: the folds differ so much in their classes that a search could read "
+    "the labels from the scores. Fewer, more even folds allow one."
+)
 _NO_BETTER = " On held-out rows it is not clearly better than the class shares."
 
 
@@ -49,12 +54,20 @@ def fuse_and_estimate(scores: ScoreSet, settings: Settings) -> tuple[Parts, Summ
     with threadpool_limits(1):
         found = _fuse(scores, first)
         entries, groups = nested_predictions(scores, settings, _fuse)
-    note = (
-        _NOT_SEARCHED if found.outcome == "blend" and not found.history else _NOTES[found.outcome]
-    )
-    if entries and found.outcome in ("blend", "evolved"):
-        gain, error = paired_gain(LOG_LOSS, entries[FORMULA], entries[CLASS_SHARES], groups)
-        note += _NO_BETTER * bool(gain <= error)
+        gain, error = np.nan, np.nan
+        if entries:
+            gain, error = paired_gain(LOG_LOSS, entries[FORMULA], entries[CLASS_SHARES], groups)
+        for attempt in range(1, _RETRIES + 1):
+            # The outer folds' searches found what this one missed.
+            if found.outcome == "class shares" and gain > 3 * error and not settings.out_of_time():
+                found = _fuse(scores, replace(settings, seed=settings.seed + 100 * attempt))
+    if entries and found.outcome == "class shares" and gain > error:
+        entries[FORMULA] = entries[CLASS_SHARES]  # which is all that this model is
+    note = _NOTES[found.outcome]
+    if found.outcome == "blend" and not found.history:
+        note = _LOPSIDED if are_lopsided(scores) else _NOT_SEARCHED
+    if found.outcome in ("blend", "evolved") and gain <= error:
+        note += _NO_BETTER
     estimate, errors = estimates(entries.get(FORMULA), groups, settings.metric)
     history = [{"generation": i, **asdict(step)} for i, step in enumerate(found.history)]
     return found.parts, Summary(

@@ -12,11 +12,11 @@ from evoensemble.fusion._blend import Blend, readable, refit
 from evoensemble.fusion._calibration import Calibration, calibrate
 from evoensemble.fusion._decisions import bias_shift, decision_offsets
 from evoensemble.fusion._evolution import evolve_blends
-from evoensemble.fusion._holdout import guard_split, thinned
+from evoensemble.fusion._holdout import are_lopsided, guard_split, thinned
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._sample import Sample
 from evoensemble.fusion._seeds import seed_blends
-from evoensemble.fusion._settings import Found, Generation, Settings
+from evoensemble.fusion._settings import Found, Generation, Outcome, Settings
 from evoensemble.metrics._metric import LOG_LOSS, Metric, Predictions
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.scores._score_set import ScoreSet
@@ -32,27 +32,41 @@ _FIT_CELLS = 100_000
 _LEAST_ROWS_A_CLASS = 50
 
 
-class _Winner(NamedTuple):
-    blend: Blend
+class _Searched(NamedTuple):
+    winner: Blend | None  # None if no challenger beat the best seed
+    seeds: list[Blend]
     calibrations: Mapping[str, Calibration]
+    history: list[Generation]
 
 
 def fuse_guarded(scores: ScoreSet, settings: Settings) -> Found:
-    challenger, history = None, list[Generation]()
-    if len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not settings.out_of_time():
-        challenger, history = _guarded_search(scores, settings)
+    searched = None
+    if are_lopsided(scores):
+        calibrations = _calibrated(
+            thinned(scores, _rows_for(_FIT_CELLS, scores), 0), settings
+        ).calibrations
+        scores = scores.of_learners([name for name, c in calibrations.items() if not c.reversed])
+    elif (
+        len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not settings.out_of_time()
+    ):
+        searched = _guarded_search(scores, settings)
     rows = thinned(scores, _rows_for(_FIT_CELLS, scores), settings.seed)
-    if challenger is None:
-        sample = _calibrated(rows, settings)
-        blend = seed_blends(sample, settings.max_learners)[0]
-    else:
+    outcome: Outcome = "blend"
+    if searched is not None and searched.winner is not None:
         # Its inner constants were tuned to these calibrations, so they stay as the guard saw them.
-        sample = Sample(rows, challenger.calibrations)
-        blend = refit(challenger.blend, sample)
+        sample = Sample(rows.of_learners(searched.winner.learners()), searched.calibrations)
+        blend, outcome = refit(searched.winner, sample), "evolved"
+    else:
+        if searched is not None and searched.seeds[0].terms and len(rows) < len(scores):
+            # The search had rows enough to calibrate, and to tell which learners matter.
+            names = [name for seed in searched.seeds[:2] for name in seed.learners()]
+            sample = Sample(rows.of_learners(names), searched.calibrations)
+        else:
+            sample = _calibrated(rows, settings)
+        blend = seed_blends(sample, settings.max_learners)[0]
     parts = _with_decisions(blend, sample, settings)
-    if not parts.learners():
-        return Found(parts, "class shares", history)
-    return Found(parts, "blend" if challenger is None else "evolved", history)
+    history = [] if searched is None else searched.history
+    return Found(parts, outcome if parts.learners() else "class shares", history)
 
 
 def _rows_for(cells: int, scores: ScoreSet) -> int:
@@ -65,13 +79,10 @@ def _calibrated(scores: ScoreSet, settings: Settings) -> Sample:
     return Sample(scores, calibrate(rows), settings.n_threads)
 
 
-def _guarded_search(
-    scores: ScoreSet, settings: Settings
-) -> tuple[_Winner | None, list[Generation]]:
-    """The blend that beats the best seed on the guard rows, if any does."""
+def _guarded_search(scores: ScoreSet, settings: Settings) -> _Searched | None:
     search_rows, guard_rows = guard_split(scores)
     if min(len(search_rows), len(guard_rows)) < LEAST_ROWS_TO_SEARCH // 5:
-        return None, []
+        return None
     rows = thinned(scores, _rows_for(_SEARCH_CELLS, scores), settings.seed, search_rows)
     sample = _calibrated(rows, settings)
     seeds = seed_blends(sample, settings.max_learners)
@@ -79,14 +90,14 @@ def _guarded_search(
     if settings.metric is not LOG_LOSS:  # the seeds were ranked by log-loss
         challengers = seeds[1:4] + challengers
     if not challengers:
-        return None, history
+        return _Searched(None, seeds, sample.calibrations, history)
     guard = thinned(scores, _rows_for(_FIT_CELLS, scores), settings.seed, guard_rows)
     entries = [
         predictions_of(_with_decisions(blend, sample, settings), guard)
         for blend in (seeds[0], *challengers)
     ]
     winner = guard_winner(entries, settings.metric, guard.groups)
-    return (_Winner(challengers[winner - 1], sample.calibrations) if winner else None), history
+    return _Searched([None, *challengers][winner], seeds, sample.calibrations, history)
 
 
 def guard_winner(entries: Sequence[Predictions], metric: Metric, groups: np.ndarray | None) -> int:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import xlogy
 
 from evoensemble.scores._score_set import ScoreSet
 
@@ -12,6 +13,7 @@ OUTER_FOLDS = 5
 _DEALT_FOLDS = 10
 _GUARD_FOLDS = (1, 4, 7)  # of every ten
 _GUARD_SHARE = 0.3
+_LEAK_NATS, _LEAK_SHARE = 8.0, 0.02
 _ROWS_KEPT_OF_A_RARE_CLASS = 200
 
 
@@ -67,6 +69,28 @@ def guard_split(scores: ScoreSet) -> Split:
     else:
         guard = np.isin(ranks % _DEALT_FOLDS, _GUARD_FOLDS)
     return np.flatnonzero(~guard), np.flatnonzero(guard)
+
+
+def are_lopsided(scores: ScoreSet) -> bool:
+    """Whether a row's fold says much about its class, as when each fold is one group or one row.
+
+    Holding out such a fold tilts the training rows against its class. Its scores then lean the
+    wrong way, and anything that reads them upside down would be reading the label.
+    """
+    if scores.ordered:
+        return False
+    n_classes, ranks = len(scores.classes), _fold_ranks(scores)
+    cells = np.bincount(ranks * n_classes + scores.y)
+    whole = xlogy(len(scores), len(scores))
+    uncertainty = whole - _sum_of_xlogx(np.bincount(scores.y))
+    left = _sum_of_xlogx(np.bincount(ranks)) - _sum_of_xlogx(cells)
+    # Even stratified folds differ in a class with fewer rows than there are folds.
+    unavoidable = n_classes * np.log(min(ranks.max() + 1, _DEALT_FOLDS))
+    return bool(uncertainty - left > max(_LEAK_NATS + unavoidable, _LEAK_SHARE * uncertainty))
+
+
+def _sum_of_xlogx(counts: np.ndarray) -> float:
+    return float(xlogy(counts, counts).sum())
 
 
 def thinned(scores: ScoreSet, most: int, seed: int, rows: np.ndarray | None = None) -> ScoreSet:

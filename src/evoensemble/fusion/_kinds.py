@@ -8,15 +8,15 @@ _ROUNDING = 1e-4
 
 
 def kind_of(scores: np.ndarray) -> str:
-    inside = scores.min() >= -_ROUNDING and scores.max() <= 1 + _ROUNDING
+    inside = scores.min() >= -_ROUNDING * scores.max() and scores.max() <= 1 + _ROUNDING
     return "probability" if inside else "margin"
 
 
 def implied_sum(scores: np.ndarray) -> float:
     """What a row's scores for two classes add up to, given one or both of them.
 
-    One column of both signs is a margin. One of a single sign is taken for a probability times
-    a power of ten, such as a percentage.
+    One column is a margin, unless it keeps to one sign and fills most of the range up to 1, 100
+    or a higher power of ten, as a negated probability or a percentage does.
     """
     if len(scores) == 2:
         sums = scores.sum(axis=0, dtype=np.float64)
@@ -30,4 +30,7 @@ def implied_sum(scores: np.ndarray) -> float:
     low, high = float(scores.min()), float(scores.max())
     if low < 0 < high:
         return 0.0
-    return float(np.sign(low + high) * 10 ** np.ceil(np.log10(max(high, -low) * (1 - _ROUNDING))))
+    size = max(high, -low) * (1 - _ROUNDING)
+    scale = 10 ** np.ceil(np.log10(size))
+    is_share = scale <= 1 or (scale >= 100 and size > scale / 2)
+    return float(np.sign(low + high) * scale) if is_share else 0.0

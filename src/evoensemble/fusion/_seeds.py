@@ -30,6 +30,8 @@ def evidence(name: str) -> Node:
 def seed_blends(sample: Sample, max_learners: int | None) -> list[Blend]:
     """Best first. Just the class shares if no learner beats them by more than luck would."""
     prior = class_shares(sample)
+    if not sample.scores.names:
+        return [prior]
     pooling = _Pooling(sample)
     singles = pooling.singles()
     informative = [

@@ -12,6 +12,7 @@ from evoensemble.formula._parts import Parts
 from evoensemble.metrics._metric import LOG_LOSS, Metric
 
 Progress = Callable[[str, int, int], None]  # stage, steps done, steps in all
+Outcome = Literal["evolved", "blend", "class shares", "published"]
 Method = Literal["guarded", "paper", "add", "average", "single"]
 
 
@@ -21,6 +22,7 @@ class Settings:
     population_size: int = 100
     generations: int = 100
     top: int | None = None  # search over this many of the best learners only
+    brief: bool = False  # give up at the first failure
     metric: Metric = LOG_LOSS
     costs: np.ndarray | None = None
     max_learners: int | None = None
@@ -38,7 +40,8 @@ class Settings:
 
     def shortened(self, seed: int) -> "Settings":
         """For the estimate, which repeats the search on every outer fold."""
-        return replace(self, generations=-(-self.generations // 2), seed=seed, progress=None)
+        half = -(-self.generations // 2)
+        return replace(self, generations=half, brief=True, seed=seed, progress=None)
 
 
 PRESETS = {
@@ -72,5 +75,5 @@ class Generation:
 @dataclass(frozen=True)
 class Found:
     parts: Parts
-    outcome: Literal["evolved", "blend", "class shares", "published"]
+    outcome: Outcome
     history: list[Generation] = field(default_factory=list)

@@ -20,6 +20,7 @@ _CONSTANTS = (0.1, 0.5, 1, 2)
 _GATE_CLASSES = 5
 _FLAT = 0.02  # the spread of calibrated scores below which they say nothing
 _LEADERS = 4
+_TRIPLE_LEARNERS = 10
 _PER_CLASS_GUESSES = 6
 _PER_CLASS_RIDGE = 20
 _CROSS_CLASSES = 12
@@ -97,7 +98,26 @@ class Vocabulary:
             for form in (forms.plain, forms.odds, *forms.calibrated)
         ]
         special = self._per_class_terms(leaders, meter) + self._conjunctions(names)
+        special += self._surer_of_two(names, leaders) + self._triples(most // 10)
         return singles + special + self._saturated(blend) + self._products(leaders, most)
+
+    def _surer_of_two(self, names: tuple[str, ...], leaders: list[Node]) -> list[Node]:
+        """Follow whichever of two learners is further from undecided."""
+        guesses = []
+        for first, second in combinations(range(len(names)), 2):
+            squares = [apply("square", self._forms[names[i]].centred) for i in (first, second)]
+            lead = apply("sub", *squares)
+            if (spread := self._sample.machine.values(lead).std(dtype=np.float64)) > 1e-6:
+                switch = apply("sigmoid", scaled(significant(5 / spread, 1), lead))
+                guesses.append(apply("mul", switch, apply("sub", leaders[first], leaders[second])))
+        return guesses
+
+    def _triples(self, most: int) -> list[Node]:
+        forms = [each for each in self._forms.values() if each.dials]
+        triples = self._some([*combinations(self._some(forms, _TRIPLE_LEARNERS), 3)], most)
+        return [
+            apply("mul", apply("mul", a.centred, b.dials[0]), c.dials[0]) for a, b, c in triples
+        ]
 
     def _saturated(self, blend: Blend) -> list[Node]:
         """The blend's terms as steps, for rules that switch where the blend slopes."""

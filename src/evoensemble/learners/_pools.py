@@ -7,7 +7,7 @@ from dataclasses import is_dataclass, replace
 from typing import Any
 
 from sklearn import clone
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -91,7 +91,9 @@ def _as_learner(name: str, entry: Any, classes: Sequence[Any]) -> Learner:
             "in-sample; pass it unfitted, or fuse fitted classifiers on a validation set"
         )
     regressor = isinstance(entry, BaseEstimator) and is_regressor(entry)
-    if regressor or not hasattr(entry, "fit") or scoring_method(entry) is None:
+    # Some, such as StackingClassifier, have no way to predict until they are fitted.
+    scores = scoring_method(entry) or (isinstance(entry, BaseEstimator) and is_classifier(entry))
+    if regressor or not hasattr(entry, "fit") or not scores:
         raise InputError(f"estimator {name!r} is not a classifier: got {type(entry).__name__}")
     return UserLearner(name, _weights_by_index(entry, classes), suitable_style(entry))
 

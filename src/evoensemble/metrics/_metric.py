@@ -140,3 +140,25 @@ def _users_metric(function: Callable[..., float], weighted: bool) -> Metric:
         return float(result)
 
     return Metric("custom", 1, of_predictions=call)
+
+
+def check_direction(
+    metric: Metric, y: np.ndarray, weights: np.ndarray | None, n_classes: int
+) -> None:
+    """Try a user's metric before any fit, on confident answers, right and wrong."""
+    weights = np.ones(len(y)) if weights is None else weights
+    values = []
+    for chosen in (y.astype(np.int64), (y.astype(np.int64) + 1) % n_classes):
+        probabilities = np.full((len(y), n_classes), 0.1 / n_classes)
+        probabilities[np.arange(len(y)), chosen] += 0.9
+        try:
+            values.append(metric.value(Predictions(y, weights, probabilities, chosen)))
+        except (TypeError, ValueError, IndexError, AttributeError) as error:
+            raise InputError(
+                "The metric must take (class indices, probabilities with a column for each class), "
+                f"or be one of {', '.join(METRICS)}. It failed with: {error}"
+            ) from error
+    if values[0] < values[1]:
+        raise InputError(
+            "The metric rates wrong answers higher, but higher must be better. Negate it."
+        )

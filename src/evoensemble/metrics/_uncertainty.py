@@ -24,7 +24,7 @@ def paired_gain(
 def _error_of_sum(
     metric: Metric, signed: Sequence[tuple[int, Predictions]], groups: np.ndarray | None
 ) -> float:
-    weights = signed[0][1].weights
+    weights = signed[0][1].weights / signed[0][1].weights.max()
     units = np.arange(len(weights)) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_units = int(units.max()) + 1
     if n_units < 2:

@@ -1,5 +1,6 @@
 """The stored scores that every search works on."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -64,6 +65,17 @@ class ScoreSet:
             weights=None if self.weights is None else self.weights[rows],
             folds=self.folds[rows],
             groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def of_learners(self, names: Collection[str]) -> "ScoreSet":
+        kept = [index for index, name in enumerate(self.names) if name in names]
+        return replace(
+            self,
+            scores=self.scores[kept],
+            names=tuple(self.names[index] for index in kept),
+            kinds=tuple(self.kinds[index] for index in kept),
+            fit_seconds=None if self.fit_seconds is None else self.fit_seconds[kept],
+            predict_seconds=None if self.predict_seconds is None else self.predict_seconds[kept],
         )
 
     def check(self) -> None:

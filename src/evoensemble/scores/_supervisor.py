@@ -125,10 +125,15 @@ class Supervisor:
         failed = [drop for drop in ledger.dropped.values() if drop.cause != "time"]
         if len(ledger.jobs) - len(failed) == 1:
             return []
+        # One learner must finish. A built-in one surely will, and starting it again costs more.
+        alive = (name for name in self._names if name not in ledger.dropped)
+        sure = (name for name in alive if ledger.expected_seconds(name) is not None)
+        spared = None if ledger.finished else next(sure, None)
         return [
             worker.job
             for worker in self._workers
             if worker.job is not None
+            and worker.job.learner.name != spared
             and now - worker.started
             > max((end - worker.started) / (worker.turns + _REFIT_FACTOR), self._grace)
         ]
