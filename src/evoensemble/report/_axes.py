@@ -9,7 +9,7 @@ from evoensemble.report._style import shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Inches. At this width 10-point text is still legible when a phone scales the figure to fit.
+# Inches. At this width the text is still legible when a phone scales the figure to fit.
 WIDTH, HEIGHT = 4.7, 3.3
 
 
@@ -65,8 +65,9 @@ def legend_above(ax: "Axes", columns: int = 3, **options: Any) -> None:
         ncols=columns,
         frameon=False,
         fontsize="small",
+        handlelength=1.4,
         handletextpad=0.3,
-        columnspacing=1,
+        columnspacing=0.7,
         borderaxespad=0.1,
         **options,
     )

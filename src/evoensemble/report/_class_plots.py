@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 CLASSES_WITH_COUNTS = 8
-_CLASSES_NAMED = 34
+_CLASSES_NAMED = 26
 
 
 def plot_confusion(model: Any, ax: Any = None) -> "Axes":
     """The held-out confusion matrix, shaded by the share of each true class.
 
-    Up to 8 classes the cells show their weighted rows. Beyond 34, only some classes are named.
+    Up to 8 classes the cells show their weighted rows. Beyond 26, only some classes are named.
     Arguments as for `plot_leaderboard`.
     """
     matrix = diagnostics_of(model).confusion
@@ -31,7 +31,7 @@ def plot_confusion(model: Any, ax: Any = None) -> "Axes":
     named = np.arange(0, n_classes, -(-n_classes // _CLASSES_NAMED))
     names = [literal(label, 14) for label in model.classes_[named]]
     size = "medium" if few else "x-small"
-    upright = max(map(len, names)) * len(names) <= 36
+    upright = max(map(len, names)) * len(names) <= (30 if few else 52)
     ax.set_xticks(named, names, rotation=0 if upright else 90, fontsize=size)
     ax.set_yticks(named, names, fontsize=size)
     ax.tick_params(length=0 if len(named) == n_classes else 2)

@@ -65,7 +65,7 @@ def is_weighted(diagnostics: Diagnostics) -> bool:
 
 
 def contributions(model: Any) -> pd.DataFrame:
-    """Largest `share` first: of the probability for a formula, and of the vote for bagging."""
+    """Largest `share` first: of the probability for a formula, and of the members for bagging."""
     reliance = summary_of(model).reliance
     if not is_fusion(model):
         table = model.composition_.groupby("learner", sort=False, as_index=False)["share"].sum()

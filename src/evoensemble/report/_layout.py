@@ -1,7 +1,8 @@
 """Where each node of a formula goes when it is drawn as a tree.
 
 The root is at the left and each leaf has a line of its own, so a large tree grows downward, the
-way a page scrolls, and no two labels can overlap.
+way a page scrolls, and no two labels can overlap. A large tree is indented like an outline, which
+keeps it narrow and its root in sight.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from evoensemble.report._style import learner_colours, shown, text_width
 
 FONT_SIZE, BOX_HEIGHT = 13, 21
 _LETTER, _PADDING, _LINE, _GAP = 0.61 * FONT_SIZE, 13, 26, 16
-_CENTRED_LEAVES = 20  # with more, a root halfway down would start out of sight
+_OUTLINE_ABOVE = 20  # leaves
 _NAME_LENGTH = 28
 SIGNS = {
     "add": "+",
@@ -43,7 +44,10 @@ class Box:
     def connector(self) -> list[tuple[float, float]]:
         assert self.parent is not None
         bend, top = self.x - _GAP / 2, self.parent.y
-        return [(self.x - _GAP, top), (bend, top), (bend, self.y), (self.x, self.y)]
+        start = min(self.parent.x + self.parent.width, bend)
+        if start == bend:  # it hangs beneath its parent
+            top += BOX_HEIGHT / 2
+        return [(start, top), (bend, top), (bend, self.y), (self.x, self.y)]
 
 
 class Layout(NamedTuple):
@@ -68,7 +72,7 @@ def operands(node: Node) -> list[Node]:
 
 def lay_out(parts: Parts, note: Callable[[Node], str] = lambda node: "") -> Layout:
     names, colours = constant_names(parts), learner_colours(parts.learners())
-    centred = sum(1 for _ in leaves(parts.expression)) <= _CENTRED_LEAVES
+    outline = sum(1 for _ in leaves(parts.expression)) > _OUTLINE_ABOVE
     boxes: list[Box] = []
     lines = 0
 
@@ -86,18 +90,20 @@ def lay_out(parts: Parts, note: Callable[[Node], str] = lambda node: "") -> Layo
         label = column if parts.classes is None else parts.classes[column]
         return f"{text}[{shown(label, _NAME_LENGTH)}]"
 
-    def place(node: Node, parent: Box | None) -> Box:
+    def place(node: Node, parent: Box | None, x: float) -> Box:
         nonlocal lines
         text, extra = text_of(node), note(node)
         colour = colours[node.value.learner] if node.op == "score" else None
-        x = 1 if parent is None else parent.x + parent.width + _GAP
         width = round(_PADDING + _LETTER * text_width(f"{text} {extra}" if extra else text))
         boxes.append(box := Box(text, extra, colour, not node.args, parent, x, width))
-        if children := [place(each, box) for each in operands(node)]:
-            box.y = (children[0].y + children[-1].y) / 2 if centred else children[0].y
-        else:
+        below = operands(node)
+        indented = outline and any(each.args for each in below)
+        if indented or not below:
             box.y, lines = (lines + 0.5) * _LINE, lines + 1
+        children = [place(each, box, x + _GAP + width * (not indented)) for each in below]
+        if children and not indented:
+            box.y = children[0].y if outline else (children[0].y + children[-1].y) / 2
         return box
 
-    place(parts.expression, None)
+    place(parts.expression, None, 1)
     return Layout(boxes, max(box.x + box.width for box in boxes) + 1, lines * _LINE)

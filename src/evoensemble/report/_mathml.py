@@ -14,6 +14,7 @@ from evoensemble.report._layout import SIGNS
 from evoensemble.report._style import learner_colours, shown, text_width
 
 _UNBROKEN = 24  # characters that fit the narrowest screen
+_PILE = 2
 _NAME_LENGTH = 24
 _MINUS = SIGNS["sub"]
 _HEADS = {"log10": "<msub><mi>log</mi><mn>10</mn></msub>"}
@@ -55,8 +56,10 @@ def _number(value: float) -> str:
 
 
 def _bracketed(run: Run, head: str = "", tail: str = '<mo stretchy="false">)</mo>') -> Run:
-    run = [f'{head}<mo stretchy="false">(</mo>{run[0]}', *run[1:]]
-    return [*run[:-1], run[-1] + tail]
+    """Brackets cling to their content, until so many have piled up that they must be let go."""
+    head += '<mo stretchy="false">(</mo>'
+    run = [head + run[0], *run[1:]] if run[0].count("(") < _PILE else [head, *run]
+    return [*run[:-1], run[-1] + tail] if run[-1].count(")") < _PILE else [*run, tail]
 
 
 def _listed(runs: Iterable[Run]) -> Run:
@@ -97,7 +100,9 @@ class _Typesetter:
             left, right = self.run(node.args[0], level), self.run(node.args[1], level + 1)
             sign = _sign({"mul": "\N{DOT OPERATOR}", "div": "/"}.get(op, SIGNS[op]))
             run = [*left[:-1], left[-1] + sign, *right]
-        elif op == "square" and whole:
+        elif (
+            op == "square" and whole and node.args[0].op != "sqrt"
+        ):  # or the 2 seems under the root
             run = [f"<msup>{_row(self.run(node.args[0], ATOM))}<mn>2</mn></msup>"]
         elif op == "square":
             tail = '<msup><mo stretchy="false">)</mo><mn>2</mn></msup>'

@@ -12,7 +12,7 @@ from evoensemble.report._style import ACCENT, GREY, INK, learner_colours
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LEARNERS_DRAWN = 15
+BARS_DRAWN = 15
 _UNITS_AN_INCH = 96
 _MOST_INCHES = 100
 
@@ -36,7 +36,8 @@ def plot_formula(model: Any, ax: Any = None) -> "Axes":
         colour = box.colour or INK
         if box.parent is not None:
             x, y = np.transpose(box.connector())
-            ax.plot([box.parent.middle, *x, box.middle], [y[0], *y, y[-1]], color=GREY, linewidth=1)
+            start = min(x[0], box.parent.middle), box.parent.y  # the frames may be smaller here
+            ax.plot([start[0], *x, box.middle], [start[1], *y, y[-1]], color=GREY, linewidth=1)
         pad = (BOX_HEIGHT / FONT_SIZE - 1) / 2
         frame = {"boxstyle": f"round,pad={pad}", "fc": "white", "ec": box.colour or GREY}
         font = {"family": "monospace", "fontsize": points, "color": colour}
@@ -50,16 +51,16 @@ def plot_contributions(model: Any, ax: Any = None) -> "Axes":
     """How much the model leans on each of its 15 main learners. As `plot_leaderboard`.
 
     For a formula, it is the mean probability that moves between classes when the learner's scores
-    are swapped for those of a random other row. For bagging, it is the share of the vote.
+    are swapped for those of a random other row. For bagging, it is the share of the members.
     """
-    table, fusion = contributions(model).head(LEARNERS_DRAWN), is_fusion(model)
+    table, fusion = contributions(model).head(BARS_DRAWN), is_fusion(model)
     colours = learner_colours(model.formula_.learners if fusion else table["learner"])
     ax, places = axes(ax, WIDTH, 0.9 + 0.27 * len(table)), np.arange(len(table))
     bars = ax.barh(places, table["share"], 0.65, color=[colours[n] for n in table["learner"]])
     ax.bar_label(bars, [f"{share:.1%}" for share in table["share"]], padding=3, fontsize="small")
     ax.set_yticks(places, [literal(name) for name in table["learner"]])
     ax.set(xlim=(0, max(1.2 * table["share"].max(), 0.001)), ylim=(len(table) - 0.4, -0.6))
-    ax.set_xlabel("probability moved by shuffling" if fusion else "share of the vote")
+    ax.set_xlabel("probability moved by shuffling" if fusion else "share of the members")
     percent_ticks(ax.xaxis)
     return ax
 

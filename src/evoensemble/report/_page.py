@@ -17,15 +17,16 @@ from evoensemble.report._class_plots import CLASSES_WITH_COUNTS, plot_confusion,
 from evoensemble.report._facts import NothingToDraw
 from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
 from evoensemble.report._mathml import mathml_lines
-from evoensemble.report._model_plots import plot_contributions, plot_kappa_error
+from evoensemble.report._model_plots import BARS_DRAWN, plot_contributions, plot_kappa_error
 from evoensemble.report._row_view import row_view
-from evoensemble.report._score_plots import plot_leaderboard, plot_search, plot_size
+from evoensemble.report._score_plots import LEARNERS_DRAWN, plot_leaderboard, plot_search, plot_size
 from evoensemble.report._style import figure, shown
 
 _MISTAKES_LISTED = 10
 _PLOT_STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so it has every script's letters
     "svg.hashsalt": "evoensemble",  # the same model gives the same bytes
+    "font.size": 11,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "axes.edgecolor": "#8a94a3",
     "axes.axisbelow": True,
@@ -78,8 +79,11 @@ def render(model: Any, row: dict[str, Any] | None = None, title: str | None = No
         leaderboard=model.leaderboard_.to_dict("records"),
         plots=_plots(model),
         formula=_formula(model) if _facts.is_fusion(model) else None,
+        own_weights={} if _facts.is_fusion(model) else _own_weights(model),
         by_class=_by_class(model),
         row=row,
+        bars_drawn=BARS_DRAWN,
+        learners_drawn=LEARNERS_DRAWN,
     )
     return page.encode("utf-8")
 
@@ -95,6 +99,12 @@ def _formula(model: Any) -> dict[str, Any]:
         "parts": parts,
         "contributions": contributions,
     }
+
+
+def _own_weights(model: Any) -> dict[str, float]:
+    """What a soft vote gives to learners beyond their members' place in the mean."""
+    weights = getattr(model._committee.rule, "weights", {})
+    return {name: weight for name, weight in weights.items() if weight}
 
 
 def _by_class(model: Any) -> dict[str, Any] | None:

@@ -17,7 +17,7 @@ _CLASSES_SHOWN = 5
 def row_view(model: Any, X: Any, row: int, title: str) -> dict[str, Any]:
     steps = explain(model, X, row)
     chosen = steps["classes"].index(steps["prediction"])
-    likeliest = np.argsort(np.negative(steps["probabilities"]), kind="stable").tolist()
+    likeliest = np.lexsort(np.negative([steps["total"], steps["probabilities"]])).tolist()
     view = steps | {
         "title": title,
         "chosen": chosen,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LEARNERS_DRAWN = 12
-_FITNESS = "fitness (optimised: not an estimate)"
+_FITNESS = "search fitness (no estimate)"
 
 
 def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
