@@ -53,7 +53,7 @@ def checked_scores(name: str, values: Any, classes: Sequence[Label] | None) -> n
         raise InputError(f"The scores of {name!r} hold NaN or infinity at row index {row}.")
     if array.dtype.itemsize < 4:
         array = array.astype(np.float32)
-    return array.clip(-BOUND, BOUND).astype(np.float32, order="C", copy=False)
+    return np.clip(array, -BOUND, BOUND, out=np.empty(array.shape, np.float32), casting="same_kind")
 
 
 def _class_columns(name: str, headers: list[Any], classes: Sequence[Label]) -> list[int]:

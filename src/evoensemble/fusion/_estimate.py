@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
+from evoensemble.fusion._guarded import FIT_CELLS, rows_for
 from evoensemble.fusion._holdout import outer_splits, row_weights, thinned
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._settings import Found, Settings
@@ -20,7 +21,7 @@ CLASS_SHARES: Entry = ("class shares", "baseline")
 _ENOUGH_ROWS = 20_000
 _ENOUGH_OF_EACH_CLASS = 200
 _RIVAL_ROWS = 20_000
-_RIVAL_WORK = 1e7  # rows x learners x classes^2, which the stacker's time follows
+_RIVAL_WORK = 1e7  # rows x learners x about classes^2, which their time follows
 
 
 def nested_predictions(
@@ -34,8 +35,8 @@ def nested_predictions(
     seen = np.zeros_like(wanted)
     for index, (fit_rows, held_rows) in enumerate(splits):
         settings.report("Estimating", index, len(splits))
-        known = scores.take(fit_rows)
-        held = thinned(scores, 2 * _ENOUGH_ROWS, settings.seed, held_rows)
+        known = thinned(scores, _rows_to_fuse(scores, settings), settings.seed, fit_rows)
+        held = thinned(scores, _ENOUGH_ROWS + _ENOUGH_ROWS // 20, settings.seed, held_rows)
         found = fuse(known, settings.shortened(settings.seed + 1000 * (index + 1)))
         pieces[FORMULA].append(predictions_of(found.parts, held))
         for entry, probabilities in _rivals(known, held, settings).items():
@@ -49,9 +50,16 @@ def nested_predictions(
     return joined, np.concatenate(groups) if groups else None
 
 
+def _rows_to_fuse(scores: ScoreSet, settings: Settings) -> int:
+    """The default search samples a large table anyway, so there is no need to copy it all."""
+    return 2 * rows_for(FIT_CELLS, scores) if settings.method == "guarded" else len(scores)
+
+
 def _rivals(known: ScoreSet, held: ScoreSet, settings: Settings) -> dict[Entry, np.ndarray]:
     n_classes = len(known.classes)
-    affordable = max(20 * n_classes, int(_RIVAL_WORK / (len(known.names) * n_classes**2)))
+    affordable = max(
+        20 * n_classes, int(_RIVAL_WORK / (len(known.names) * n_classes * (n_classes + 6)))
+    )
     known = thinned(known, min(_RIVAL_ROWS, affordable), settings.seed)
     weights = row_weights(known)
     fitted, unseen = as_probabilities(known, held)

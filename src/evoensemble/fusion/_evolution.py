@@ -43,10 +43,9 @@ def evolve_blends(
     """Ever better blends, grown from the seeds. They are judged on the search's rows only."""
     search = _Search(seeds, sample, settings)
     thorough = len(sample.scores) >= _ROWS_WORTH_A_SECOND_TRY and not settings.brief
-    patience = 2 if thorough else 1
     found: list[Blend] = []
-    failures = 0
-    while len(search.history) < settings.generations and failures < patience:
+    failures = 0  # in a row; one is forgiven on a large table where a term has paid off
+    while len(search.history) < settings.generations and failures <= (thorough and bool(found)):
         if settings.out_of_time():
             break
         if search.run_epoch():
@@ -84,10 +83,12 @@ class _Search:
             settings.seed + len(self.history),
         )
         size = settings.population_size
+        if settings.brief:
+            size -= size // 2
         guesses = int(np.clip(len(self._sample.scores) // 4, _LEAST_GUESSES, _MOST_GUESSES))
         population = [
             *self._population,
-            *self._vocabulary.guesses(blend, meter, guesses * size // 100),
+            *self._vocabulary.guesses(blend, meter, guesses * settings.population_size // 100),
             *breeder.ramped_half_and_half(size // 2, (2, 3)),
         ]
         rated: dict[Node, tuple[float, float]] = {}

@@ -26,9 +26,10 @@ GUARD_ERRORS = 1.5  # paired standard errors by which a challenger must win
 _STEP_METRICS = ("balanced_accuracy", "macro_f1", "mcc")
 
 # A formula has few constants, so more cells (rows x classes) than these add time and little else.
-_CALIBRATION_CELLS = 20_000
+_CALIBRATION_CELLS = (8_000, 20_000)  # for each learner, by how many share the next figure
+_ALL_CALIBRATION_CELLS = 400_000
 _SEARCH_CELLS = 30_000
-_FIT_CELLS = 100_000
+FIT_CELLS = 100_000
 _LEAST_ROWS_A_CLASS = 50
 
 
@@ -43,14 +44,14 @@ def fuse_guarded(scores: ScoreSet, settings: Settings) -> Found:
     searched = None
     if are_lopsided(scores):
         calibrations = _calibrated(
-            thinned(scores, _rows_for(_FIT_CELLS, scores), 0), settings
+            thinned(scores, rows_for(FIT_CELLS, scores), 0), settings
         ).calibrations
         scores = scores.of_learners([name for name, c in calibrations.items() if not c.reversed])
     elif (
         len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not settings.out_of_time()
     ):
         searched = _guarded_search(scores, settings)
-    rows = thinned(scores, _rows_for(_FIT_CELLS, scores), settings.seed)
+    rows = thinned(scores, rows_for(FIT_CELLS, scores), settings.seed)
     outcome: Outcome = "blend"
     if searched is not None and searched.winner is not None:
         # Its inner constants were tuned to these calibrations, so they stay as the guard saw them.
@@ -69,13 +70,14 @@ def fuse_guarded(scores: ScoreSet, settings: Settings) -> Found:
     return Found(parts, outcome if parts.learners() else "class shares", history)
 
 
-def _rows_for(cells: int, scores: ScoreSet) -> int:
+def rows_for(cells: int, scores: ScoreSet) -> int:
     n_classes = len(scores.classes)
     return max(cells // n_classes, _LEAST_ROWS_A_CLASS * n_classes)
 
 
 def _calibrated(scores: ScoreSet, settings: Settings) -> Sample:
-    rows = thinned(scores, _rows_for(_CALIBRATION_CELLS, scores), settings.seed + 1)
+    cells = np.clip(_ALL_CALIBRATION_CELLS // max(len(scores.names), 1), *_CALIBRATION_CELLS)
+    rows = thinned(scores, rows_for(int(cells), scores), settings.seed + 1)
     return Sample(scores, calibrate(rows), settings.n_threads)
 
 
@@ -83,7 +85,7 @@ def _guarded_search(scores: ScoreSet, settings: Settings) -> _Searched | None:
     search_rows, guard_rows = guard_split(scores)
     if min(len(search_rows), len(guard_rows)) < LEAST_ROWS_TO_SEARCH // 5:
         return None
-    rows = thinned(scores, _rows_for(_SEARCH_CELLS, scores), settings.seed, search_rows)
+    rows = thinned(scores, rows_for(_SEARCH_CELLS, scores), settings.seed, search_rows)
     sample = _calibrated(rows, settings)
     seeds = seed_blends(sample, settings.max_learners)
     challengers, history = evolve_blends(seeds, sample, settings)
@@ -91,7 +93,7 @@ def _guarded_search(scores: ScoreSet, settings: Settings) -> _Searched | None:
         challengers = seeds[1:4] + challengers
     if not challengers:
         return _Searched(None, seeds, sample.calibrations, history)
-    guard = thinned(scores, _rows_for(_FIT_CELLS, scores), settings.seed, guard_rows)
+    guard = thinned(scores, rows_for(FIT_CELLS, scores), settings.seed, guard_rows)
     entries = [
         predictions_of(_with_decisions(blend, sample, settings), guard)
         for blend in (seeds[0], *challengers)

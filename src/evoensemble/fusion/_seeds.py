@@ -12,6 +12,7 @@ from evoensemble.fusion._sample import Sample
 _POOL_RIDGE = 20.0
 _BIAS_RIDGE = 100.0  # calibrated scores hold the class shares already
 _TRIED_EACH_STEP = 3
+_SURE_LOSS = 2000.0  # with this much evidence, the foretold gains rank the learners rightly
 # A mean cannot be surer than its surest member, so it is the safer on little evidence.
 _POOL_HANDICAP = 6.0
 
@@ -112,7 +113,8 @@ class _Pooling:
         meter = GainMeter(self._sample, fit.probabilities, np.stack(features))
         gains, weights = meter.measure([evidence(name) for name in others])
         trials = []
-        for index in np.argsort(-gains * np.sign(weights), kind="stable")[:_TRIED_EACH_STEP]:
+        tried = _TRIED_EACH_STEP if fit.loss < _SURE_LOSS else 1
+        for index in np.argsort(-gains * np.sign(weights), kind="stable")[:tried]:
             if weights[index] > 0:
                 start = np.insert(fit.parameters, len(members), 0)
                 trial = self._fit([*features, self._logs[others[index]]], start)

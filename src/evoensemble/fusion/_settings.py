@@ -22,7 +22,7 @@ class Settings:
     population_size: int = 100
     generations: int = 100
     top: int | None = None  # search over this many of the best learners only
-    brief: bool = False  # give up at the first failure
+    brief: bool = False  # breed half as many, and give up at the first failure
     metric: Metric = LOG_LOSS
     costs: np.ndarray | None = None
     max_learners: int | None = None

@@ -19,6 +19,8 @@ OPERATORS = (
 _CONSTANTS = (0.1, 0.5, 1, 2)
 _GATE_CLASSES = 5
 _FLAT = 0.02  # the spread of calibrated scores below which they say nothing
+_THRESHOLDS = np.array([0.2, 0.5, 0.8])  # quantiles
+_ROWS_FOR_THRESHOLDS = 2000
 _LEADERS = 4
 _TRIPLE_LEARNERS = 10
 _PER_CLASS_GUESSES = 6
@@ -56,14 +58,17 @@ class Vocabulary:
     def _forms_of(self, name: str) -> _Forms:
         _, unit, is_share, _ = self._sample.calibrations[name]
         machine, n_classes = self._sample.machine, self._sample.n_classes
+        units = machine.values(unit)[:, :: machine.n_rows // _ROWS_FOR_THRESHOLDS + 1].astype(float)
         dials, switches = [], []
         for column in [1] if n_classes == 2 else self._some([*range(n_classes)], _GATE_CLASSES):
             dial = _at(unit, column)
-            values = machine.values(dial)[0].astype(np.float64)
+            values = units[column]
             mean, spread = float(values.mean()), float(values.std())
             if spread < 1e-6:
                 continue
-            for threshold in dict.fromkeys(np.quantile(values, [0.2, 0.5, 0.8])):
+            for threshold in dict.fromkeys(
+                np.sort(values)[(_THRESHOLDS * len(values)).astype(int)]
+            ):
                 above = apply("sub", dial, constant(significant(threshold, 2)))
                 switches.append(apply("sigmoid", scaled(significant(5 / spread, 1), above)))
             centred = apply("sub", dial, constant(significant(mean, 2)))
