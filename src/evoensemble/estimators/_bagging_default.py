@@ -25,6 +25,7 @@ from evoensemble.estimators._bagging_run import (
 from evoensemble.fusion._fuse import FOUND_NOTHING
 from evoensemble.fusion._holdout import deal_folds, outer_splits, row_weights, thinned
 from evoensemble.fusion._newton import Targets, fit_linear
+from evoensemble.metrics._diagnostics import kappa_error_pairs
 from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.scores._jobs import ALL_ROWS
@@ -89,10 +90,11 @@ def evolve_by_default(run: Run, splits: Splits | None) -> Evolved:
             gain, error = paired_gain(LOG_LOSS, ours, shares, held_out.groups)
             note += _NO_BETTER * bool(gain <= error)
     metric = LOG_LOSS if run.labels.costs is None else cost_metric(run.labels.costs)
+    votes = table.votes_of(choice.counts), scored.y, weights
     return Evolved(
         committee,
-        held_out.summary(metric, outcome, note, choice.history),
-        diversity(table.votes_of(choice.counts), scored.y, weights),
+        held_out.summary(metric, outcome, note, choice.history, kappa_error_pairs(*votes)),
+        diversity(*votes),
         held_out.front(),
         skipped,
     )

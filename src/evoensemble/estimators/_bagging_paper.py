@@ -19,6 +19,7 @@ from evoensemble.estimators._bagging_run import (
     Run,
 )
 from evoensemble.fusion._holdout import outer_splits
+from evoensemble.metrics._diagnostics import kappa_error_pairs
 from evoensemble.metrics._metric import ACCURACY, cost_metric
 from evoensemble.scores._splits import Splits
 
@@ -47,10 +48,11 @@ def evolve_on_votes(run: Run, splits: Splits, table: VoteTable, skipped: dict[st
     committee = refitted(run, table, genome)
     held_out = held_out_scores(run, splits, table)
     metric = ACCURACY if table.costs is None else cost_metric(table.costs)
+    votes = table.votes_of(genome), table.y, table.weights
     return Evolved(
         committee,
-        held_out.summary(metric, "published", _NOTE, history),
-        diversity(table.votes_of(genome), table.y, table.weights),
+        held_out.summary(metric, "published", _NOTE, history, kappa_error_pairs(*votes)),
+        diversity(*votes),
         held_out.front(),
         skipped,
     )

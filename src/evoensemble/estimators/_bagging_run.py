@@ -17,6 +17,7 @@ from evoensemble.bagging._variants import family
 from evoensemble.estimators._options import Labels
 from evoensemble.fusion._holdout import usable_rows
 from evoensemble.learners._protocol import Learner
+from evoensemble.metrics._diagnostics import diagnose
 from evoensemble.metrics._metric import ACCURACY, Metric, Predictions
 from evoensemble.metrics._summary import Columns, Summary, as_columns, estimates, leaderboard
 from evoensemble.scores._score_set import ScoreSet
@@ -132,7 +133,12 @@ class HeldOut:
         return as_columns(rows)
 
     def summary(
-        self, metric: Metric, outcome: str, note: str, history: Sequence[Generation]
+        self,
+        metric: Metric,
+        outcome: str,
+        note: str,
+        history: Sequence[Generation],
+        pairs: np.ndarray | None = None,
     ) -> Summary:
         entries = {entry: Predictions.joined(pieces) for entry, pieces in self._pieces.items()}
         estimate, errors = estimates(entries.get(ENSEMBLE), self.groups, metric)
@@ -146,4 +152,6 @@ class HeldOut:
             estimate_rows=len(entries[ENSEMBLE].y) if entries else 0,
             leaderboard=leaderboard(entries, metric),
             history=as_columns(steps),
+            diagnostics=diagnose(entries.get(ENSEMBLE)),
+            member_pairs=pairs,
         )

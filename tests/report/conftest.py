@@ -1,0 +1,124 @@
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from evoensemble import (
+    Formula,
+    FormulaFusion,
+    GPEnsembleClassifier,
+    HeterogeneousBaggingClassifier,
+    load,
+    save,
+)
+from tests.made_up import mixed_table, noisy_scores, tiny_pool
+
+pytest.importorskip("jinja2")
+pytest.importorskip("matplotlib").use("agg")
+
+
+def awkward_table():
+    X, y = mixed_table()
+    X = X.rename(columns={"width": "<script>column</script>"})
+    return X, y.map({"low": "<script>class", "mid": "$\\x$ & 日本", "top": 'a"b\x07'})
+
+
+def awkward_pool():
+    return list(zip(["<script>learner", "$b^$"], dict(tiny_pool()).values(), strict=True))
+
+
+def fusion():
+    model = GPEnsembleClassifier(awkward_pool(), preset="paper-average", cv=3, random_state=0)
+    return model, *awkward_table()
+
+
+def bagging():
+    return HeterogeneousBaggingClassifier(
+        awkward_pool(), n_bags=8, random_state=0
+    ), *awkward_table()
+
+
+def published_bagging():
+    model = HeterogeneousBaggingClassifier(
+        awkward_pool(), preset="paper", n_bags=5, size_weight=0, cv=3, random_state=0
+    )
+    return model, *awkward_table()
+
+
+def blend():
+    return FormulaFusion(preset="fast", metric="macro_f1", random_state=0), *noisy_scores(400)
+
+
+def many_classes():
+    model = FormulaFusion(preset="paper", population_size=20, generations=3, random_state=0)
+    return model, *noisy_scores(1500, 100, 3)
+
+
+def many_learners():
+    return FormulaFusion(preset="paper-average", cv=2, random_state=0), *noisy_scores(60, 2, 200)
+
+
+def nothing():
+    return FormulaFusion(preset="fast", random_state=0), {"a": np.full(80, 0.5)}, np.arange(80) % 2
+
+
+def no_members():
+    model = HeterogeneousBaggingClassifier(tiny_pool()[:1], n_bags=4, random_state=0)
+    return model, np.arange(80.0)[:, None] // 2, np.arange(80) % 2
+
+
+CASES = [
+    fusion,
+    bagging,
+    published_bagging,
+    blend,
+    many_classes,
+    many_learners,
+    nothing,
+    no_members,
+]
+
+
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory):
+    """A case's name gives its model, as read back from a file, its rows, and that file."""
+    folder, known = tmp_path_factory.mktemp("models"), {}
+
+    def get(name):
+        if name not in known:
+            model, X, y = {case.__name__: case for case in CASES}[name]()
+            with warnings.catch_warnings(action="ignore"):
+                save(model.fit(X, y), path := folder / f"{name}.evo")
+            known[name] = load(path), X, path
+        return known[name]
+
+    return get
+
+
+@pytest.fixture(params=[case.__name__ for case in CASES])
+def case(request, fitted):
+    return fitted(request.param)[:2]
+
+
+@pytest.fixture
+def with_formula(fitted):
+    """The blend of m0 to m4 for three classes, with this expression in place of its own."""
+
+    def build(text):
+        _, X, path = fitted("blend")
+        model = load(path)
+        model.formula_ = Formula.parse(f"{text}\nclasses = [0, 1, 2]")
+        model._summary = replace(model._summary, reliance=None)
+        return model, X
+
+    return build
+
+
+@pytest.fixture
+def large_formula():
+    text = "m0"
+    for level in range(8):
+        sign, function = "+-*/"[level % 4], ("sqrt", "log10")[level % 2]
+        text = f"({text} {sign} {function}({text.replace('m0', f'm{level % 5}')})^2)"
+    return f"softmax({text})"
