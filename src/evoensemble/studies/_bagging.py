@@ -27,7 +27,8 @@ from evoensemble.studies._trial import Method, Protocol, Row, Trial
 PAPER, PICKED, DEFAULT = "paper, 0.01", "homogeneous, picked", "default"
 _WEIGHTS = {f"paper, {weight:g}": weight for weight in SIZE_WEIGHTS}
 _ALONE = {f"homogeneous, {learner.name}": learner.name for learner in CLASSIC_POOL}
-_PROTOCOL = Protocol(test_size=0.334)
+PAPER_MODELS = (*_WEIGHTS, *_ALONE, PICKED)
+PROTOCOL = Protocol(test_size=0.334)
 
 
 class BaggingTrial(Trial):
@@ -76,10 +77,10 @@ def _row(members: Sequence[str], error: float, with_shares: bool = True) -> Row:
 
 
 def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFrame:
-    methods = [Method(name) for name in (*_WEIGHTS, *_ALONE, PICKED, DEFAULT)]
-    ledger = open_ledger("bagging", datasets, _PROTOCOL, place)
+    methods = [Method(name) for name in (*PAPER_MODELS, DEFAULT)]
+    ledger = open_ledger("bagging", datasets, PROTOCOL, place)
     wanted = dict.fromkeys(datasets, methods)
-    return run_methods(ledger, wanted, n_runs, _PROTOCOL, place, BaggingTrial)
+    return run_methods(ledger, wanted, n_runs, PROTOCOL, place, BaggingTrial)
 
 
 def report(results: pd.DataFrame) -> Document:
@@ -90,9 +91,11 @@ def report(results: pd.DataFrame) -> Document:
         "cross-validated errors that the search minimised, and no estimate of quality. Published "
         f"figures are those of {published.BAGGING_PAPER}."
     )
+    results = results.fillna(dict.fromkeys(results.filter(like="share_"), 0))
     means = results.groupby(["dataset", "method"]).mean(numeric_only=True)
     _table_1(document, means)
     _generalisation(document, results, means)
+    _members(document, means)
     document.heading("Diversity")
     overall, models = means.groupby("method").mean(), [PICKED, PAPER, DEFAULT]
     rows = ([name, *(number(overall.loc[each, name], 3) for each in models)] for name in MEASURES)
@@ -142,6 +145,24 @@ def _table_1(document: Document, means: pd.DataFrame) -> None:
     document.figure("table-1", label, partial(dots, panel, label))
 
 
+def _members(document: Document, means: pd.DataFrame) -> None:
+    shares = means.filter(like="share_").rename(columns=lambda name: name.removeprefix("share_"))
+    alone = means["test"].unstack()[list(_ALONE)].rename(columns=_ALONE)
+
+    def commonest(dataset: str, method: str) -> str:
+        own = shares.loc[dataset, method].sort_values(ascending=False, kind="stable")
+        return ", ".join(own[own > 0].index[:3])
+
+    document.heading("Members")
+    document.table(
+        ["set", "best alone", "commonest in paper", "commonest in default"],
+        (
+            [name, errors.idxmin(), commonest(name, PAPER), commonest(name, DEFAULT)]
+            for name, errors in alone.iterrows()
+        ),
+    )
+
+
 def _generalisation(document: Document, results: pd.DataFrame, means: pd.DataFrame) -> None:
     document.heading("Generalisation")
     overall = means.groupby("method").mean()
@@ -163,5 +184,5 @@ def _generalisation(document: Document, results: pd.DataFrame, means: pd.DataFra
         (PAPER, [PICKED, "homogeneous, average"]),
         (DEFAULT, [PAPER, PICKED]),
     ):
-        by_set = paired_by_set(runs[reference], {n: runs[n] for n in others}, _PROTOCOL.test_size)
+        by_set = paired_by_set(runs[reference], {n: runs[n] for n in others}, PROTOCOL.test_size)
         document.tests(paired_across_sets(by_set, -1), f"error of {reference}, against")
