@@ -12,7 +12,7 @@ from evoensemble.studies._document import Document, number, spread
 from evoensemble.studies._figures import bars, dots
 from evoensemble.studies._rivals import RIVALS
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
-from evoensemble.studies._runs import TITLES, extent, means_of, rows_of, runs_of
+from evoensemble.studies._runs import PHRASES, TITLES, extent, means_of, rows_of, runs_of
 from evoensemble.studies._statistics import paired_across_sets, paired_by_set
 from evoensemble.studies._trial import Method, Protocol
 from evoensemble.studies._variants import (
@@ -48,7 +48,16 @@ def report(results: pd.DataFrame) -> Document:
         "rows held out, and every fuser reads the same scores. Published figures are those of "
         f"{published.FUSION_PAPER}. As there, macro-F1 comes from searches that aimed at it."
     )
-    for section in (_means, _tests, _by_set, _one_class_f1, _gains, _learners, _tree_sizes):
+    for section in (
+        _means,
+        _tests,
+        _by_set,
+        _f1_gaps,
+        _one_class_f1,
+        _gains,
+        _learners,
+        _tree_sizes,
+    ):
         section(document, results)
     return document
 
@@ -78,7 +87,7 @@ def _tests(document: Document, results: pd.DataFrame) -> None:
         how = ", signs flipped" * flipped
         document.tests(
             paired_across_sets(paired_by_set(own, runs, _PROTOCOL.test_size)),
-            f"{_NAMES[reference]}'s {TITLES[measure].lower()}{how}, against",
+            f"{_NAMES[reference]}'s {PHRASES[measure]}{how}, against",
         )
 
     document.heading("Significance")
@@ -124,6 +133,24 @@ def _by_set(document: Document, results: pd.DataFrame) -> None:
         )
 
 
+def _f1_gaps(document: Document, results: pd.DataFrame) -> None:
+    accuracy, f1 = (means_of(results, GPE, measure) for measure in FITNESSES)
+    gaps = (accuracy - f1).sort_values(ascending=False)
+    theirs = published.BENCHMARK[GPE][0][0] - published.BENCHMARK[GPE][1][0]
+    document.heading("Where macro-F1 falls behind")
+    document.say(
+        f"GPE's macro-F1 is {number(gaps.mean())} points below its accuracy, and the paper's "
+        f"{number(theirs)}. These sets have the widest gaps."
+    )
+    document.table(
+        ["set", "accuracy", "macro-F1", "points off the mean of sets"],
+        (
+            [name, number(accuracy[name]), number(f1[name]), number(gap / len(gaps))]
+            for name, gap in gaps.head(10).items()
+        ),
+    )
+
+
 def _one_class_f1(document: Document, results: pd.DataFrame) -> None:
     def cells(method: str) -> list[str]:
         rows = rows_of(results, method, "macro_f1").groupby("dataset").mean(numeric_only=True)
@@ -163,7 +190,7 @@ def _learners(document: Document, results: pd.DataFrame) -> None:
         used = rows_of(results, method, measure)["learners"].fillna("").str.split()
         return 100 * used.explode().value_counts() / len(used)
 
-    columns = {f"GPE, {TITLES[each].lower()}": shares(GPE, each) for each in FITNESSES}
+    columns = {f"GPE, {PHRASES[each]}": shares(GPE, each) for each in FITNESSES}
     table = pd.DataFrame(columns | {"default": shares("default", "accuracy")})
     table = table.reindex([learner.name for learner in PAPER_POOL]).fillna(0)
     table = table.sort_values(table.columns[0], ascending=False, kind="stable")

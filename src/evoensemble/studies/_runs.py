@@ -5,7 +5,8 @@ import pandas as pd
 from evoensemble.studies._variants import FITNESSES
 from evoensemble.tables._words import counted
 
-TITLES = dict(zip(FITNESSES, ("Accuracy", "Macro-F1"), strict=True))
+TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
+PHRASES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
 
 
 def rows_of(results: pd.DataFrame, method: str, aim: str, flipped: bool = False) -> pd.DataFrame:
