@@ -15,7 +15,7 @@ from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._protocol import Learner, Predictor, StepsAside
 from evoensemble.learners._user import UserLearner
 from evoensemble.scores._jobs import ALL_ROWS, Dropped, Fitted, Job, Ledger, Progress, fit_seed
-from evoensemble.scores._out_of_fold import _by_reason
+from evoensemble.scores._out_of_fold import by_reason
 from evoensemble.scores._run import run_all, run_until
 from evoensemble.tables._features import Features
 
@@ -91,7 +91,7 @@ class Bags:
     ) -> tuple[dict[str, list[BagFit]], dict[str, str]]:
         """Every learner on the same rounds. At least one of them finishes."""
         fits, dropped = self.fit(dict.fromkeys(learners, rounds), "scoring", deadline)
-        reasons = _by_reason(dropped)
+        reasons = by_reason(dropped)
         if not fits:
             causes = "; ".join(f"{names}: {reason}" for reason, names in reasons.items())
             raise InputError(f"no learner could be fitted: {causes}")
@@ -104,7 +104,7 @@ class Bags:
         rows, nothing = np.arange(len(self.y)), np.arange(0)
         plan = {each: [Round(ALL_ROWS, own, rows, nothing)] for each, own in slots.items()}
         fits, dropped = self.fit(plan, "refitting") if plan else ({}, {})
-        for reason, names in _by_reason(dropped).items():
+        for reason, names in by_reason(dropped).items():
             notify(f"learner {names} failed on its final bags, which have no vote: {reason}")
         return fits
 

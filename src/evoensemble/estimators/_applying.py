@@ -108,6 +108,8 @@ def _saved_costs(model: Any) -> np.ndarray | None:
     matrix = getattr(model, "cost_matrix", None)
     if hasattr(model, "formula_") and model.formula_._parts.costs is not None:
         matrix = model.formula_._parts.costs
+    elif hasattr(model, "_committee"):
+        matrix = getattr(model._committee.rule, "costs", matrix)
     is_plain = isinstance(matrix, list | tuple | np.ndarray)
     return checked_costs(matrix, model.classes_) if is_plain else None
 

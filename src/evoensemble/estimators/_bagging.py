@@ -13,7 +13,7 @@ from evoensemble._errors import InputError, listing, notify
 from evoensemble._records import require
 from evoensemble.bagging._committee import Committee
 from evoensemble.estimators._base import FitContext, TableEnsemble, Training
-from evoensemble.estimators._options import deadline_after, draw_seed, whole_number
+from evoensemble.estimators._options import deadline_after, draw_seed, report_overrun, whole_number
 from evoensemble.learners._protocol import Learner
 from evoensemble.metrics._summary import Columns
 from evoensemble.scores._run import worker_count
@@ -135,6 +135,7 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
         evolved = evolved.checked(training.labels)
         if evolved.summary.outcome == "class shares":
             notify(evolved.summary.note)
+        report_overrun(deadline, self.time_limit)
         self._set_fitted(
             **training.attributes,
             diversity_=evolved.diversity,

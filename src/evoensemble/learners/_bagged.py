@@ -98,6 +98,9 @@ class Bagged:
         fit: Callable[..., Predictor] = CLASSIC[self.algorithm]
         return fit(prepared, bag, seed, **settings)
 
+    def expected_seconds(self, features: Features, n_classes: int) -> float:
+        return _POOL_BAGS * self.seconds_a_bag(features, n_classes)
+
     def seconds_a_bag(self, features: Features, n_classes: int) -> float:
         """A guess from sizes alone."""
         rows, growth = len(features), 1.0

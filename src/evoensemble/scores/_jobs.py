@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import config_context, get_config
 from threadpoolctl import threadpool_limits
 
+from evoensemble.learners._bagged import Bagged
 from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._protocol import Learner, Predictor, StepsAside
 from evoensemble.learners._user import UserLearner
@@ -145,7 +146,7 @@ class Ledger:
     def expected_seconds(self, name: str) -> float | None:
         """For all of a built-in learner's jobs. Of any other learner nothing is known."""
         job = self.jobs[name][0]
-        if not isinstance(job.learner, BuiltIn):
+        if not isinstance(job.learner, BuiltIn | Bagged):
             return None
         return job.learner.expected_seconds(job.features, job.n_classes) * len(self.jobs[name])
 

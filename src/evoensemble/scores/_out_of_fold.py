@@ -113,7 +113,7 @@ def _mean_by_row(parts: Sequence[np.ndarray], splits: Splits) -> np.ndarray:
     return totals / np.maximum(counts, 1)
 
 
-def _by_reason(dropped: Mapping[str, Dropped]) -> dict[str, str]:
+def by_reason(dropped: Mapping[str, Dropped]) -> dict[str, str]:
     """Each reason, with the learners that it stopped."""
     reasons = dict.fromkeys(drop.reason for drop in dropped.values())
     return {
@@ -123,9 +123,9 @@ def _by_reason(dropped: Mapping[str, Dropped]) -> dict[str, str]:
 
 
 def _reasons(dropped: Mapping[str, Dropped]) -> str:
-    return "; ".join(f"{names}: {reason}" for reason, names in _by_reason(dropped).items())
+    return "; ".join(f"{names}: {reason}" for reason, names in by_reason(dropped).items())
 
 
 def _report(dropped: Mapping[str, Dropped]) -> None:
-    for reason, names in _by_reason(dropped).items():
+    for reason, names in by_reason(dropped).items():
         notify(f"left out learner {names}: {reason}")

@@ -13,7 +13,7 @@ from evoensemble._errors import InputError, listing
 from evoensemble.tables._inputs import distinct, is_numeric
 from evoensemble.tables._labels import read_labels
 from evoensemble.tables._limits import require_width
-from evoensemble.tables._read import _load, _open, _reading
+from evoensemble.tables._read import load_table, open_table, reading
 from evoensemble.tables._source import import_extra, read_bytes, to_utf8
 from evoensemble.tables._table import Opened, Request, Rows, Table
 from evoensemble.tables._words import as_text, find_column, match_names, unique_names
@@ -81,7 +81,7 @@ def read_label_file(
     **options: Any,
 ) -> Sheet:
     """Every row, so that positions still count those without a label."""
-    with _reading(source, options) as (name, request):
+    with reading(source, options) as (name, request):
         opened = _open_bytes(read_bytes(source), request)
         names = opened.names
         key = None if id_column is None else find_column(id_column, names)
@@ -95,7 +95,7 @@ def read_label_file(
         if target == key:
             raise InputError(f"--id names {key!r}, which is the target")
         verbatim = {find_column(column, names) for column in (key, *as_written) if column}
-        table = _load(opened, name, set(), verbatim, target)
+        table = load_table(opened, name, set(), verbatim, target)
         attrs, table.frame.attrs = table.frame.attrs, {}
         labels = read_labels(table.frame.pop(target), request.notes)
         table.frame.attrs = attrs
@@ -108,7 +108,7 @@ def read_predictions(
     source: str, id_column: str | None, is_header: HeaderTest, **options: Any
 ) -> Sheet:
     """Class names are often numbers, so only the caller can tell some headers from a row."""
-    with _reading(source, options) as (name, request):
+    with reading(source, options) as (name, request):
         data = read_bytes(source)
         known = replace(request, notes=[])
         opened = _open_bytes(data, known)
@@ -145,7 +145,7 @@ def texts(column: pd.Series) -> pd.Series:
 def _loaded(opened: Opened, name: str, id_column: str | None) -> tuple[Table, str | None]:
     position = None if id_column is None else match_names([id_column], opened.names)[0]
     key = None if position is None else opened.names[position]
-    return _load(opened, name, set(), set() if key is None else {key}), key
+    return load_table(opened, name, set(), set() if key is None else {key}), key
 
 
 def _with_ids(sheet: Sheet, key: str | None) -> Sheet:
@@ -187,7 +187,9 @@ def _open_bytes(data: bytes, request: Request) -> Opened:
     if data.startswith(_NPY):
         return _open_array(data)
     # One set of options serves all the files, and only some may be workbooks.
-    return _open(io.BytesIO(data), request if data[:2] == _ZIP else replace(request, sheet=None))
+    return open_table(
+        io.BytesIO(data), request if data[:2] == _ZIP else replace(request, sheet=None)
+    )
 
 
 def _open_array(data: bytes) -> Opened:

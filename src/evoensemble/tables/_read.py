@@ -69,24 +69,24 @@ def read_table(
 
 def read_frame(source: Source, *, keep_text: Iterable[str] = (), **options: Any) -> Table:
     """Every row and column. Those in `keep_text` stay as they are written."""
-    with _reading(source, options) as (name, request):
-        opened = _open(source, request)
+    with reading(source, options) as (name, request):
+        opened = open_table(source, request)
         verbatim = {find_column(column, opened.names) for column in keep_text}
-        return _load(opened, name, set(), verbatim)
+        return load_table(opened, name, set(), verbatim)
 
 
 def read_labelled(
     source: Source, target: str | None = None, *, keep_text: Iterable[str] = (), **options: Any
 ) -> Table:
     """The rows that have a label, with the target split off."""
-    with _reading(source, options) as (name, request):
-        opened = _open(source, request)
+    with reading(source, options) as (name, request):
+        opened = open_table(source, request)
         names = opened.names
         if len(names) == 1 and target is not None and match_names([str(target)], names) != [0]:
             raise InputError(f"only one column was found, and it is not {target!r}; check --sep")
         target = (opened.target or names[-1]) if target is None else find_column(target, names)
         verbatim = {find_column(column, names) for column in keep_text}
-        table = _load(opened, name, set(), verbatim, target)
+        table = load_table(opened, name, set(), verbatim, target)
         frame, lines = table.frame, table.lines
         attrs, frame.attrs = frame.attrs, {}
         labels = read_labels(frame.pop(target), request.notes)
@@ -124,20 +124,20 @@ def read_for(
     """
     keep_text, known_classes = list(keep_text), [as_text(label) for label in classes]
     categories = (level for rule in schema.rules.values() for level in rule.categories)
-    with _reading(source, options) as (name, request):
+    with reading(source, options) as (name, request):
         request = replace(
             request,
             known_names=(*schema.columns, *([target] if target else [])),
             known_values=frozenset(map(fold, (*categories, *known_classes))),
             known_decimal=schema.decimal,
         )
-        opened = _open(source, request)
+        opened = open_table(source, request)
         names = _fit_time_names(schema, opened, target, keep_text, request.notes)
         target = target if target in names else None
         verbatim = {find_column(column, names) for column in keep_text}
         verbatim |= {column for column, rule in schema.rules.items() if rule.kind == "dropped"}
         text = {column for column, rule in schema.rules.items() if rule.categories or rule.parts}
-        table = _load(replace(opened, names=names), name, text, verbatim, target)
+        table = load_table(replace(opened, names=names), name, text, verbatim, target)
         frame, labels = table.frame, None
         if target is not None:
             labels = read_labels(frame.pop(target), request.notes, known_classes or None)
@@ -148,7 +148,7 @@ def read_for(
 
 
 @contextmanager
-def _reading(source: Source, options: dict[str, Any]) -> Iterator[tuple[str, Request]]:
+def reading(source: Source, options: dict[str, Any]) -> Iterator[tuple[str, Request]]:
     """Put the file's name on every error and notice."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the table"
     name = "standard input" if name == "-" else name
@@ -185,7 +185,7 @@ def _request(
     return Request(encoding, sep, decimal, line, sheet)
 
 
-def _open(source: Source, request: Request) -> Opened:
+def open_table(source: Source, request: Request) -> Opened:
     opened = open_file(source, request)
     names = unique_names(opened.names)
     if renamed := [new for old, new in zip(opened.names, names, strict=True) if old and old != new]:
@@ -193,7 +193,7 @@ def _open(source: Source, request: Request) -> Opened:
     return replace(opened, names=names)
 
 
-def _load(
+def load_table(
     opened: Opened, name: str, text: set[str], verbatim: set[str], target: str | None = None
 ) -> Table:
     def positions(chosen: set[str]) -> set[int]:
