@@ -135,7 +135,7 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
         evolved = evolved.checked(training.labels)
         if evolved.summary.outcome == "class shares":
             notify(evolved.summary.note)
-        report_overrun(deadline, self.time_limit)
+        report_overrun(run.deadline, self.time_limit)
         self._set_fitted(
             **training.attributes,
             diversity_=evolved.diversity,
