@@ -113,3 +113,60 @@ def test_hundreds_of_near_duplicates(run):
     assert (status, err, len(summary["models"])) == (0, "", 240)
     assert len(summary["learners"]) <= 8
     assert summary["estimate"]["accuracy"] > 0.92
+
+
+def rewrite(name, change):
+    frame = pd.read_csv(name, dtype={"id": str}).set_index("id")
+    change(frame).to_csv(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("test_rf.csv", lambda frame: frame * 0 + 0.25, "same in every row"),
+        ("test_rf.csv", lambda frame: 1 * frame.eq(frame.max(axis=1), axis=0), "holds labels"),
+        ("test_rf.csv", lambda frame: frame.mul(np.arange(60) != 3, axis=0), "line 5"),
+        ("oof_rf.csv", lambda frame: frame.mul(np.arange(240) != 3, axis=0), "all zero"),
+    ],
+)
+def test_columns_that_are_not_scores_are_refused(run, name, change, message):
+    rewrite(name, change)
+    status, _, err = run(f"{BLEND} {FILES}")
+    assert status == 2
+    assert name in err
+    assert message in err
+
+
+def test_shrunken_test_scores_and_flawless_files_get_a_notice(run):
+    rewrite("test_rf.csv", lambda frame: frame / 5)
+    assert "varies by" in run(f"{BLEND} {FILES}")[2]
+    labels = pd.read_csv("labels.csv", dtype=str).set_index("id")["kind"]
+    (pd.get_dummies(labels) * 0.7 + 0.1).to_csv("oof_rf.csv")
+    assert "in-sample" in run(f"{BLEND} --oof oof_rf.csv")[2]
+
+
+def test_a_test_array_is_refused_where_the_class_order_is_in_doubt(run):
+    rewrite("oof_rf.csv", lambda frame: frame[CLASSES[::-1]])
+    np.save("test_rf.npy", pd.read_csv("test_rf.csv")[CLASSES[::-1]].to_numpy())
+    status, _, err = run(f"{BLEND} --oof oof_rf.csv --test test_rf.npy")
+    assert status == 2
+    assert "not the sorted one" in err
+
+
+@pytest.mark.parametrize(
+    ("oof", "test"),
+    [
+        (["oof_C0.1.csv", "oof_C0.01.csv"], ["test_C0.01.csv", "test_C0.1.csv"]),
+        (["oof_a.csv", "oof_lgb.csv"], ["test_lgb.csv", "test_b.csv"]),
+        (["first.csv", "second.csv"], ["x.csv", "y.csv"]),
+    ],
+)
+def test_swapped_test_files_are_told_by_their_names_or_headers(run, oof, test):
+    sources = ("oof_rf", "oof_svm", "test_svm", "test_rf")
+    for source, name in zip(sources, (*oof, *test), strict=True):
+        prefix = f"{source.partition('_')[2]}_" if "first.csv" in oof else ""
+        rewrite(f"{source}.csv", lambda frame, prefix=prefix: frame.add_prefix(prefix))
+        Path(f"{source}.csv").rename(name)
+    status, _, err = run(f"{BLEND} --oof {' '.join(oof)} --test {' '.join(test)}")
+    assert status == 2
+    assert "in the order of the out-of-fold files" in err

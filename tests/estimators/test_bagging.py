@@ -386,3 +386,13 @@ def test_duplicate_rows_get_a_notice():
     X, y = blobs([30, 30])
     with pytest.warns(EvoensembleWarning, match="duplicates"):
         model("default").fit(np.tile(X, (2, 1)), np.tile(y, 2))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_repeated_rows_of_noise_in_groups_leave_no_members(seed):
+    rng, groups = np.random.default_rng(seed), np.arange(40).repeat(10)
+    X, y = rng.normal(size=(40, 4))[groups], rng.permutation(40)[groups] % 2
+    model = HeterogeneousBaggingClassifier(["C45", "IBk", "NaiveBayes"], random_state=seed)
+    with pytest.warns(EvoensembleWarning, match="Found nothing") as caught:
+        assert not len(model.fit(X, y, groups=groups).members_)
+    assert len(caught) == 1

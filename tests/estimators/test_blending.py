@@ -362,7 +362,8 @@ def test_in_sample_files_are_pointed_out(classes, skills, suspects):
     y = labelled(classes)
     paths = [npy(f"{i}.npy", model(y, i, skill)) for i, skill in enumerate(skills)]
     lines = read(*paths)[1].splitlines()
-    assert sorted(line[0] for line in lines if "in-sample" in line) == list(suspects)
+    assert sorted(line[0] for line in lines if "looks in-sample" in line) == list(suspects)
+    assert any("next to no row" in line for line in lines) == (9 in skills and not suspects)
 
 
 def test_swapped_columns_and_shuffled_rows_are_pointed_out():

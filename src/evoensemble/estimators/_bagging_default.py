@@ -185,7 +185,9 @@ class _Search:
         targets, tilted = Targets(y, weights, n_classes), self.run.bags.weights is not None
         rule, loss = _pool(blind, self.table.ballots(counts, rows), targets, tilted)
         blind_loss = -float(bias[y] @ targets.weights)
-        least = min(_LUCK * np.sqrt(len(counts)), blind_loss / 5) if guard else 0
+        groups = None if self.scored.groups is None else self.scored.groups[rows]
+        luck = _LUCK * np.sqrt(len(counts)) * targets.repetition(groups)
+        least = min(luck, blind_loss / 5) if guard else 0
         if blind_loss - loss <= least:
             return _Choice(0 * counts, blind)
         return _Choice(counts, rule)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
+from evoensemble.estimators._blend_checks import check_alike, check_filled
 from evoensemble.formula._inputs import checked_scores, for_every_class
 from evoensemble.fusion._kinds import implied_sum
 from evoensemble.tables._class_names import ClassNames, telling_words
@@ -72,6 +73,8 @@ class Reader:
         scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
         models = find_models(sheet, scores, names, y)
         arrays = [self._stacked(model, scores, None) for model in models]
+        for model, array in zip(models, arrays, strict=True):
+            check_filled(sheet, model, array)
         bare = not sheet.named and not sheet.is_array
         return Source(path, models, arrays, sheet.named, tuple(sheet.table.frame), bare)
 
@@ -101,7 +104,7 @@ class Reader:
                 rows = rows_by_id(sheet, reference, np.arange(len(reference)))
                 reordered = path if (np.diff(rows) < 0).any() else reordered
                 sheet = sheet.take(rows)
-            arrays += self._test_scores(sheet, list(keys), source)
+            arrays += self._test_scores(sheet, list(keys), source, sources)
         if reference is None:
             if self.id_column is not None:
                 notify("no test file has ids, so the output has none; --test-ids FILE adds them")
@@ -123,7 +126,9 @@ class Reader:
 
         return read_predictions(path, self.id_column, is_header, **self.options)
 
-    def _test_scores(self, sheet: Sheet, keys: list[str], source: Source) -> list[np.ndarray]:
+    def _test_scores(
+        self, sheet: Sheet, keys: list[str], source: Source, sources: Sequence[Source]
+    ) -> list[np.ndarray]:
         header = tuple(sheet.table.frame)
         wanted = [column for model in source.models for column in model.columns]
         alike = header == source.header or (sheet.named and source.named and bool(wanted))
@@ -144,10 +149,12 @@ class Reader:
             scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *unused)))
             found = find_models(sheet, scores, ClassNames(self.classes), None)
             models = _paired(sheet, found, source)
+            _refuse_anothers(sheet, models, source, sources)
         arrays = []
         for model, known in zip(models, source.scores, strict=True):
             arrays.append(self._stacked(model, scores, known))
-            _check_kind(sheet, model, arrays[-1], source.path, known)
+            check_filled(sheet, model, arrays[-1])
+            check_alike(sheet, model, arrays[-1], source.path, known)
         return arrays
 
     def _stacked(self, model: Model, scores: Any, known: np.ndarray | None) -> np.ndarray:
@@ -223,29 +230,33 @@ def _paired(sheet: Sheet, found: list[Model], source: Source) -> list[Model]:
                 f"{sheet.name}: {model.columns[0]!r} may not score the same class as "
                 f"{listing(twin.columns or [twin.name])} in {source.path}; name the columns alike"
             )
+        by_position = not sheet.named or all(column.isdigit() for column in model.columns)
+        in_file = [column for column in source.header if column in twin.columns]
+        if by_position and set(model.columns) != set(in_file) and in_file != list(twin.columns):
+            raise InputError(
+                f"{sheet.name} does not name its classes, and {source.path} has them in the order "
+                f"{listing(in_file)}, which is not the sorted one; name the columns alike"
+            )
         paired.append(model)
     return paired
+
+
+def _refuse_anothers(
+    sheet: Sheet, models: list[Model], source: Source, sources: Sequence[Source]
+) -> None:
+    """Columns that are named for the model of another out-of-fold file."""
+    for model, twin in zip(models, source.models, strict=True):
+        words = telling_words(model.name)
+        if not sheet.named or not words or words == telling_words(twin.name):
+            continue
+        for other in sources:
+            if other is not source and any(telling_words(m.name) == words for m in other.models):
+                raise InputError(
+                    f"{sheet.name} is paired with {source.path}, but holds {model.name!r} like "
+                    f"{other.path}; give the test files in the order of the out-of-fold files"
+                )
 
 
 def _described(models: list[Model]) -> str:
     names = [model.name for model in models if model.name]
     return counted(len(models), "model") + (f" ({listing(names)})" if names else "")
-
-
-def _check_kind(sheet: Sheet, model: Model, test: np.ndarray, path: str, known: np.ndarray) -> None:
-    """Refuse probabilities for a formula that learnt from margins, and the reverse."""
-    test, known = (
-        each[model.side or 0][None] if len(model.columns) == 1 else each for each in (test, known)
-    )
-    test_out, known_out = ((np.abs(each - 0.5) > 0.6).any(axis=0) for each in (test, known))
-    if test_out.any() and known.min() >= 0 and known.max() <= 1:
-        raise sheet.fault(
-            int(test_out.argmax()),
-            f"{listing(model.columns)} holds margins or percentages, but {path} holds "
-            "probabilities",
-        )
-    if test.min() >= 0 and test.max() <= 1 and (1 - known_out.mean()) ** len(test_out) < 1e-6:
-        raise InputError(
-            f"{sheet.name}: {listing(model.columns)} holds probabilities, but {path} holds margins "
-            "or percentages"
-        )

@@ -12,6 +12,7 @@ from evoensemble.estimators._blend_files import Source
 from evoensemble.tables._class_names import telling_words
 from evoensemble.tables._words import counted, unique_names
 
+_DECIMAL = re.compile(r"\d\.\d+")
 _SUFFIX = re.compile(r"(?<=.)(\.[a-z]+)?(\.(gz|bz2|xz|zip))?$", re.I)
 
 
@@ -45,24 +46,29 @@ def check_pairs(oof: Sequence[str], test: Sequence[str]) -> None:
             f"there are {counted(len(oof), 'out-of-fold file')} and "
             f"{counted(len(test), 'test file')}; give one test file for each, in the same order"
         )
-    known, astray = _own_words(oof), []
-    for index, words in enumerate(_own_words(test)):
+    # A number on both sides is a setting; one on a single side is likely a score.
+    settings = set(_DECIMAL.findall(" ".join(oof))) & set(_DECIMAL.findall(" ".join(test)))
+    known, astray, certain = _own_words(oof, settings), [], False
+    for index, words in enumerate(_own_words(test, settings)):
         likeness = [len(words & each) / max(len(words | each), 1) for each in known]
         if max(likeness) > likeness[index]:
+            certain |= max(likeness) == 1
             astray.append(
                 f"{test[index]} is paired with {oof[index]}, but is named like "
                 f"{oof[int(np.argmax(likeness))]}"
             )
-    if len(astray) > 1:
+    if certain or len(astray) > 1:
         raise InputError(f"{astray[0]}; give the test files in the order of the out-of-fold files")
     for doubt in astray:
         notify(doubt)
 
 
-def _own_words(paths: Sequence[str]) -> list[set[str]]:
+def _own_words(paths: Sequence[str], settings: set[str]) -> list[set[str]]:
     """The words of each path that set it apart from the others."""
-    plain = (re.sub(r"\d\.\d+", "", _SUFFIX.sub("", path, 1)) for path in paths)  # less any score
-    words = [set(telling_words(text.lower())) for text in plain]
+    words = [
+        {*telling_words(_DECIMAL.sub("", text)), *settings.intersection(_DECIMAL.findall(text))}
+        for text in (_SUFFIX.sub("", path, 1).lower() for path in paths)
+    ]
     shared = set.intersection(*words)
     return [each - shared for each in words]
 

@@ -44,6 +44,15 @@ class Targets:
     def of_true_class(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(*values.shape[:-2], -1)[..., self._true_cells]
 
+    def repetition(self, groups: np.ndarray | None) -> float:
+        """How many times over the rows count the same evidence, as a group's labels agree."""
+        if groups is None:
+            return 1.0
+        shares = self.one_hot @ self.weights / self.weights.sum()
+        residuals = (self.one_hot - shares[:, None]) * self.weights
+        by_group = sum(np.sum(np.bincount(groups, row) ** 2) for row in residuals)
+        return max(1.0, float(by_group / (np.sum(residuals**2) + 1e-12)))
+
     def loss(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         """The summed log-loss of softmax(values), and those probabilities."""
         shifted = values - values.max(axis=0)

@@ -56,13 +56,7 @@ def _luck(sample: Sample, name: str) -> float:
     luck = np.log(len(sample.scores.names)) + 3
     if sample.calibrations[name].reversed:
         luck *= 2  # out-of-fold scores lean against random labels
-    groups, targets = sample.scores.groups, sample.targets
-    if groups is None:
-        return luck
-    shares = targets.one_hot @ targets.weights / targets.weights.sum()
-    residuals = (targets.one_hot - shares[:, None]) * targets.weights
-    by_group = sum(np.sum(np.bincount(groups, row) ** 2) for row in residuals)
-    return luck * max(1.0, by_group / (np.sum(residuals**2) + 1e-12))
+    return luck * sample.targets.repetition(sample.scores.groups)
 
 
 class _Pooling:

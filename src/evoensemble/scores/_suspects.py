@@ -9,6 +9,8 @@ from evoensemble.scores._score_set import ScoreSet
 from evoensemble.tables._models import correlation
 
 _FAR_FEWER = 3  # times fewer mistakes than the next model
+_PERFECT = 0.005  # of the mistakes that chance would make
+_ENOUGH_TO_ERR = 50
 _CLEARLY = 3  # standard errors
 
 
@@ -34,6 +36,12 @@ def warn_of_suspects(scores: ScoreSet, sources: Mapping[str, str]) -> None:
                 f"{scores.names[ranked[n_suspects]]!r}. If its model saw these rows, the formula "
                 "and the estimate are wrong"
             )
+    flawless = [scores.names[i] for i in ranked[n_suspects:] if mistakes[i] <= _PERFECT * chance]
+    if chance >= _ENOUGH_TO_ERR and (flawless := [name for name in flawless if name in sources]):
+        notify(
+            f"next to no row is ranked wrongly by {listing(flawless)}; unless the task is that "
+            "easy, these scores are in-sample, and the formula and the estimate are wrong"
+        )
     useless = []
     for name, values in zip(scores.names, scores.scores, strict=True):
         if name not in sources:
@@ -64,7 +72,7 @@ def _n_too_good(mistakes: np.ndarray, chance: float) -> int:
         best, rest = mistakes[count - 1], mistakes[count]
         if best * _FAR_FEWER > rest or rest - best <= _CLEARLY * np.sqrt(rest + best):
             continue
-        perfect, useless = best <= 0.005 * chance, rest > 0.8 * chance
+        perfect, useless = best <= _PERFECT * chance, rest > 0.8 * chance
         # Good models beside a weak one leave a gap too, so a majority needs stronger evidence.
         if 2 * count <= len(mistakes):
             if perfect or not useless:

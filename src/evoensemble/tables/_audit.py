@@ -23,7 +23,7 @@ def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: 
             f"classes with fewer than {_FEW_ROWS} rows can hardly be learnt or scored: "
             f"{listing(classes[rare])}"
         )
-    if leaks := _leaking_columns(features, y_codes):
+    if leaks := _leaking_columns(features, y_codes, groups):
         notify(
             f"the target is given away by {listing(leaks)}, which alone predicts nearly every "
             "row; drop any such column that will not be known at prediction time (--drop)"
@@ -36,11 +36,13 @@ def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: 
         )
 
 
-def _leaking_columns(features: Features, y_codes: np.ndarray) -> list[str]:
+def _leaking_columns(features: Features, y_codes: np.ndarray, groups: Any) -> list[str]:
     width = len(features.names)
     size = min(_LEAK_ROWS, max(200, _LEAK_CELLS // width))
     # Shuffled, so that a table sorted by class cannot make tied values look informative.
     rows = np.random.default_rng(0).permutation(len(y_codes))[:size]
+    if groups is not None and np.shape(groups) == y_codes.shape:  # a row's twin would predict it
+        rows = rows[~pd.Series(np.asarray(groups)[rows]).duplicated().to_numpy()]
     labels = y_codes[rows]
     others = len(rows) - np.bincount(labels).max()
     if others < 10:
