@@ -52,7 +52,7 @@ def test_the_command_offers_every_study():
 def test_fusion(run, tmp_path):
     shown = run("fusion")
     assert "going on with 2 of the 40 sets" in shown.err
-    assert "2 data sets (the paper has 40), with 1 split of each" in shown.out
+    assert "2 data sets with 1 split of each (the paper has 40 with 10)" in shown.out
     assert "85.75 (12.21)" in shown.out
     assert {path.stem[-1] for path in tmp_path.glob("figure-*.png")} == set("346")
     results = pd.read_csv(tmp_path / "results.csv")

@@ -86,8 +86,8 @@ def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFr
 def report(results: pd.DataFrame) -> Document:
     document = Document("Heterogeneous bagging")
     document.say(
-        f"{extent(results, len(published.BAGGING))}. Figures are error rates in percent, on the "
-        "third of the rows held out, unless they are marked as searched: those are the "
+        f"{extent(results, len(published.BAGGING), 10)}. Figures are error rates in percent, on "
+        "the third of the rows held out, unless they are marked as searched: those are the "
         "cross-validated errors that the search minimised, and no estimate of quality. Published "
         f"figures are those of {published.BAGGING_PAPER}."
     )

@@ -44,9 +44,9 @@ def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFr
 def report(results: pd.DataFrame) -> Document:
     document = Document("Fusion on the benchmark sets")
     document.say(
-        f"{extent(results, len(published.TREE_SIZES))}. Every figure is in percent, on the 30% of "
-        "rows held out, and every fuser reads the same scores. Published figures are those of "
-        f"{published.FUSION_PAPER}. As there, macro-F1 comes from searches that aimed at it."
+        f"{extent(results, len(published.TREE_SIZES), 10)}. Every figure is in percent, on the "
+        "30% of rows held out, and every fuser reads the same scores. Published figures are those "
+        f"of {published.FUSION_PAPER}. As there, macro-F1 comes from searches that aimed at it."
     )
     for section in (
         _means,

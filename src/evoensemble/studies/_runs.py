@@ -33,10 +33,10 @@ def means_of(results: pd.DataFrame, method: str, measure: str, flipped: bool = F
     return runs_of(results, method, measure, flipped).mean(axis=1)
 
 
-def extent(results: pd.DataFrame, n_published: int, noun: str = "split") -> str:
+def extent(results: pd.DataFrame, published_sets: int, published_runs: int) -> str:
     """How much of the published experiment these results are."""
     n_sets, n_runs = results["dataset"].nunique(), results["run"].nunique()
     return (
-        f"{counted(n_sets, 'data set')} (the paper has {n_published}), with "
-        f"{counted(n_runs, noun)} of each"
+        f"{counted(n_sets, 'data set')} with {counted(n_runs, 'split')} of each (the paper has "
+        f"{published_sets} with {published_runs})"
     )

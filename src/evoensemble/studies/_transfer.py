@@ -82,7 +82,7 @@ def summary(matrix: pd.DataFrame, best_classifier: pd.Series) -> dict[str, float
 def report(results: pd.DataFrame) -> Document:
     document = Document("Formulas on other sets")
     document.say(
-        f"{extent(results, len(published.TREE_SIZES))}. GPE learns a formula on each set's "
+        f"{extent(results, len(published.TREE_SIZES), 1)}. GPE learns a formula on each set's "
         "training rows, and it is scored on every set's test rows, in percent. Published figures "
         f"are those of {published.FUSION_PAPER}."
     )
