@@ -210,3 +210,16 @@ def test_workers_change_nothing():
 def test_mistakes_are_named(change, message):
     with pytest.raises(InputError, match=message):
         compare(**{"data": X, "y": Y, **CHEAP} | change)
+
+
+def test_uneven_groups_still_hold_out_the_share_of_rows():
+    groups = np.maximum(np.arange(len(Y)) // 3, len(Y) // 6)  # one holds half of the rows
+    for seed in range(10):
+        _, test = Dataset.of("a", X, Y, groups).split(0.2, seed)
+        assert abs(len(test) - 0.2 * len(Y)) <= 2
+
+
+def test_a_users_figure_is_not_overwritten(tmp_path):
+    (tmp_path / "comparison.png").write_bytes(b"mine")
+    with pytest.raises(InputError, match="no study wrote"):
+        compare(X, Y, methods=["random-forest"], n_runs=1, output=tmp_path)

@@ -60,3 +60,9 @@ def test_sets_won_and_lost(sign, wins, losses):
     other, same = paired_across_sets(by_set, sign).to_dict("records")
     assert (other["wins"], other["losses"], same["wins"], same["p_holm"]) == (wins, losses, 0, 1)
     assert other["wins_corrected"] + other["losses_corrected"] == 1
+
+
+def test_rounding_in_percentages_is_no_difference():
+    ours = pd.DataFrame([[73.9130, 72.8261], [80.0, 81.0]])
+    theirs = pd.DataFrame([[73.3696, 73.36953], [79.0, 80.0]])
+    assert paired_by_set(ours, {"other": theirs}, 0.3)["difference"].tolist() == [0, 1]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.model_selection import GroupShuffleSplit, train_test_split
+from sklearn.model_selection import train_test_split
 
 from evoensemble._errors import InputError, notify
 from evoensemble.estimators._from_file import Columns, _feature
@@ -81,8 +81,7 @@ class Dataset:
         paired = np.bincount(self.y)[self.y] > 1
         try:
             if self.groups is not None:
-                splitter = GroupShuffleSplit(1, test_size=test_size, random_state=seed)
-                return next(splitter.split(self.y, groups=self.groups))
+                return _split_by_groups(self.groups, test_size, seed)
             train, test = train_test_split(
                 np.flatnonzero(paired),
                 test_size=test_size,
@@ -128,3 +127,15 @@ def _contents(X: Any) -> list[Any]:
     except TypeError:  # lists or dicts in cells
         cells = pd.util.hash_pandas_object(frame.astype(str), index=False).to_numpy()
     return [list(map(str, frame.columns)), kinds, cells]
+
+
+def _split_by_groups(groups: np.ndarray, test_size: float, seed: int) -> Split:
+    """Whole groups in random order, each held out if that brings the rows nearer to their share."""
+    _, units, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    held, wanted = np.zeros(len(sizes), bool), test_size * len(groups)
+    for unit in np.random.default_rng(seed).permutation(len(sizes)):
+        if sizes[unit] < 2 * wanted:
+            held[unit], wanted = True, wanted - sizes[unit]
+    if held.all() or not held.any():
+        raise ValueError("no choice of groups comes near that share")
+    return np.flatnonzero(~held[units]), np.flatnonzero(held[units])

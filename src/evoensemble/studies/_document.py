@@ -94,7 +94,7 @@ class Document:
 
 def literal(text: str) -> str:
     """A user's text, so that neither Markdown nor a terminal acts on it."""
-    text = re.sub(r"([\\|\[`*]|<(?! ))", r"\\\1", text)
+    text = re.sub(r"([\\|\[`*~]|<(?! )|&(?=\S)|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

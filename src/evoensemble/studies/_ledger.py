@@ -23,6 +23,8 @@ _TEXT = ("dataset", "method", "fitness", "pool")
 _DIGITS = 6
 _SECONDS_BETWEEN_SAVES = 3
 
+_FIGURES = ("comparison.png", "figure-*.png", "table-*.png")
+
 
 class Ledger:
     """`facts` is all that the rows depend on. A folder that recorded one differently is refused.
@@ -114,6 +116,7 @@ class Ledger:
 def _recorded_facts(folder: Path) -> dict[str, Any]:
     """Files of our names that we did not write are never overwritten."""
     present = [name for name in (RESULTS, REPORT, SETTINGS) if (folder / name).exists()]
+    present += [path.name for name in _FIGURES for path in folder.glob(name)]
     if not present:
         return {}
     try:

@@ -51,7 +51,11 @@ def paired_by_set(
         for name, other in others.items()
         for dataset, runs in (reference - other).iterrows()
     ]
-    return pd.DataFrame(rows, columns=["method", "dataset", "difference", "p", "p_corrected"])
+    table = pd.DataFrame(rows, columns=["method", "dataset", "difference", "p", "p_corrected"])
+    rounding = 1e-6 * reference.abs().max(axis=None)  # in the figures' own unit, such as percent
+    return table.assign(
+        difference=table["difference"].mask(table["difference"].abs() <= rounding, 0)
+    )
 
 
 def paired_across_sets(by_set: pd.DataFrame, sign: int = 1) -> pd.DataFrame:
