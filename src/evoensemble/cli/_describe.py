@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from evoensemble._errors import InputError
-from evoensemble.cli._text import aligned, figure, print_json, printable
+from evoensemble._printable import printable
+from evoensemble.cli._text import aligned, figure, print_json
 
 _LEARNERS_SHOWN = 15
 

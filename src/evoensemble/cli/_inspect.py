@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from evoensemble._errors import EvoensembleWarning
+from evoensemble._printable import printable
+from evoensemble.cli._options import json_option
 from evoensemble.cli._table_options import table_options
 
 _SEPARATORS = {"\t": "tab", " ": "spaces", "  ": "two or more spaces"}
@@ -15,7 +17,7 @@ _SEPARATORS = {"\t": "tab", " ": "spaces", "  ": "two or more spaces"}
 @click.command("inspect")
 @click.argument("data")
 @click.option("--target", metavar="COL", help="The column of labels.  [default: the last]")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+@json_option
 @table_options
 def command(data: str, target: str | None, as_json: bool, read_options: dict[str, Any]) -> None:
     """Show what is read from DATA, and what was guessed."""
@@ -47,21 +49,21 @@ def _show(summary: dict[str, Any]) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     size = f"{summary['rows']:,} rows, {len(summary['columns']):,} columns and the target"
-    console.print(_printable(f"{summary['file']}: {size}"), soft_wrap=True)
-    console.print(_printable(f"Read as {_settings(summary)}"), soft_wrap=True)
+    console.print(printable(f"{summary['file']}: {size}"), soft_wrap=True)
+    console.print(printable(f"Read as {_settings(summary)}"), soft_wrap=True)
 
     columns = table("column", "kind", "missing", "distinct", n_text=2)
     for column in summary["columns"]:
         kind = column["kind"] if column["used"] else f"{column['kind']}, left out"
         counts = (f"{column[count]:,}" for count in ("missing", "distinct"))
-        columns.add_row(_printable(column["name"]), kind, *counts)
+        columns.add_row(printable(column["name"]), kind, *counts)
     console.print("", columns, "", sep="\n")
 
-    console.print(_printable(f"Target: {summary['target']}"), soft_wrap=True)
+    console.print(printable(f"Target: {summary['target']}"), soft_wrap=True)
     if summary["classes"]:
         classes = table("class", "rows", "share", n_text=1)
         for label, count in summary["classes"].items():
-            classes.add_row(_printable(label), f"{count:,}", f"{count / summary['rows']:.1%}")
+            classes.add_row(printable(label), f"{count:,}", f"{count / summary['rows']:.1%}")
         console.print(classes)
 
 
@@ -80,8 +82,3 @@ def _settings(summary: dict[str, Any]) -> str:
     if summary["weighted"]:
         parts.append("with row weights")
     return ", ".join(parts)
-
-
-def _printable(text: str) -> str:
-    """Show control characters instead of sending them to the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

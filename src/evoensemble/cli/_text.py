@@ -7,10 +7,7 @@ from typing import Any
 
 import click
 
-
-def printable(text: str) -> str:
-    """Show control characters instead of sending them to the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+from evoensemble._printable import printable
 
 
 def one_line(text: str) -> str:

@@ -22,7 +22,7 @@ from evoensemble.estimators._bagging_run import (
     HeldOut,
     Run,
 )
-from evoensemble.fusion._fuse import FOUND_NOTHING
+from evoensemble.fusion._fuse import FOUND_NOTHING, NO_BETTER
 from evoensemble.fusion._holdout import deal_folds, outer_splits, row_weights, thinned
 from evoensemble.fusion._newton import Targets, fit_linear
 from evoensemble.metrics._diagnostics import kappa_error_pairs
@@ -46,7 +46,6 @@ _BIAS_RIDGE, _TILTED_BIAS_RIDGE = 10.0, 0.5
 _LUCK = 1.6
 
 _NOTE = "The counts were evolved on {} scores; a log-linear pool joins the learners."
-_NO_BETTER = " On held-out rows it is not clearly better than the class shares."
 
 
 class _Choice(NamedTuple):
@@ -88,7 +87,7 @@ def evolve_by_default(run: Run, splits: Splits | None) -> Evolved:
         outcome, note = "evolved", _NOTE.format("out-of-bag" if splits is None else "out-of-fold")
         if (ours := held_out.of(ENSEMBLE)) and (shares := held_out.of(CLASS_SHARES)):
             gain, error = paired_gain(LOG_LOSS, ours, shares, held_out.groups)
-            note += _NO_BETTER * bool(gain <= error)
+            note += NO_BETTER * bool(gain <= error)
     metric = LOG_LOSS if run.labels.costs is None else cost_metric(run.labels.costs)
     votes = table.votes_of(choice.counts), scored.y, weights
     return Evolved(

@@ -36,7 +36,7 @@ _LOPSIDED = (
     "This is a simple blend: the folds differ so much in their classes that a search could read "
     "the labels from the scores. Fewer, more even folds allow one."
 )
-_NO_BETTER = " On held-out rows it is not clearly better than the class shares."
+NO_BETTER = " On held-out rows it is not clearly better than the class shares."
 
 
 def fuse(scores: ScoreSet, settings: Settings) -> Found:
@@ -67,7 +67,7 @@ def fuse_and_estimate(scores: ScoreSet, settings: Settings) -> tuple[Parts, Summ
     if found.outcome == "blend" and not found.history:
         note = _LOPSIDED if are_lopsided(scores) else _NOT_SEARCHED
     if found.outcome in ("blend", "evolved") and gain <= error:
-        note += _NO_BETTER
+        note += NO_BETTER
     estimate, errors = estimates(entries.get(FORMULA), groups, settings.metric)
     history = [{"generation": i, **asdict(step)} for i, step in enumerate(found.history)]
     return found.parts, Summary(

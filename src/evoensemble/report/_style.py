@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import cycle
 
+from evoensemble._printable import printable
+
 ACCENT, SECOND, GREY, INK = "#2166ac", "#b45309", "#8a94a3", "#1f2937"
 _LEARNER_COLOURS = (
     *("#2166ac", "#b45309", "#15803d", "#9333ea", "#be123c"),
@@ -19,8 +21,7 @@ def learner_colours(names: Iterable[str]) -> dict[str, str]:
 def shown(value: object, most: int | None = None) -> str:
     """Control characters as escapes. A long name loses its middle, as names differ at the ends."""
     text = str(value)
-    if not text.isprintable():
-        text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    text = printable(text)
     if most is None or len(text) <= most:
         return text
     return f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"

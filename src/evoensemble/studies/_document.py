@@ -13,6 +13,7 @@ import pandas as pd
 
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import notify
+from evoensemble._printable import printable
 from evoensemble.studies._statistics import LEVEL
 
 REPORT = "report.md"
@@ -95,7 +96,7 @@ class Document:
 def literal(text: str) -> str:
     """A user's text, so that neither Markdown nor a terminal acts on it."""
     text = re.sub(r"([\\|\[`*~]|<(?! )|&(?=\S)|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return printable(text)
 
 
 def number(value: float, decimals: int = 2, signed: bool = False) -> str:
