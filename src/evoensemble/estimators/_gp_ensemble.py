@@ -1,6 +1,5 @@
 """Fit a pool of learners, then evolve a formula over their out-of-fold scores."""
 
-import time
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from evoensemble._errors import InputError, notify
 from evoensemble._records import require
-from evoensemble.estimators._base import FitContext, TableEnsemble, Training
+from evoensemble.estimators._base import FitContext, TableEnsemble
 from evoensemble.estimators._options import (
     deadline_after,
     draw_seed,
@@ -17,12 +16,9 @@ from evoensemble.estimators._options import (
 )
 from evoensemble.formula._formula import Formula, run
 from evoensemble.formula._inputs import checked_scores
-from evoensemble.fusion._fuse import fuse_and_estimate
-from evoensemble.fusion._settings import Settings
 from evoensemble.learners._protocol import Predictor
-from evoensemble.scores._score_set import ScoreSet, require_room_for_scores
+from evoensemble.scores._score_set import ScoreSet
 
-_LEARNERS_SHARE_OF_TIME = 0.8
 _CELLS_A_CHUNK = 2_000_000  # rows x classes held at once for each learner while predicting
 
 
@@ -55,6 +51,8 @@ class GPEnsembleClassifier(TableEnsemble):
         The cost of predicting the column's class when the truth is the row's.
     prefit : bool, default=False
         Whether `estimators` are fitted already. `fit` then takes rows that they have not seen.
+    memory : str or Path, optional
+        A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
         None means one core and -1 all. The model does not depend on it.
     random_state : int, optional
@@ -93,6 +91,7 @@ class GPEnsembleClassifier(TableEnsemble):
         class_weight: Any = None,
         cost_matrix: Any = None,
         prefit: bool = False,
+        memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -107,6 +106,7 @@ class GPEnsembleClassifier(TableEnsemble):
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
         self.prefit = prefit
+        self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -128,75 +128,15 @@ class GPEnsembleClassifier(TableEnsemble):
         training = self._training(X, y, sample_weight, groups, context, tidy=not self.prefit)
         settings = search_settings(self, training.labels, draw_seed(self.random_state))
         settings = replace(settings, deadline=deadline, progress=context.progress)
-        method = self._fuse_fitted if self.prefit else self._fit_and_fuse
-        fitted = method(training, groups, settings)
+        # Imported here, so that predicting never waits for the libraries that do the fitting.
+        from evoensemble.estimators._pool_fit import fit_and_fuse, fuse_fitted
+
+        fitted = (fuse_fitted if self.prefit else fit_and_fuse)(self, training, groups, settings)
         if fitted["_summary"].outcome == "class shares":
             notify(fitted["_summary"].note)
         report_overrun(deadline, self.time_limit)
         self._set_fitted(**training.attributes, **fitted)
         return self
-
-    def _splits(self, training: Training, groups: Any, settings: Settings) -> Any:
-        from evoensemble.scores._splits import make_splits
-
-        folds = 5 if settings.method == "guarded" else 10
-        cv, features = folds if self.cv is None else self.cv, training.features
-        table = features.values if features.source is None else features.source
-        return make_splits(cv, table, training.labels.y, groups, settings.seed)
-
-    def _fit_and_fuse(self, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
-        # Imported here, so that predicting never waits for the libraries that do the fitting.
-        from evoensemble.learners._pools import resolve_pool
-        from evoensemble.scores._out_of_fold import out_of_fold_scores, refit
-
-        labels, features, deadline = training.labels, training.features, settings.deadline
-        pool = self.preset.partition("-")[0] if self.estimators is None else self.estimators
-        learners = resolve_pool(pool, seed=settings.seed, classes=labels.classes.tolist())
-        require_room_for_scores(len(learners), len(labels.classes), len(features))
-        splits = self._splits(training, groups, settings)
-        jobs: dict[str, Any] = {
-            "weights": labels.learner_weights(),
-            "seed": settings.seed,
-            "n_jobs": self.n_jobs,
-            "progress": settings.progress,
-        }
-        if deadline is not None:
-            spare = (1 - _LEARNERS_SHARE_OF_TIME) * (deadline - time.monotonic())
-            deadline -= spare
-        scores, skipped = out_of_fold_scores(
-            learners,
-            features,
-            labels.y,
-            labels.plain_classes(),
-            groups=groups,
-            splits=splits,
-            deadline=deadline,
-            **jobs,
-        )
-        if settings.deadline is not None and scores.fit_seconds is not None:
-            refits = float(scores.fit_seconds.sum()) / max(len(splits) - 1, 1)
-            settings = replace(settings, deadline=settings.deadline - refits)
-        fitted = _fused(replace(scores, weights=labels.weights), settings)
-        kept = [learner for learner in learners if learner.name in fitted["formula_"].learners]
-        predictors = refit(kept, features, labels.y, len(labels.classes), scores=scores, **jobs)
-        return {**fitted, "_predictors": predictors, "skipped_": skipped}
-
-    def _fuse_fitted(self, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
-        from evoensemble.scores._prefit import prefit_scores
-
-        labels = training.labels
-        scores, predictors = prefit_scores(
-            self.estimators,
-            training.features,
-            labels.y,
-            labels.classes.tolist(),
-            weights=labels.weights,
-            groups=groups,
-            splits=self._splits(training, groups, settings),
-        )
-        fitted = _fused(replace(scores, classes=labels.plain_classes()), settings)
-        kept = {name: predictors[name] for name in fitted["formula_"].learners}
-        return {**fitted, "_predictors": kept, "skipped_": {}}
 
     @property
     def oof_scores_(self) -> dict[str, np.ndarray]:
@@ -230,8 +170,3 @@ class GPEnsembleClassifier(TableEnsemble):
     def _check_loaded(self) -> None:
         require(set(self.formula_.learners) == set(self._predictors), "a learner is missing")
         require(self.formula_._parts.class_counts() == {len(self.classes_)}, "bad class count")
-
-
-def _fused(scores: ScoreSet, settings: Settings) -> dict[str, Any]:
-    parts, summary = fuse_and_estimate(scores, settings)
-    return {"formula_": Formula(parts), "_summary": summary, "_scores": scores}

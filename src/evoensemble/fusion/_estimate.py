@@ -29,6 +29,9 @@ def nested_predictions(
 ) -> tuple[dict[Entry, Predictions], np.ndarray | None]:
     """Everyone's predictions for the same held-out rows, and those rows' groups."""
     splits = outer_splits(scores)
+    if scores.chose_pool is not None:
+        unspent = ((fit, held[~scores.chose_pool[held]]) for fit, held in splits)
+        splits = [(fit, held) for fit, held in unspent if len(held)]
     pieces: dict[Entry, list[Predictions]] = defaultdict(list)
     groups = []
     wanted = np.minimum(np.bincount(scores.y), _ENOUGH_OF_EACH_CLASS)

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from evoensemble.learners._bagged import Bagged
 from evoensemble.learners._built_in import BuiltIn
+from evoensemble.learners._cost import UNKNOWN, Cost, cost_of
 from evoensemble.learners._protocol import Learner, Predictor, StepsAside
 from evoensemble.learners._user import UserLearner
 from evoensemble.scores._splits import Split
@@ -35,6 +36,7 @@ class Fitted:
     kind: str
     fit_seconds: float
     predict_seconds: float = 0.0
+    cost: Cost = UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ class Job:
                 except Exception:
                     raise error from None
             raise
-        return Fitted(scores, predictor.kind, fitted - started, time.perf_counter() - fitted)
+        seconds = fitted - started, time.perf_counter() - fitted
+        return Fitted(scores, predictor.kind, *seconds, cost_of(predictor))
 
 
 def checked_scores(predictor: Predictor, features: Features, n_classes: int) -> np.ndarray:

@@ -70,6 +70,7 @@ def out_of_fold_scores(
         ordered=splits.ordered,
         fit_seconds=np.array([sum(fit.fit_seconds for fit in folds) for folds in fits]),
         predict_seconds=np.array([sum(fit.predict_seconds for fit in folds) for folds in fits]),
+        costs=np.array([folds[0].cost for folds in fits], np.float64),
     )
     return score_set, {name: drop.reason for name, drop in dropped.items()}
 

@@ -35,6 +35,10 @@ class ScoreSet:
     ordered : bool
         Whether folds follow each other in time, so that later ones must not inform earlier ones.
     fit_seconds, predict_seconds : float64 arrays of shape (learners,), or None
+    costs : float64 array of shape (learners, 2), or None
+        Each fitted learner's microseconds a row and bytes, from its array sizes; NaN if unknown.
+    chose_pool : bool array of shape (rows,), or None
+        Rows whose scores decided which learners are here. They cannot also estimate quality.
     """
 
     scores: np.ndarray
@@ -48,6 +52,8 @@ class ScoreSet:
     ordered: bool = False
     fit_seconds: np.ndarray | None = None
     predict_seconds: np.ndarray | None = None
+    costs: np.ndarray | None = None
+    chose_pool: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,6 +71,7 @@ class ScoreSet:
             weights=None if self.weights is None else self.weights[rows],
             folds=self.folds[rows],
             groups=None if self.groups is None else self.groups[rows],
+            chose_pool=None if self.chose_pool is None else self.chose_pool[rows],
         )
 
     def of_learners(self, names: Collection[str]) -> "ScoreSet":
@@ -76,6 +83,7 @@ class ScoreSet:
             kinds=tuple(self.kinds[index] for index in kept),
             fit_seconds=None if self.fit_seconds is None else self.fit_seconds[kept],
             predict_seconds=None if self.predict_seconds is None else self.predict_seconds[kept],
+            costs=None if self.costs is None else self.costs[kept],
         )
 
     def check(self) -> None:
@@ -90,3 +98,7 @@ class ScoreSet:
             require_array(self.weights, "weights", np.float64, rows)
         if self.groups is not None:
             require_array(self.groups, "groups", np.int32, rows)
+        if self.costs is not None:
+            require_array(self.costs, "costs", np.float64, len(self.names), 2)
+        if self.chose_pool is not None:
+            require_array(self.chose_pool, "chose_pool", np.bool_, rows)

@@ -1,0 +1,13 @@
+"""The attributes that the fusion step gives an estimator."""
+
+from typing import Any
+
+from evoensemble.formula._formula import Formula
+from evoensemble.fusion._fuse import fuse_and_estimate
+from evoensemble.fusion._settings import Settings
+from evoensemble.scores._score_set import ScoreSet
+
+
+def fused(scores: ScoreSet, settings: Settings) -> dict[str, Any]:
+    parts, summary = fuse_and_estimate(scores, settings)
+    return {"formula_": Formula(parts), "_summary": summary, "_scores": scores}
