@@ -47,6 +47,7 @@ class Settings:
 PRESETS = {
     "default": Settings(population_size=100, generations=48),
     "fast": Settings(population_size=40, generations=12),
+    "best": Settings(population_size=100, generations=100),
     "paper": Settings("paper"),
     "paper-top5": Settings("paper", top=5),
     "paper-add": Settings("add"),
