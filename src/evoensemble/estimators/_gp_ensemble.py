@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from evoensemble._errors import InputError, notify
+from evoensemble._errors import notify
 from evoensemble._records import require
 from evoensemble.estimators._base import FitContext, TableEnsemble
 from evoensemble.estimators._options import (
@@ -14,12 +14,10 @@ from evoensemble.estimators._options import (
     report_overrun,
     search_settings,
 )
-from evoensemble.formula._formula import Formula, run
-from evoensemble.formula._inputs import checked_scores
+from evoensemble.estimators._predicting import decide_by_formula
+from evoensemble.formula._formula import Formula
 from evoensemble.learners._protocol import Predictor
 from evoensemble.scores._score_set import ScoreSet
-
-_CELLS_A_CHUNK = 2_000_000  # rows x classes held at once for each learner while predicting
 
 
 class GPEnsembleClassifier(TableEnsemble):
@@ -147,25 +145,8 @@ class GPEnsembleClassifier(TableEnsemble):
         return {name: values.T for name, values in zip(scores.names, masked, strict=True)}
 
     def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        features, n_classes = self._schema.transform(X), len(self.classes_)
-        probabilities = np.empty((len(features), n_classes))
-        chosen = np.empty(len(features), np.intp)
-        step = max(_CELLS_A_CHUNK // n_classes, 1)
-        for start in range(0, len(features), step):
-            rows = np.arange(start, min(start + step, len(features)))
-            part = features if len(rows) == len(features) else features.take(rows)
-            scores = {}
-            for name, predictor in self._predictors.items():
-                try:
-                    scores[name] = checked_scores(name, predictor.scores(part), None)
-                except (ValueError, TypeError, AttributeError, KeyError) as error:
-                    raise InputError(
-                        f"learner {name!r} cannot score these rows: {error}"
-                    ) from error
-            probabilities[rows], chosen[rows] = run(
-                self.formula_._parts, scores, n_classes, len(rows)
-            )
-        return probabilities, chosen
+        features = self._schema.transform(X)
+        return decide_by_formula(self.formula_, self._predictors, features, len(self.classes_))
 
     def _check_loaded(self) -> None:
         require(set(self.formula_.learners) == set(self._predictors), "a learner is missing")
