@@ -26,13 +26,18 @@ class Settings:
     metric: Metric = LOG_LOSS
     costs: np.ndarray | None = None
     max_learners: int | None = None
+    max_latency: float | None = None  # milliseconds a row, over all of a formula's learners
     seed: int = 0
     n_threads: int = 1
     deadline: float | None = None  # on the clock of time.monotonic
     progress: Progress | None = None
+    interrupted: Callable[[], bool] | None = None  # once it is true, the time is up
 
-    def out_of_time(self) -> bool:
-        return self.deadline is not None and time.monotonic() >= self.deadline
+    def out_of_time(self, needed: float = 0.0) -> bool:
+        """Whether work that takes `needed` seconds would end too late."""
+        if self.interrupted is not None and self.interrupted():
+            return True
+        return self.deadline is not None and time.monotonic() + needed >= self.deadline
 
     def report(self, stage: str, done: int, total: int) -> None:
         if self.progress is not None:
