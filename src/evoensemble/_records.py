@@ -6,7 +6,7 @@ rename or remove one, and give any new field a default.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
@@ -27,10 +27,16 @@ def record(tag: str) -> Callable[[type[T]], type[T]]:
 
     def register(cls: type[T]) -> type[T]:
         frozen = dataclass(frozen=True, eq=False)(cls)
+        frozen.__getstate__ = _field_values  # type: ignore[method-assign, assignment]
         RECORDS[tag], TAGS[frozen] = frozen, tag
         return frozen
 
     return register
+
+
+def _field_values(self: Any) -> dict[str, Any]:
+    """What a pickle or copy keeps: not the values that cached properties derive."""
+    return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def require(condition: object, problem: str) -> None:

@@ -1,33 +1,54 @@
-"""From a table's features, through the learners and the formula, to probabilities and labels."""
+"""From a table, through the learners and the formula, to probabilities and labels."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from evoensemble._errors import InputError
-from evoensemble.formula._formula import Formula, run
-from evoensemble.formula._inputs import checked_scores
+from evoensemble._jit import as_argument
+from evoensemble.formula._formula import Formula
+from evoensemble.formula._program import Program
+from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._protocol import Predictor
 from evoensemble.tables._features import Features
+from evoensemble.tables._schema import Schema
 
 _CELLS_A_CHUNK = 2_000_000  # rows x classes held at once for each learner
 
 
 def decide_by_formula(
-    formula: Formula, predictors: Mapping[str, Predictor], features: Features, n_classes: int
+    formula: Formula, predictors: Mapping[str, Predictor], schema: Schema, X: Any, n_classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The probabilities, and the index of each row's label."""
-    probabilities = np.empty((len(features), n_classes))
-    chosen = np.empty(len(features), np.intp)
-    step = max(_CELLS_A_CHUNK // n_classes, 1)
-    for start in range(0, len(features), step):
-        rows = np.arange(start, min(start + step, len(features)))
-        part = features if len(rows) == len(features) else features.take(rows)
-        scores = {}
-        for name, predictor in predictors.items():
-            try:
-                scores[name] = checked_scores(name, predictor.scores(part), None)
-            except (ValueError, TypeError, AttributeError, KeyError) as error:
-                raise InputError(f"learner {name!r} cannot score these rows: {error}") from error
-        probabilities[rows], chosen[rows] = run(formula._parts, scores, n_classes, len(rows))
+    """The probabilities, and the index of each row's label.
+
+    What is worked out once lives in the formula, the schema and the learners, none of which ever
+    changes, so a refit leaves nothing stale.
+    """
+    source = any(type(predictor) is not FrozenModel for predictor in predictors.values())
+    features, program = schema.transform(X, source=source), formula._program(n_classes)
+    n_rows, step = len(features), max(_CELLS_A_CHUNK // n_classes, 1)
+    probabilities = np.empty((n_rows, n_classes))
+    if n_rows <= step:
+        return probabilities, program.decide(_inputs(program, predictors, features), probabilities)
+    chosen = np.empty(n_rows, np.intp)
+    for start in range(0, n_rows, step):
+        rows = slice(start, min(start + step, n_rows))
+        inputs = _inputs(program, predictors, features.take(np.arange(start, rows.stop)), start)
+        chosen[rows] = program.decide(inputs, probabilities[rows])
     return probabilities, chosen
+
+
+def _inputs(
+    program: Program, predictors: Mapping[str, Predictor], features: Features, first_row: int = 0
+) -> np.ndarray:
+    inputs = program.new_inputs(len(features))
+    for index, name in enumerate(program.learners):
+        try:
+            scores = as_argument(predictors[name].scores(features), np.float64)
+            if not program.set_scores(inputs, index, scores):
+                row = first_row + np.isfinite(scores).all(axis=1).argmin()
+                raise ValueError(f"its scores hold NaN or infinity at row index {row}")
+        except (ValueError, TypeError, AttributeError, KeyError) as error:
+            raise InputError(f"learner {name!r} cannot score these rows: {error}") from error
+    return inputs

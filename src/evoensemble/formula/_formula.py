@@ -14,10 +14,10 @@ from evoensemble.formula._inputs import (
     named_scores,
 )
 from evoensemble.formula._latex import latex
-from evoensemble.formula._machine import Machine, softmax
 from evoensemble.formula._parse import parse
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._print import Printer
+from evoensemble.formula._program import Program
 from evoensemble.formula._simplify import simplify
 from evoensemble.formula._tree import scores_in
 
@@ -26,20 +26,7 @@ def run(
     parts: Parts, scores: Mapping[str, np.ndarray], n_classes: int, n_rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values (rows, classes) and chosen class indices, from scores of shape (classes, rows)."""
-    inputs = {(name, False): scores[name] for name in parts.learners()}
-    machine = Machine.over(inputs, n_classes, n_rows)
-    if parts.calibrations:
-        inputs |= {(name, True): machine.values(tree) for name, tree in parts.calibrations.items()}
-        machine = Machine.over(inputs, n_classes, n_rows)
-    normalised = parts.expression.op == "softmax"
-    body = parts.expression.args[0] if normalised else parts.expression
-    merits = machine.values(body).astype(np.float64)
-    values = softmax(merits) if normalised else merits
-    if parts.costs is not None:
-        merits = -np.einsum("tp,tn->pn", parts.costs, values)
-    elif parts.offsets is not None:
-        merits = merits + np.array(parts.offsets)[:, None]
-    return np.ascontiguousarray(values.T), merits.argmax(axis=0)
+    return Program(parts, n_classes).run(scores, n_rows)
 
 
 class Formula:
@@ -57,6 +44,7 @@ class Formula:
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
+        self._programs: dict[int, Program] = {}
 
     @classmethod
     def parse(cls, text: str) -> "Formula":
@@ -134,7 +122,12 @@ class Formula:
             name: for_every_class(name, arrays[name], n_classes, parts.sums.get(name, 1))
             for name in needed
         }
-        return run(parts, full, n_classes, n_rows)
+        return self._program(n_classes).run(full, n_rows)
+
+    def _program(self, n_classes: int) -> Program:
+        if n_classes not in self._programs:
+            self._programs[n_classes] = Program(self._parts, n_classes)
+        return self._programs[n_classes]
 
     def __str__(self) -> str:
         return "\n".join(Printer(self._parts).lines())

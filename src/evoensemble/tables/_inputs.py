@@ -9,6 +9,8 @@ from scipy import sparse
 from evoensemble._errors import InputError
 from evoensemble.tables._words import unique_names
 
+LARGEST = float(np.finfo(np.float32).max)
+
 
 def as_table(X: Any) -> Any:
     """Check the shape and type, in the words that scikit-learn's own checks use."""

@@ -11,13 +11,14 @@ from scipy import sparse
 from evoensemble._errors import InputError, listing, notify
 from evoensemble._records import record, require
 from evoensemble.tables._features import Features
+from evoensemble.tables._few_rows import FewRows
 from evoensemble.tables._infer import category_rule, infer_rule
-from evoensemble.tables._inputs import as_table, column_names, is_numeric, is_sparse_column
+from evoensemble.tables._inputs import LARGEST, as_table, column_names, is_numeric, is_sparse_column
 from evoensemble.tables._limits import require_memory
 from evoensemble.tables._rule import LEFT_OUT, NUMBER, USED, ColumnRule, are_distinct_texts
 from evoensemble.tables._words import find_column, match_names
 
-_LARGEST = float(np.finfo(np.float32).max)
+_CELLS_A_BLOCK = 2**19
 _REASONS = {
     "identifier": "left out as identifiers, since nearly every row has its own value",
     "constant": "left out, since they never vary",
@@ -132,9 +133,25 @@ class Schema:
         """For each feature, its categories in the order of their codes; None if it is numeric."""
         return tuple(self.rule(name).categories or None for name in self.feature_columns)
 
-    def transform(self, X: Any) -> Features:
-        """Frames match by name, in any order; anything else by position."""
-        table = self._aligned(as_table(X))
+    def transform(self, X: Any, *, source: bool = True) -> Features:
+        """Frames match by name, in any order; anything else by position.
+
+        Without `source`, the result leaves out the table as it was given.
+        """
+        table, values = None, self._few_rows.values(X) if type(X) is pd.DataFrame else None
+        if values is None or source:
+            table = self._aligned(as_table(X))
+        if values is None:
+            values = self._values(table)
+        given = self._source(table) if source else None
+        return Features(values, self._n_categories, self.feature_names, given)
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        used = {name: self.rule(name) for name in self.used_columns}
+        return FewRows(self.columns, self.named, used)
+
+    def _values(self, table: Any) -> Any:
         is_frame = isinstance(table, pd.DataFrame)
         if not is_frame and table.dtype.kind in "biuf" and self._all_numbers:
             values = table if len(self._used) == len(self.columns) else table[:, self._used]
@@ -147,7 +164,7 @@ class Schema:
                 table = table.toarray()
             values = self._from_frame(table if is_frame else pd.DataFrame(table).infer_objects())
         self._blank_extremes(values)
-        return Features(values, self._n_categories, self.feature_names, self._source(table))
+        return values
 
     @cached_property
     def _used(self) -> list[int]:
@@ -183,13 +200,23 @@ class Schema:
         return table if len(present) == len(found) else table.reindex(columns=self.columns)
 
     def _from_frame(self, frame: pd.DataFrame) -> Any:
+        if frame.attrs:  # pandas would copy them, row weights and all, for every part
+            frame = frame.copy(deep=False)
+            frame.attrs = {}
         if len(self._used) < len(self.columns):
             frame = frame.iloc[:, self._used]
         dtypes = frame.dtypes.tolist()
         if sum(map(is_sparse_column, dtypes)) * 2 > len(dtypes):
             return self._from_sparse_frame(frame)
         if self._all_numbers and all(map(is_numeric, dtypes)):
-            return np.array(frame.to_numpy(np.float64, na_value=np.nan), order="C")
+            if frame.size <= _CELLS_A_BLOCK:
+                return np.array(frame.to_numpy(np.float64, na_value=np.nan), order="C")
+            # In blocks, since pandas' own copy is by columns and would double the memory.
+            values, step = np.empty(frame.shape), max(_CELLS_A_BLOCK // len(dtypes), 1_000)
+            for start in range(0, len(frame), step):
+                block = frame.iloc[start : start + step]
+                values[start : start + step] = block.to_numpy(np.float64, na_value=np.nan)
+            return values
         features = [
             feature
             for name, column in zip(self.used_columns, _series(frame), strict=True)
@@ -216,9 +243,9 @@ class Schema:
         cells = values.data if sparse.issparse(values) else values
         if not cells.size:
             return
-        if not (np.fmax.reduce(cells, None) > _LARGEST or np.fmin.reduce(cells, None) < -_LARGEST):
+        if not (np.fmax.reduce(cells, None) > LARGEST or np.fmin.reduce(cells, None) < -LARGEST):
             return
-        extreme = np.abs(cells) > _LARGEST
+        extreme = np.abs(cells) > LARGEST
         cells[extreme] = np.nan
         where = values.indices[extreme] if sparse.issparse(values) else extreme.nonzero()[1]
         names = (self.feature_names[position] for position in np.unique(where))

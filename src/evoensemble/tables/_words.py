@@ -91,6 +91,8 @@ class Vocabulary:
 
     def find(self, value: Any) -> int:
         """The value's position, or -1 if it is unknown or could be either of two."""
+        if type(value) is str and value in self._exact:
+            return self._exact[value]
         text = as_text(value)
         if (code := self._exact.get(text, self._exact.get(text.strip()))) is not None:
             return code

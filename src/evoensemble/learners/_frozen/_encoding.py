@@ -1,10 +1,13 @@
 """From a table's values and category codes to the float32 matrix that a learner reads."""
 
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from evoensemble._jit import as_argument, kernel
 from evoensemble._records import record, require, require_array
 from evoensemble.learners._frozen._checks import (
     require_count,
@@ -64,32 +67,31 @@ class DenseEncoding:
         return range(self.n_outputs - len(self.categorical) * (not self.one_hot), self.n_outputs)
 
     def apply(self, values: Any) -> np.ndarray:
-        encoded = self.unscaled(values.toarray() if sparse.issparse(values) else values)
-        encoded -= self.shift
-        encoded /= self.scale
-        return np.clip(encoded, -_FARTHEST, _FARTHEST, out=encoded).astype(np.float32)
+        dense = values if isinstance(values, np.ndarray) else values.toarray()
+        return self._encoded(dense, *self._scaling, _FARTHEST).astype(np.float32)
 
     def unscaled(self, values: np.ndarray) -> np.ndarray:
+        return self._encoded(values, np.zeros(self.n_outputs), np.ones(self.n_outputs), np.inf)
+
+    def _encoded(self, values: np.ndarray, *scaling: Any) -> np.ndarray:
+        # The kernel checks no index.
+        require(values.shape[1] == self.n_columns, "the table has the wrong number of columns")
         encoded = np.zeros((len(values), self.n_outputs))
-        numbers = values[:, self.numeric] - self.centre
-        heavy = self.spread > 0
-        numbers[:, heavy] = np.arcsinh(numbers[:, heavy] / self.spread[heavy])
-        if self.one_hot:
-            numbers[np.isnan(numbers)] = 0
-        encoded[:, : len(self.numeric)] = numbers
-        at = len(self.numeric) + len(self.flagged)
-        encoded[:, len(self.numeric) : at] = np.isnan(values[:, self.flagged])
-        for column, table in zip(self.categorical, self._tables(), strict=True):
-            codes, unknown = values[:, column], len(table) - 1
-            slot = table[np.where((codes >= 0) & (codes < unknown), codes, unknown).astype(np.intp)]
-            if self.one_hot:
-                rows = np.flatnonzero(slot >= 0)
-                encoded[rows, at + slot[rows]] = 1
-                at += int(table.max()) + 1
-            else:
-                encoded[:, at] = np.where(slot >= 0, slot, np.nan)
-                at += 1
+        _encode(as_argument(values, np.float64), *self._layout, *scaling, encoded)
         return encoded
+
+    @cached_property
+    def _scaling(self) -> tuple[np.ndarray, ...]:
+        return as_argument(self.shift), as_argument(self.scale)
+
+    @cached_property
+    def _layout(self) -> tuple[Any, ...]:
+        widths = [int(table.max()) + 1 if self.one_hot else 1 for table in self._tables()]
+        firsts = np.cumsum([len(self.numeric) + len(self.flagged), *widths])
+        require(firsts[-1] == self.n_outputs, "shift has the wrong shape")
+        numbers = (self.numeric, self.centre, self.spread, self.flagged)
+        categories = (self.categorical, self.slots, self.slot_starts, firsts)
+        return (*map(as_argument, (*numbers, *categories)), self.one_hot)
 
     def _tables(self) -> list[np.ndarray]:
         return np.split(self.slots, self.slot_starts[1:])[:-1]
@@ -112,6 +114,46 @@ class DenseEncoding:
         require_finite(self.shift, "shift", np.float64, width)
         require_finite(self.scale, "scale", np.float64, width)
         require((self.scale > 0).all(), "scale is not positive")
+
+
+@kernel
+def _encode(
+    values: np.ndarray,
+    numeric: np.ndarray,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    flagged: np.ndarray,
+    categorical: np.ndarray,
+    slots: np.ndarray,
+    slot_starts: np.ndarray,
+    firsts: np.ndarray,
+    one_hot: bool,
+    shift: np.ndarray,
+    scale: np.ndarray,
+    limit: float,
+    out: np.ndarray,
+) -> None:
+    """Fill `out`, which holds zeros. `firsts` has each categorical column's first output."""
+    for row in range(len(values)):
+        for i in range(len(numeric)):
+            number = values[row, numeric[i]] - centre[i]
+            if spread[i] > 0:
+                number = math.asinh(number / spread[i])
+            out[row, i] = 0.0 if one_hot and number != number else number
+        for i in range(len(flagged)):
+            number = values[row, flagged[i]]
+            out[row, len(numeric) + i] = number != number
+        for i in range(len(categorical)):
+            code, unknown = values[row, categorical[i]], slot_starts[i + 1] - slot_starts[i] - 1
+            slot = slots[slot_starts[i] + (int(code) if 0 <= code < unknown else unknown)]
+            if not one_hot:
+                out[row, firsts[i]] = slot if slot >= 0 else np.nan
+            elif slot >= 0:
+                out[row, firsts[i] + slot] = 1.0
+        for i in range(len(shift)):
+            number = (out[row, i] - shift[i]) / scale[i]
+            number = limit if number > limit else number
+            out[row, i] = -limit if number < -limit else number
 
 
 @record("sparse_encoding")

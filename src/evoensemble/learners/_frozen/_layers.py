@@ -1,21 +1,50 @@
 """Stages that are matrix arithmetic: dense layers, kernels, class densities, pairwise votes."""
 
+import math
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from evoensemble._jit import kernel
 from evoensemble._records import record, require
 from evoensemble.learners._frozen._checks import require_finite, require_positive, require_starts
+
+# Relative to a row's squared length, a smaller squared distance is only rounding.
+_ROUNDING = 1e-12
+_FEW_ROWS = 8
 
 
 def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Between float64 rows. Equal rows are exactly 0 apart, whatever the rounding."""
-    row_norms, other_norms = (np.einsum("ij,ij->i", each, each) for each in (rows, others))
-    distances = (-2 * rows) @ others.T
-    distances += row_norms[:, None]
-    distances += other_norms
-    distances[distances < 1e-12 * row_norms[:, None]] = 0
-    return distances
+    return Points(others).distances(rows)
+
+
+class Points:
+    """Fixed float64 rows, with what each distance to them needs."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._columns = np.multiply(rows.T, -2, order="C")
+        self._norms = np.vecdot(rows, rows)
+
+    def distances(self, rows: np.ndarray, factor: float = 1.0, root: bool = False) -> np.ndarray:
+        """`factor` times the squared distances, or with `root` the plain ones."""
+        products = rows.dot(self._columns)
+        _finish_distances(products, np.vecdot(rows, rows), self._norms, factor, root)
+        return products
+
+
+@kernel
+def _finish_distances(
+    products: np.ndarray, row_norms: np.ndarray, norms: np.ndarray, factor: float, root: bool
+) -> None:
+    for row in range(len(products)):
+        own = row_norms[row]
+        for i in range(len(norms)):
+            squared = products[row, i] + own + norms[i]
+            squared = 0.0 if squared < _ROUNDING * own else squared
+            products[row, i] = factor * (math.sqrt(squared) if root else squared)
 
 
 @record("dense_layer")
@@ -39,9 +68,10 @@ class DenseLayer:
         return self.n_outputs
 
     def apply(self, X: Any) -> np.ndarray:
-        sums = X @ self.weights + self.bias
+        sums = X @ self.weights
+        sums += self.bias
         if self.activation == "relu":
-            return np.maximum(sums, 0, out=sums)
+            return np.maximum(sums, 0.0, out=sums)
         return np.tanh(sums, out=sums) if self.activation == "tanh" else sums
 
     def check(self) -> None:
@@ -76,14 +106,19 @@ class KernelTable:
         return self.n_outputs
 
     def apply(self, X: np.ndarray) -> np.ndarray:
-        rows, centres = X * self.stretch, self.centres * self.stretch
+        rows = X * self.stretch
         if self.shape == "quadratic":
-            return np.square(self.gamma * rows @ centres.T + 1)
-        distances = squared_distances(rows, centres)
-        if self.shape == "laplace":
-            np.sqrt(distances, out=distances)
-        distances *= -self.gamma
-        return np.exp(distances, out=distances)
+            return np.square(self.gamma * rows @ self._stretched.T + 1)
+        exponents = self._points.distances(rows, -self.gamma, self.shape == "laplace")
+        return np.exp(exponents, out=exponents)
+
+    @cached_property
+    def _stretched(self) -> np.ndarray:
+        return self.centres * self.stretch
+
+    @cached_property
+    def _points(self) -> Points:
+        return Points(self.centres * self.stretch)
 
     def check(self) -> None:
         require_finite(self.centres, "centres", np.float32, None, None)
@@ -120,12 +155,19 @@ class PairwiseMargins:
 
     def margins(self, X: np.ndarray) -> np.ndarray:
         """Of shape (rows, classes, classes)."""
-        n_classes = self.n_outputs
-        support = np.zeros((len(X), n_classes, n_classes))
-        for own in range(n_classes):
-            group = slice(self.starts[own], self.starts[own + 1])
-            support[:, own, np.arange(n_classes) != own] = X[:, group] @ self.coefficients[group]
+        support = np.empty((len(X), self.n_outputs, self.n_outputs))
+        for own, (group, coefficients) in enumerate(self._groups):
+            support[:, own] = X[:, group] @ coefficients
         return support - support.transpose(0, 2, 1) + self.bias
+
+    @cached_property
+    def _groups(self) -> list[tuple[slice, np.ndarray]]:
+        """Each class's inputs, and their coefficients with a column of zeros for itself."""
+        groups = [slice(*ends) for ends in pairwise(self.starts.tolist())]
+        return [
+            (group, np.insert(self.coefficients[group], own, 0, axis=1))
+            for own, group in enumerate(groups)
+        ]
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         return couple(self.slope * self.margins(X))
@@ -140,7 +182,8 @@ class PairwiseMargins:
 
 def couple(log_odds: np.ndarray) -> np.ndarray:
     """log p_i = -log sum_j exp(-log_odds_ij), after Price, Knerr, Personnaz and Dreyfus (1995)."""
-    return -np.log(np.exp(-np.clip(log_odds, -200, 200)).sum(axis=2))
+    against = np.exp(np.minimum(np.maximum(-log_odds, -200.0), 200.0))
+    return -np.log(np.add.reduce(against, 2))
 
 
 @record("gaussians")
@@ -167,10 +210,14 @@ class Gaussians:
         return self.n_outputs
 
     def apply(self, X: np.ndarray) -> np.ndarray:
+        if len(X) <= _FEW_ROWS:  # all classes at once
+            centred, whiteners = X - self.means[:, None], self.whiteners
+            white = centred @ whiteners if whiteners.ndim == 3 else centred * whiteners[:, None]
+            return self.offsets - np.vecdot(white, white).T / 2
         lengths = np.empty((len(X), self.n_outputs))
         for index, (mean, whitener) in enumerate(zip(self.means, self.whiteners, strict=True)):
             white = (X - mean) @ whitener if whitener.ndim == 2 else (X - mean) * whitener
-            lengths[:, index] = np.einsum("ij,ij->i", white, white)
+            lengths[:, index] = np.vecdot(white, white)
         return self.offsets - lengths / 2
 
     def check(self) -> None:

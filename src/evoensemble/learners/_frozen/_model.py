@@ -1,14 +1,18 @@
 """A fitted built-in learner: an encoding, a chain of stages, and a link to scores."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from evoensemble._errors import InputError
+from evoensemble._jit import as_argument
 from evoensemble._records import record, require
 from evoensemble.learners._frozen._checks import require_count, require_indices
 from evoensemble.learners._frozen._encoding import Encoding, SparseEncoding
 from evoensemble.learners._frozen._layers import DenseLayer, Gaussians, KernelTable, PairwiseMargins
+from evoensemble.learners._frozen._links import LINK_CODES, LINK_KINDS, apply_link
 from evoensemble.learners._frozen._neighbours import NeighbourTable
 from evoensemble.learners._frozen._trees import Trees
 from evoensemble.learners._protocol import ScoreKind
@@ -17,12 +21,6 @@ from evoensemble.tables._features import Features
 # Each has n_inputs, n_outputs, apply(X), and a footprint: the numbers it holds for a row.
 Stage = DenseLayer | Gaussians | KernelTable | NeighbourTable | PairwiseMargins | Trees
 
-LINK_KINDS: dict[str, ScoreKind] = {
-    "softmax": "probability",
-    "shares": "probability",
-    "margin": "margin",
-    "confidence": "margin",  # clipped to [-1, 1]
-}
 _CHUNK_CELLS = 1 << 20
 
 
@@ -50,27 +48,29 @@ class FrozenModel:
         return LINK_KINDS[self.link]
 
     def scores(self, features: Features) -> np.ndarray:
-        width, wanted = features.values.shape[1], self.encoding.n_columns
+        values = features.values
+        (n_rows, width), wanted = values.shape, self.encoding.n_columns
         if width != wanted:
             raise InputError(f"the learner was fitted on {wanted} features, but got {width}")
-        scores = np.full((len(features), self.n_classes), -1.0 if self.kind == "margin" else 0.0)
-        footprint = max(part.footprint for part in (self.encoding, *self.stages))
-        for rows in chunks(len(features), footprint):
-            outputs = self.encoding.apply(features.values[rows])
-            for stage in self.stages:
-                outputs = stage.apply(outputs)
-            scores[rows, self.seen] = self._linked(outputs)
+        scores = np.empty((n_rows, self.n_classes))
+        if n_rows == 1:
+            self._fill(values, scores)
+        else:
+            for rows in chunks(n_rows, self._footprint):
+                self._fill(values[rows], scores[rows])
         return scores
 
-    def _linked(self, outputs: np.ndarray) -> np.ndarray:
-        if outputs.shape[1] < len(self.seen):
-            first = -outputs if self.kind == "margin" else np.zeros_like(outputs)
-            outputs = np.hstack([first, outputs])
-        if self.link == "softmax":
-            outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
-        if self.kind == "probability":
-            return outputs / outputs.sum(axis=1, keepdims=True)
-        return np.clip(outputs, -1, 1) if self.link == "confidence" else outputs
+    @cached_property
+    def _footprint(self) -> int:
+        return max(part.footprint for part in (self.encoding, *self.stages))
+
+    def _fill(self, values: Any, scores: np.ndarray) -> None:
+        outputs = self.encoding.apply(values)
+        for stage in self.stages:
+            outputs = stage.apply(outputs)
+        require(0 <= len(self.seen) - outputs.shape[1] <= 1, "a class has no output")
+        seen = as_argument(self.seen, np.int32)
+        apply_link(as_argument(outputs, np.float64), LINK_CODES[self.link], seen, scores)
 
     def check(self) -> None:
         require(isinstance(self.encoding, Encoding), "encoding has the wrong type")

@@ -1,10 +1,13 @@
 """Votes of the nearest stored rows."""
 
+from functools import cached_property
+
 import numpy as np
 
+from evoensemble._jit import as_argument, kernel
 from evoensemble._records import record, require
 from evoensemble.learners._frozen._checks import require_count, require_finite, require_indices
-from evoensemble.learners._frozen._layers import squared_distances
+from evoensemble.learners._frozen._layers import Points
 
 
 def closeness(squared: np.ndarray, farthest: np.ndarray) -> np.ndarray:
@@ -38,19 +41,18 @@ class NeighbourTable:
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         # Single precision hides the rounding that depends on the batch, which would break ties.
-        distances = squared_distances(X * self.stretch, self.rows * self.stretch).astype(np.float32)
-        farthest = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1]
-        query, neighbour = np.nonzero(distances <= farthest[:, None])
-        squared = distances[query, neighbour]
-        tied = squared == farthest[query]
-        places = self.k - np.bincount(query, ~tied, len(X))
-        share = places / np.maximum(np.bincount(query, tied, len(X)), 1)
-        votes = self.weights[neighbour] * np.where(tied, share[query], 1)
-        if self.tapered:
-            votes *= closeness(squared, farthest[query])
-        cells = query * self.n_outputs + self.labels[neighbour]
-        totals = np.bincount(cells, votes, len(X) * self.n_outputs).reshape(len(X), -1)
-        return totals / totals.sum(axis=1, keepdims=True)
+        distances = self._points.distances(X * self.stretch).astype(np.float32)
+        shares, heap = np.zeros((len(X), self.n_outputs)), np.empty(self.k, np.float32)
+        _vote(distances, *self._voters, self.tapered, heap, shares)
+        return shares
+
+    @cached_property
+    def _points(self) -> Points:
+        return Points(self.rows * self.stretch)
+
+    @cached_property
+    def _voters(self) -> tuple[np.ndarray, np.ndarray]:
+        return as_argument(self.labels, np.int32), as_argument(self.weights, np.float64)
 
     def check(self) -> None:
         require_finite(self.rows, "rows", np.float32, None, None)
@@ -61,3 +63,51 @@ class NeighbourTable:
         require_finite(self.stretch, "stretch", np.float64, self.n_inputs)
         require_count(self.k, "k", 1, len(self.rows))
         require(type(self.tapered) is bool, "tapered has the wrong type")
+
+
+@kernel
+def _vote(
+    distances: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    tapered: bool,
+    heap: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """`heap` has a place a neighbour, and keeps the least distances, the largest first."""
+    k, one = len(heap), np.float32(1)
+    for row in range(len(distances)):
+        farthest = np.float32(np.inf)
+        for place in range(k):
+            heap[place] = farthest
+        for i in range(len(labels)):
+            squared = distances[row, i]
+            if squared < farthest:
+                place = 0
+                while 2 * place + 1 < k:
+                    child = 2 * place + 1
+                    if child + 1 < k and heap[child + 1] > heap[child]:
+                        child += 1
+                    if heap[child] <= squared:
+                        break
+                    heap[place] = heap[child]
+                    place = child
+                heap[place] = squared
+                farthest = heap[0]
+        places, tied = k, 0
+        for i in range(len(labels)):
+            places -= distances[row, i] < farthest
+            tied += distances[row, i] == farthest
+        reach = farthest if farthest > 1e-30 else np.float32(1e-30)
+        for i in range(len(labels)):
+            squared = distances[row, i]
+            if squared <= farthest:
+                vote = weights[i] * (places / tied if squared == farthest else 1.0)
+                if tapered:  # as `closeness`
+                    vote *= one / (one + np.float32(10) * squared / reach)
+                shares[row, labels[i]] += vote
+        total = 0.0
+        for label in range(shares.shape[1]):
+            total += shares[row, label]
+        for label in range(shares.shape[1]):
+            shares[row, label] /= total

@@ -1,12 +1,12 @@
 """Sums over decision trees: forests and boosted trees alike."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from evoensemble._jit import kernel
+from evoensemble._jit import as_argument, kernel
 from evoensemble._records import record, require, require_array
 from evoensemble.learners._frozen._checks import (
     require_count,
@@ -16,6 +16,7 @@ from evoensemble.learners._frozen._checks import (
 )
 
 MISSING_RIGHT, MISSING_LEFT, IN_SET = 0, 1, 2
+_WALKS = 256  # under way at once
 
 
 @record("trees")
@@ -51,15 +52,26 @@ class Trees:
         return self.n_outputs
 
     def apply(self, X: Any) -> np.ndarray:
-        sums = np.zeros((X.shape[0], self.n_outputs))
-        splits = (self.roots, self.children, self.columns, self.thresholds, self.rules, self.sets)
-        leaves = (self.leaf_starts, self.leaf_outputs, self.leaf_values)
-        if sparse.issparse(X):
-            row = np.zeros((1, self.n_inputs), np.float32)
-            _add_sparse_rows(X.indptr, X.indices, X.data, row, splits, leaves, sums)
+        n_rows, width = X.shape
+        require(width == self.n_inputs, "the table has the wrong number of columns")
+        sums, walks = np.zeros((n_rows, self.n_outputs)), np.empty(2 * _WALKS, np.uint64)
+        if isinstance(X, np.ndarray):
+            _add_rows(as_argument(X, np.float32).ravel(), width, *self._packed, walks, sums)
         else:
-            _add_rows(np.ascontiguousarray(X, np.float32), splits, leaves, sums)
+            row, entries = np.zeros(width, np.float32), (X.indptr, X.indices, X.data)
+            _add_sparse_rows(*map(as_argument, entries), row, *self._packed, walks, sums)
         return sums
+
+    @cached_property
+    def _packed(self) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
+        """Four words a split, side by side: its children, its column and rule, its threshold."""
+        words = np.empty((len(self.columns), 4), np.int32)
+        words[:, :2], words[:, 2] = self.children, self.columns << 2 | self.rules
+        words[:, 3] = _rounded_down(self.thresholds).view(np.int32)
+        words = words.ravel()
+        splits = (self.roots, words, words.view(np.float32), self.sets)
+        leaves = (self.leaf_starts, self.leaf_outputs, self.leaf_values)
+        return tuple(map(as_argument, splits)), tuple(map(as_argument, leaves))
 
     def check(self) -> None:
         require_count(self.n_inputs, "n_inputs")
@@ -102,7 +114,7 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
         np.concatenate(roots),
         np.concatenate(children),
         np.concatenate([part.columns for part in parts]),
-        np.concatenate(thresholds),
+        _rounded_down(np.concatenate(thresholds)).astype(np.float64),  # half the room in a file
         np.concatenate([part.rules for part in parts]),
         np.concatenate([part.sets for part in parts]),
         np.concatenate(starts),
@@ -113,24 +125,64 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
     )
 
 
+def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """Single-precision thresholds that send every single-precision value the same way."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        nearest = thresholds.astype(np.float32)
+        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
 @kernel
-def _add_rows(X: np.ndarray, splits: tuple, leaves: tuple, sums: np.ndarray) -> None:
-    roots, children, columns, thresholds, rules, sets = splits
+def _add_rows(
+    cells: np.ndarray, width: int, splits: tuple, leaves: tuple, walks: np.ndarray, sums: np.ndarray
+) -> None:
+    """Many walks, each of one row down one tree, take a step in turn.
+
+    No step waits for the one before it or branches on a comparison, so the processor overlaps
+    them. The first half of `walks` has the open ones as (split, row, number), in 32, 16 and 16
+    bits; the second has each one's leaf. Unsigned indices spare the test for a negative one.
+    """
+    roots, words, thresholds, sets = splits
     starts, outputs, values = leaves
-    for root in roots:  # a tree at a time, so that it stays in the cache
-        for row in range(X.shape[0]):
-            node = root
-            while node >= 0:
-                value = X[row, columns[node]]
-                if rules[node] == IN_SET:
-                    left = 0 <= value < sets.shape[1] and sets[int(thresholds[node]), int(value)]
-                elif np.isnan(value):
-                    left = rules[node] == MISSING_LEFT
-                else:
-                    left = value <= thresholds[node]
-                node = children[node, 0 if left else 1]
-            for entry in range(starts[~node], starts[~node + 1]):
-                sums[row, outputs[entry]] += values[entry]
+    n_rows, n_trees, u = len(sums), len(roots), np.uint64
+    rows_at_once = _WALKS if n_rows > _WALKS or not n_rows else n_rows
+    trees_at_once = _WALKS // rows_at_once
+    for first_tree in range(0, n_trees, trees_at_once):
+        trees = min(trees_at_once, n_trees - first_tree)
+        for first_row in range(0, n_rows, rows_at_once):
+            rows, first_cell = min(rows_at_once, n_rows - first_row), u(first_row * width)
+            n_open = u(0)
+            for tree in range(trees):
+                root = roots[first_tree + tree]
+                for row in range(rows):
+                    number = u(tree * rows + row)
+                    walks[n_open] = u(root) << u(32) | u(row) << u(16) | number
+                    walks[u(_WALKS) + number] = u(~root)
+                    n_open += u(root >= 0)
+            while n_open:
+                n_left = u(0)
+                for turn in range(n_open):
+                    walk = walks[turn]
+                    at = (walk >> u(32)) * u(4)
+                    test, threshold = u(words[at + u(2)]), thresholds[at + u(3)]
+                    value = cells[first_cell + (walk >> u(16) & u(255)) * u(width) + (test >> u(2))]
+                    left = u(value <= threshold)
+                    if test & u(IN_SET):
+                        left = u(0 <= value < sets.shape[1] and sets[int(threshold), int(value)])
+                    elif value != value:
+                        left = test & u(MISSING_LEFT)
+                    onward = words[at + u(1) - left]
+                    walks[n_left] = u(onward) << u(32) | walk & u(0xFFFFFFFF)
+                    walks[u(_WALKS) + (walk & u(255))] = u(~onward)
+                    n_left += u(onward >= 0)
+                n_open = n_left
+            for tree in range(trees):
+                for row in range(rows):
+                    leaf = walks[u(_WALKS + tree * rows + row)]
+                    entry, stop = u(starts[leaf]), u(starts[leaf + u(1)])
+                    while entry < stop:
+                        sums[u(first_row + row), u(outputs[entry])] += values[entry]
+                        entry += u(1)
 
 
 @kernel
@@ -141,11 +193,12 @@ def _add_sparse_rows(
     scratch: np.ndarray,
     splits: tuple,
     leaves: tuple,
+    walks: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     for row in range(len(sums)):
         for entry in range(indptr[row], indptr[row + 1]):
-            scratch[0, indices[entry]] = data[entry]
-        _add_rows(scratch, splits, leaves, sums[row : row + 1])
+            scratch[indices[entry]] = data[entry]
+        _add_rows(scratch, len(scratch), splits, leaves, walks, sums[row : row + 1])
         for entry in range(indptr[row], indptr[row + 1]):
-            scratch[0, indices[entry]] = 0
+            scratch[indices[entry]] = 0
