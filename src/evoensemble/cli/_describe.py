@@ -16,11 +16,14 @@ def description(model: Any) -> dict[str, Any]:
     summary = model._summary
     content: dict[str, Any] = {"method": model._method, "preset": model.preset}
     if hasattr(model, "formula_"):
+        from evoensemble.estimators._menu import menu_rows
+
         formula = model.formula_
         content |= {
             "formula": str(formula),
             "expression": formula.expression,
             "learners": formula.learners,
+            "menu": menu_rows(model),
         }
     if hasattr(model, "members_"):
         content |= {
@@ -50,7 +53,7 @@ def print_model(model: Any, as_json: bool, /, **extra: Any) -> None:
     elif as_json:
         print_json(description(model) | extra)
     else:
-        click.echo("\n\n".join(_sections(description(model))))
+        click.echo("\n\n".join(_sections(description(model), _menu_sections(model))))
 
 
 def _print_single_learner(model: Any, as_json: bool) -> None:
@@ -63,7 +66,7 @@ def _print_single_learner(model: Any, as_json: bool) -> None:
         click.echo("\n".join(map(printable, text.split("\n"))))
 
 
-def _sections(content: dict[str, Any]) -> list[str]:
+def _sections(content: dict[str, Any], menu: list[str]) -> list[str]:
     sections = []
     if "formula" in content:
         sections.append(f"Formula\n{textwrap.indent(content['formula'], '  ')}")
@@ -71,15 +74,34 @@ def _sections(content: dict[str, Any]) -> list[str]:
         sections += _member_sections(content)
     sections.append(content["note"])
     if content["skipped"]:
-        sections.append(f"Skipped\n{aligned(content['skipped'].items(), n_text=2)}")
+        sections.append(f"Skipped\n{aligned(_by_reason(content['skipped']), n_text=2)}")
     if not content["estimate_rows"]:
-        return [*sections, "There is no estimate: no rows could be held out."]
+        return [*sections, *menu, "There is no estimate: no rows could be held out."]
     heading = f"Estimate, on {content['estimate_rows']:,} rows that the search did not see"
     return [
         *sections,
         f"Leaderboard, on held-out rows\n{_leaderboard(content['leaderboard'])}",
+        *menu,
         f"{heading}\n{score_table(content['estimate'], content['estimate_se'])}",
     ]
+
+
+def _by_reason(skipped: dict[str, str]) -> list[tuple[str, str]]:
+    return [
+        (", ".join(name for name in skipped if skipped[name] == reason), reason)
+        for reason in dict.fromkeys(skipped.values())
+    ]
+
+
+def _menu_sections(model: Any) -> list[str]:
+    from evoensemble.estimators._menu import menu_cells
+
+    headings, points = menu_cells(model) if hasattr(model, "formula_") else ([], [])
+    if not points:
+        return []
+    table = aligned([headings, *(cells for _, cells in points)], n_text=2)
+    command = f"evoensemble choose MODEL POINT{' DATA' * (model._method != 'blend')} -o NEW"
+    return [f"Menu, on held-out rows\n{table}\n  * is this model. For another: {command}"]
 
 
 def _member_sections(content: dict[str, Any]) -> list[str]:

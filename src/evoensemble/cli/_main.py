@@ -12,8 +12,10 @@ from evoensemble._errors import EvoensembleWarning, InputError
 from evoensemble._version import __version__
 from evoensemble.cli import (
     _blend,
+    _choose,
     _compare,
     _evaluate,
+    _export,
     _fit,
     _inspect,
     _predict,
@@ -32,7 +34,19 @@ def commands() -> None:
     """Evolve small, readable classifier ensembles for tabular data."""
 
 
-for _module in (_fit, _predict, _evaluate, _show, _report, _inspect, _blend, _compare, _reproduce):
+for _module in (
+    _fit,
+    _predict,
+    _evaluate,
+    _show,
+    _choose,
+    _report,
+    _export,
+    _inspect,
+    _blend,
+    _compare,
+    _reproduce,
+):
     commands.add_command(_module.command)
 
 

@@ -18,7 +18,7 @@ from evoensemble.cli._options import json_option, trust_option
 @json_option
 @trust_option
 def command(model: str, notation: str | None, as_json: bool, trust: tuple[str, ...]) -> None:
-    """Print MODEL's formula or members, leaderboard and estimate."""
+    """Print MODEL's formula or members, leaderboard, menu and estimate."""
     from evoensemble.storage._model_file import load
 
     loaded = load(model, trust)

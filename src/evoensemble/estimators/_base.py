@@ -43,13 +43,17 @@ class Ensemble(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities of shape (n_samples, n_classes), in the order of `classes_`."""
-        check_is_fitted(self)
+        self._require_fit()
         return self._decide(X)[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each row: the most probable, unless the metric or the costs say otherwise."""
-        check_is_fitted(self)
+        self._require_fit()
         return self.classes_[self._decide(X)[1]]
+
+    def _require_fit(self) -> None:
+        if "classes_" not in self.__dict__:  # scikit-learn's check is slow beside one row
+            check_is_fitted(self)
 
     def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and the index of each row's label."""

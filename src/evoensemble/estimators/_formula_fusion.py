@@ -5,13 +5,20 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array
 
 from evoensemble._errors import InputError, notify
 from evoensemble._records import require
 from evoensemble.estimators._base import Ensemble
-from evoensemble.estimators._options import checked_labels, draw_seed, search_settings
+from evoensemble.estimators._menu import at_point, check_menu, menu_rows
+from evoensemble.estimators._options import (
+    checked_labels,
+    deadline_after,
+    draw_seed,
+    search_settings,
+)
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._inputs import (
     checked_scores,
@@ -19,6 +26,7 @@ from evoensemble.formula._inputs import (
     for_every_class,
     named_scores,
 )
+from evoensemble.formula._parts import Parts
 from evoensemble.fusion._fuse import fuse_and_estimate
 from evoensemble.fusion._kinds import implied_sum, kind_of
 from evoensemble.fusion._settings import Progress, Settings
@@ -40,6 +48,8 @@ class FormulaFusion(Ensemble):
     cv : int, splitter or list of splits, optional
         The folds that the guard and the estimate move whole; rows that it never tests are not
         used. By default, ten stratified folds that keep groups whole.
+    time_limit : float, optional
+        Seconds for the search and its estimate, which are cut short, so the result may vary.
     n_jobs : int, optional
         Threads for the search. The formula does not depend on it.
     random_state : int, optional
@@ -49,6 +59,8 @@ class FormulaFusion(Ensemble):
     formula_ : Formula
     estimate_, estimate_se_ : dict
     leaderboard_, history_ : DataFrame
+    menu_ : DataFrame
+        Formulas over fewer or more learners; see `choose`.
     note_ : str
     classes_ : ndarray
     n_features_in_ : int
@@ -71,6 +83,7 @@ class FormulaFusion(Ensemble):
         cv: Any = None,
         class_weight: Any = None,
         cost_matrix: Any = None,
+        time_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -82,6 +95,7 @@ class FormulaFusion(Ensemble):
         self.cv = cv
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
+        self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -95,6 +109,7 @@ class FormulaFusion(Ensemble):
         from evoensemble.scores._splits import group_ids, make_splits
 
         self._refuse_unsaved_settings()
+        deadline = deadline_after(self.time_limit, None)
         given = named_scores(self._validated(X))
         if not given:
             raise InputError("no learner's scores were given")
@@ -112,7 +127,8 @@ class FormulaFusion(Ensemble):
         scores = ScoreSet(
             stacked, tuple(given), kinds, classes, labels.y, labels.weights, folds, ids, ordered
         )
-        self._fit_scores(scores, labels.classes, replace(settings, progress=progress), sums)
+        settings = replace(settings, progress=progress, deadline=deadline)
+        self._fit_scores(scores, labels.classes, settings, sums)
         if hasattr(X, "columns") and list(X.columns) == list(given):
             self.feature_names_in_ = np.array(list(given), object)
         return self
@@ -120,17 +136,34 @@ class FormulaFusion(Ensemble):
     def _fit_scores(
         self, scores: ScoreSet, classes: np.ndarray, settings: Settings, sums: Mapping[str, float]
     ) -> None:
+        if settings.deadline is None:
+            settings = replace(settings, deadline=deadline_after(self.time_limit, None))
         parts, summary = fuse_and_estimate(scores, settings)
         if summary.outcome == "class shares":
             notify(summary.note)
-        used = {name: sums[name] for name in parts.learners() if sums.get(name, 1) != 1}
+
+        def completed(parts: Parts) -> Formula:
+            used = {name: sums[name] for name in parts.learners() if sums.get(name, 1) != 1}
+            return Formula(replace(parts, sums=used))
+
+        menu = tuple(each | {"formula": completed(each["formula"]._parts)} for each in summary.menu)
         self._set_fitted(
             classes_=classes,
             n_features_in_=len(scores.names),
-            formula_=Formula(replace(parts, sums=used)),
+            formula_=completed(parts),
             _names=scores.names,
-            _summary=summary,
+            _summary=replace(summary, menu=menu),
         )
+
+    @property
+    def menu_(self) -> pd.DataFrame:
+        """The formulas that `choose` offers, dearest first, scored on the rows of `estimate_`."""
+        return pd.DataFrame(menu_rows(self)).set_index("point")
+
+    def choose(self, point: int) -> Self:
+        """Become another point of `menu_`, named by its index from 1, with no new search."""
+        self.formula_, self._summary = at_point(self, point)
+        return self
 
     def _validated(self, X: Any) -> Any:
         """Arrays get scikit-learn's checks and messages; named scores get ours, with the name."""
@@ -154,6 +187,7 @@ class FormulaFusion(Ensemble):
     def _check_loaded(self) -> None:
         require(set(self.formula_.learners) <= set(self._names), "a learner is missing")
         require(self.formula_._parts.class_counts() == {len(self.classes_)}, "bad class count")
+        check_menu(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from html import escape
 from typing import Any
 
+from evoensemble.estimators._menu import menu_cells
+
 _ROWS_SHOWN = 8
 _CHARACTERS_SHOWN = 3000
 # Without these classes, a notebook would typeset whatever lies between two dollar signs.
@@ -35,7 +37,19 @@ def model_html(model: Any) -> str:
     )
     where = f"On {summary.estimate_rows:,} rows that the search did not see"
     pieces += [f"<p>{where}: {escape(scores)}</p>", _leaderboard(summary.leaderboard)]
+    if hasattr(model, "formula_"):
+        pieces.append(_menu(*menu_cells(model)))
     return _FRAME.format("".join(pieces))
+
+
+def _menu(headings: list[str], points: list[tuple[bool, list[str]]]) -> str:
+    if not points:
+        return ""
+    rows = "".join(_row(cells, "th" if chosen else "td") for chosen, cells in points)
+    return (
+        "<p>The menu, on the same rows; <code>choose</code> takes another point:</p>"
+        f"<table><thead>{_row(headings, 'th')}</thead><tbody>{rows}</tbody></table>"
+    )
 
 
 def _leaderboard(columns: dict[str, tuple[Any, ...]]) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from evoensemble.formula._machine import softmax
 from evoensemble.metrics._metric import Metric, Predictions
@@ -29,11 +28,13 @@ def decision_offsets(metric: Metric, predictions: Predictions) -> np.ndarray:
     n_rows, n_classes = logs.shape
     truth = (1 - _OBSERVED_SHARE) * predictions.probabilities
     truth[np.arange(n_rows), predictions.y] += _OBSERVED_SHARE
+    masses = (truth * predictions.weights[:, None]).ravel()
+    true_cells = n_classes * np.arange(n_classes)
 
     def merit(offsets: np.ndarray) -> float:
-        cells = ((logs + offsets).argmax(axis=1), np.arange(n_rows))
-        chosen = sparse.coo_array((predictions.weights, cells), shape=(n_classes, n_rows))
-        return metric.sign * float(of_confusions((chosen @ truth).T))
+        cells = (true_cells + (logs + offsets).argmax(axis=1)[:, None]).ravel()
+        matrix = np.bincount(cells, masses, n_classes**2).reshape(n_classes, n_classes)
+        return metric.sign * float(of_confusions(matrix))
 
     return _climb(merit, predictions, _LEAST_GAIN)
 

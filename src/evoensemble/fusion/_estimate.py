@@ -1,12 +1,14 @@
 """Scores the whole fusion step, and its rivals, on outer folds that it did not see."""
 
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
-from evoensemble.fusion._guarded import FIT_CELLS, rows_for
+from evoensemble.fusion._front_budget import Budget
+from evoensemble.fusion._guarded import FIT_CELLS, HURRIED_CELLS, rows_for
 from evoensemble.fusion._holdout import outer_splits, row_weights, thinned
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._settings import Found, Settings
@@ -22,12 +24,26 @@ _ENOUGH_ROWS = 20_000
 _ENOUGH_OF_EACH_CLASS = 200
 _RIVAL_ROWS = 20_000
 _RIVAL_WORK = 1e7  # rows x learners x about classes^2, which their time follows
+_SEARCH_SHARE_OF_TIME = 0.4
+_TIME_MARGIN = 1.5  # folds vary, and the summary comes after them
+
+
+def point_entry(index: int) -> Entry:
+    return str(index), "point"
 
 
 def nested_predictions(
-    scores: ScoreSet, settings: Settings, fuse: Callable[[ScoreSet, Settings], Found]
+    scores: ScoreSet,
+    settings: Settings,
+    fuse: Callable[[ScoreSet, Settings], Found],
+    budgets: Sequence[Budget] = (),
+    seconds_a_fold: float = 0.0,
 ) -> tuple[dict[Entry, Predictions], np.ndarray | None]:
-    """Everyone's predictions for the same held-out rows, and those rows' groups."""
+    """Everyone's predictions for the same held-out rows, and those rows' groups.
+
+    Each of `budgets` gets a blend of its own in every fold, under the key `point_entry`.
+    `seconds_a_fold` is a guess at the first fold's time, and matters only under a deadline.
+    """
     splits = outer_splits(scores)
     if scores.chose_pool is not None:
         unspent = ((fit, held[~scores.chose_pool[held]]) for fit, held in splits)
@@ -36,17 +52,26 @@ def nested_predictions(
     groups = []
     wanted = np.minimum(np.bincount(scores.y), _ENOUGH_OF_EACH_CLASS)
     seen = np.zeros_like(wanted)
+    most_known, most_held = _rows_to_fuse(scores, settings), _ENOUGH_ROWS + _ENOUGH_ROWS // 20
+    if settings.out_of_time(seconds_a_fold):
+        most_known = most_held = rows_for(HURRIED_CELLS, scores)
     for index, (fit_rows, held_rows) in enumerate(splits):
         settings.report("Estimating", index, len(splits))
-        known = thinned(scores, _rows_to_fuse(scores, settings), settings.seed, fit_rows)
-        held = thinned(scores, _ENOUGH_ROWS + _ENOUGH_ROWS // 20, settings.seed, held_rows)
-        found = fuse(known, settings.shortened(settings.seed + 1000 * (index + 1)))
+        started = time.monotonic()
+        known = thinned(scores, most_known, settings.seed, fit_rows)
+        held = thinned(scores, most_held, settings.seed, held_rows)
+        short = settings.shortened(settings.seed + 1000 * (index + 1))
+        found = fuse(known, short.with_share_of_time(_SEARCH_SHARE_OF_TIME))
         pieces[FORMULA].append(predictions_of(found.parts, held))
+        for point, budget in enumerate(budgets):
+            assert found.blender is not None
+            pieces[point_entry(point)].append(predictions_of(found.blender.parts(budget), held))
         for entry, probabilities in _rivals(known, held, settings).items():
             pieces[entry].append(decided(probabilities, held, settings.costs))
         groups += [] if held.groups is None else [held.groups]
         seen += np.bincount(held.y, minlength=len(seen))
-        if settings.out_of_time() or (seen.sum() >= _ENOUGH_ROWS and (seen >= wanted).all()):
+        enough = seen.sum() >= _ENOUGH_ROWS and (seen >= wanted).all()
+        if enough or settings.out_of_time(_TIME_MARGIN * (time.monotonic() - started)):
             break
     settings.report("Estimating", len(splits), len(splits))
     joined = {entry: Predictions.joined(pieces.pop(entry)) for entry in list(pieces)}

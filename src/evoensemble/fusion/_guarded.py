@@ -1,7 +1,8 @@
 """The default fusion step: calibrate, seed, search, and keep what wins on rows held back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import Node, apply, scores_in
 from evoensemble.fusion._blend import Blend, readable, refit
-from evoensemble.fusion._calibration import Calibration, calibrate
+from evoensemble.fusion._calibration import calibrate
 from evoensemble.fusion._decisions import bias_shift, decision_offsets
 from evoensemble.fusion._evolution import evolve_blends
+from evoensemble.fusion._front_budget import Budget
 from evoensemble.fusion._holdout import are_lopsided, guard_split, thinned
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._sample import Sample
-from evoensemble.fusion._seeds import seed_blends
+from evoensemble.fusion._seeds import Seeder
 from evoensemble.fusion._settings import Found, Generation, Outcome, Settings
 from evoensemble.metrics._metric import LOG_LOSS, Metric, Predictions
 from evoensemble.metrics._uncertainty import paired_gain
@@ -30,44 +32,73 @@ _CALIBRATION_CELLS = (8_000, 20_000)  # for each learner, by how many share the 
 _ALL_CALIBRATION_CELLS = 400_000
 _SEARCH_CELLS = 30_000
 FIT_CELLS = 100_000
+HURRIED_CELLS = 8_000  # once the time is up
 _LEAST_ROWS_A_CLASS = 50
 
 
 class _Searched(NamedTuple):
     winner: Blend | None  # None if no challenger beat the best seed
     seeds: list[Blend]
-    calibrations: Mapping[str, Calibration]
+    seeder: Seeder
     history: list[Generation]
 
 
+class _Blender:
+    """Makes the menu's blends, and does nothing until it is asked for one."""
+
+    def __init__(self, seeder: Callable[[], Seeder], settings: Settings) -> None:
+        self._seeder, self._settings = cache(seeder), settings
+        self._blends: dict[Budget, Blend] = {}
+
+    def _blend(self, budget: Budget) -> Blend:
+        if budget not in self._blends:
+            self._blends[budget] = self._seeder().blends(budget)[0]
+        return self._blends[budget]
+
+    def members(self, budget: Budget) -> tuple[tuple[str, ...], float]:
+        return self._blend(budget).learners(), self._blend(budget).loss
+
+    def parts(self, budget: Budget) -> Parts:
+        return _with_decisions(self._blend(budget), self._seeder().sample, self._settings)
+
+
 def fuse_guarded(scores: ScoreSet, settings: Settings) -> Found:
-    searched = None
-    if are_lopsided(scores):
-        calibrations = _calibrated(
-            thinned(scores, rows_for(FIT_CELLS, scores), 0), settings
-        ).calibrations
-        scores = scores.of_learners([name for name, c in calibrations.items() if not c.reversed])
-    elif (
-        len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not settings.out_of_time()
-    ):
+    searched, lopsided, hurried = None, are_lopsided(scores), settings.out_of_time()
+    if len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not (lopsided or hurried):
         searched = _guarded_search(scores, settings)
-    rows = thinned(scores, rows_for(FIT_CELLS, scores), settings.seed)
+    cells = HURRIED_CELLS if hurried else FIT_CELLS
+    rows = thinned(scores, rows_for(cells, scores), settings.seed)
+    # A search with all the rows that a calibration takes could also tell which learners matter.
+    trusted = searched is not None and (
+        len(rows) < len(scores) or len(searched.seeder.sample.scores) >= _calibration_rows(scores)
+    )
+
+    @cache
+    def seeder() -> Seeder:
+        if searched is not None and trusted and searched.seeds[0].terms:
+            return searched.seeder
+        sample = _calibrated(rows, settings)
+        if lopsided:
+            upright = [name for name, each in sample.calibrations.items() if not each.reversed]
+            sample = Sample(rows.of_learners(upright), sample.calibrations)
+        return Seeder(sample)
+
     outcome: Outcome = "blend"
     if searched is not None and searched.winner is not None:
         # Its inner constants were tuned to these calibrations, so they stay as the guard saw them.
-        sample = Sample(rows.of_learners(searched.winner.learners()), searched.calibrations)
+        calibrations = searched.seeder.sample.calibrations
+        sample = Sample(rows.of_learners(searched.winner.learners()), calibrations)
         blend, outcome = refit(searched.winner, sample), "evolved"
+    elif searched is not None and seeder() is searched.seeder:
+        names = [name for seed in searched.seeds[:2] for name in seed.learners()]
+        sample = Sample(rows.of_learners(names), searched.seeder.sample.calibrations)
+        blend = Seeder(sample).blends(settings.budget)[0]
     else:
-        if searched is not None and searched.seeds[0].terms and len(rows) < len(scores):
-            # The search had rows enough to calibrate, and to tell which learners matter.
-            names = [name for seed in searched.seeds[:2] for name in seed.learners()]
-            sample = Sample(rows.of_learners(names), searched.calibrations)
-        else:
-            sample = _calibrated(rows, settings)
-        blend = seed_blends(sample, settings.max_learners)[0]
+        sample, blend = seeder().sample, seeder().blends(settings.budget)[0]
     parts = _with_decisions(blend, sample, settings)
     history = [] if searched is None else searched.history
-    return Found(parts, outcome if parts.learners() else "class shares", history)
+    outcome = outcome if parts.learners() else "class shares"
+    return Found(parts, outcome, history, _Blender(seeder, settings))
 
 
 def rows_for(cells: int, scores: ScoreSet) -> int:
@@ -75,9 +106,13 @@ def rows_for(cells: int, scores: ScoreSet) -> int:
     return max(cells // n_classes, _LEAST_ROWS_A_CLASS * n_classes)
 
 
-def _calibrated(scores: ScoreSet, settings: Settings) -> Sample:
+def _calibration_rows(scores: ScoreSet) -> int:
     cells = np.clip(_ALL_CALIBRATION_CELLS // max(len(scores.names), 1), *_CALIBRATION_CELLS)
-    rows = thinned(scores, rows_for(int(cells), scores), settings.seed + 1)
+    return rows_for(int(cells), scores)
+
+
+def _calibrated(scores: ScoreSet, settings: Settings) -> Sample:
+    rows = thinned(scores, _calibration_rows(scores), settings.seed + 1)
     return Sample(scores, calibrate(rows), settings.n_threads)
 
 
@@ -86,20 +121,34 @@ def _guarded_search(scores: ScoreSet, settings: Settings) -> _Searched | None:
     if min(len(search_rows), len(guard_rows)) < LEAST_ROWS_TO_SEARCH // 5:
         return None
     rows = thinned(scores, rows_for(_SEARCH_CELLS, scores), settings.seed, search_rows)
-    sample = _calibrated(rows, settings)
-    seeds = seed_blends(sample, settings.max_learners)
-    challengers, history = evolve_blends(seeds, sample, settings)
+    seeder = Seeder(_calibrated(rows, settings))
+    sample, seeds = seeder.sample, seeder.blends(settings.budget)
+    challengers, history = _evolved_within_budget(seeds, sample, settings)
     if settings.metric is not LOG_LOSS:  # the seeds were ranked by log-loss
         challengers = seeds[1:4] + challengers
     if not challengers:
-        return _Searched(None, seeds, sample.calibrations, history)
+        return _Searched(None, seeds, seeder, history)
     guard = thinned(scores, rows_for(FIT_CELLS, scores), settings.seed, guard_rows)
     entries = [
         predictions_of(_with_decisions(blend, sample, settings), guard)
         for blend in (seeds[0], *challengers)
     ]
     winner = guard_winner(entries, settings.metric, guard.groups)
-    return _Searched([None, *challengers][winner], seeds, sample.calibrations, history)
+    return _Searched([None, *challengers][winner], seeds, seeder, history)
+
+
+def _evolved_within_budget(
+    seeds: list[Blend], sample: Sample, settings: Settings
+) -> tuple[list[Blend], list[Generation]]:
+    """The search counts learners but knows no costs, so it is offered those with room to join."""
+    if settings.max_latency is None:
+        return evolve_blends(seeds, sample, settings)
+    scores, allows = sample.scores, Budget(latency=settings.max_latency).on(sample.scores)
+    names = {name for seed in seeds[:2] for name in seed.learners()}
+    names |= {name for name in scores.names if allows([*seeds[0].learners(), name])}
+    offered = Sample(scores.of_learners(names), sample.calibrations, settings.n_threads)
+    blends, history = evolve_blends(seeds[:2], offered, settings)
+    return [blend for blend in blends if allows(blend.learners())], history
 
 
 def guard_winner(entries: Sequence[Predictions], metric: Metric, groups: np.ndarray | None) -> int:

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble.formula._parts import Parts
+from evoensemble.fusion._front_budget import Budget
 from evoensemble.metrics._metric import LOG_LOSS, Metric
 
 Progress = Callable[[str, int, int], None]  # stage, steps done, steps in all
@@ -32,6 +33,17 @@ class Settings:
     deadline: float | None = None  # on the clock of time.monotonic
     progress: Progress | None = None
     interrupted: Callable[[], bool] | None = None  # once it is true, the time is up
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.max_learners, self.max_latency)
+
+    def with_share_of_time(self, share: float) -> "Settings":
+        """For a step that may take only this much of the time that is left."""
+        if self.deadline is None:
+            return self
+        now = time.monotonic()
+        return replace(self, deadline=now + share * (self.deadline - now))
 
     def out_of_time(self, needed: float = 0.0) -> bool:
         """Whether work that takes `needed` seconds would end too late."""
@@ -78,8 +90,19 @@ class Generation:
     mean_size: float
 
 
+class Blender(Protocol):
+    """The best simple blend within any budget, from the rows that a search was given."""
+
+    def members(self, budget: Budget) -> tuple[tuple[str, ...], float]:
+        """Its learners, and its loss on the rows that chose them."""
+        ...
+
+    def parts(self, budget: Budget) -> Parts: ...
+
+
 @dataclass(frozen=True)
 class Found:
     parts: Parts
     outcome: Outcome
     history: list[Generation] = field(default_factory=list)
+    blender: Blender | None = None

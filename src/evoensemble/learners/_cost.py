@@ -1,32 +1,105 @@
 """What a fitted learner costs to keep and to run, from its array sizes and never a clock."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoensemble.learners._frozen._user import UserPredictor
+from evoensemble._records import TAGS
 from evoensemble.learners._protocol import Predictor
 
 
 class Cost(NamedTuple):
-    microseconds: float  # a row
+    microseconds: float  # for one row alone
     bytes: float
 
 
 UNKNOWN = Cost(np.nan, np.nan)
 
+# Microseconds for each unit of work; `python -m benchmarks.cost_model` fits them.
+RATES = {
+    "learner": 10.0,
+    "stage": 3.0,
+    "classic model": 10.0,
+    "input": 0.01,
+    "split": 0.01,
+    "multiply-add": 0.0003,
+    "table cell": 0.0005,
+    "table row": 0.005,
+}
+
+Work = Iterator[tuple[str, float]]
+
 
 def cost_of(predictor: Predictor) -> Cost:
-    if isinstance(predictor, UserPredictor) or not is_dataclass(predictor):
+    """Unknown for users' own estimators, whose insides are not ours to read."""
+    if TAGS.get(type(predictor), "user_predictor") == "user_predictor":
         return UNKNOWN
-    size = _array_bytes(predictor)
-    return Cost(size / 10_000, size)
+    microseconds = sum(RATES[kind] * count for kind, count in work_of(predictor))
+    return Cost(microseconds, sum(array.nbytes for array in _arrays(predictor)))
 
 
-def _array_bytes(value: Any) -> int:
-    if is_dataclass(value):
-        return sum(_array_bytes(getattr(value, field.name)) for field in fields(value))
-    if isinstance(value, tuple):
-        return sum(map(_array_bytes, value))
-    return value.nbytes if isinstance(value, np.ndarray) else 0
+def work_of(part: Any) -> Work:
+    """What one row takes. Parts go by their tags, so that no learner's module is imported."""
+    tag = TAGS.get(type(part), "")
+    if tag == "frozen_model":
+        yield "learner", 1
+        yield "input", part.encoding.n_outputs
+        for stage in part.stages:
+            yield "stage", 1
+            yield from work_of(stage)
+    elif tag == "bagged_predictor":
+        for member in part.members:
+            yield from work_of(member)
+    elif tag.startswith("classic_"):
+        yield "classic model", 1
+        yield from _classic_work(tag, part)
+    elif tag == "trees":
+        yield "split", _splits_passed(len(part.roots), len(part.columns))
+        yield "multiply-add", len(part.roots) * len(part.leaf_values) / len(part.leaf_starts)
+    elif tag in ("kernel_table", "neighbour_table"):
+        table = part.centres if tag == "kernel_table" else part.rows
+        yield from _table_work(*table.shape)
+    else:
+        yield "multiply-add", _numbers(part)
+
+
+def _classic_work(tag: str, model: Any) -> Work:
+    yield "input", len(model.n_categories)
+    if tag == "classic_neighbours":
+        yield from _table_work(*model.columns.shape[::-1])
+    elif tag == "classic_tree":
+        yield "split", _splits_passed(1, len(model.attribute) // 2)
+    elif tag == "classic_rule_list":
+        yield "split", len(model.attribute) / 2
+    elif tag == "classic_decision_table":
+        yield "split", len(model.attributes) + math.log2(1 + len(model.counts))
+    else:
+        yield "multiply-add", _numbers(model)
+
+
+def _splits_passed(n_trees: int, n_splits: int) -> float:
+    """As if the trees were balanced; reaching a leaf counts as one more."""
+    return n_trees * (1 + math.log2(1 + n_splits / max(n_trees, 1)))
+
+
+def _table_work(n_rows: int, n_columns: int) -> Work:
+    yield "table row", n_rows
+    yield "table cell", n_rows * n_columns
+
+
+def _numbers(part: Any) -> int:
+    return sum(array.size for array in _arrays(part))
+
+
+def _arrays(value: Any) -> Iterator[np.ndarray]:
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _arrays(item)
+    elif is_dataclass(value):
+        for field in fields(value):
+            yield from _arrays(getattr(value, field.name))

@@ -18,6 +18,10 @@ class Summary:
     """Its scores come from rows that the search did not see.
 
     `history`, `reliance` and `member_pairs` describe the search and its winner, and are no scores.
+
+    `menu` lists the formulas on offer, and `point` is this one's place in it. Each entry has the
+    keys of `POINT_TYPES`, with a summary that has no menu. `refit` holds what another point's
+    learners need to be fitted as the first were.
     """
 
     metric: str
@@ -31,6 +35,9 @@ class Summary:
     diagnostics: Diagnostics | None = None
     reliance: np.ndarray | None = None  # for each learner of a formula; see fusion/_reliance.py
     member_pairs: np.ndarray | None = None  # for bagging; see kappa_error_pairs
+    menu: tuple[dict[str, Any], ...] = ()
+    point: int = 0
+    refit: dict[str, Any] | None = None
 
     def check(self) -> None:
         require(self.estimate.keys() == self.standard_errors.keys(), "the estimate is incomplete")
@@ -40,6 +47,26 @@ class Summary:
         for name in ("reliance", "member_pairs"):
             if getattr(self, name) is not None:
                 require_figures(getattr(self, name), name, None, 2)
+        require(isinstance(self.refit, dict | None), "refit has the wrong type")
+        require(isinstance(self.menu, tuple), "the menu has the wrong type")
+        require(type(self.point) is int and 0 <= self.point < max(len(self.menu), 1), "bad point")
+        for entry in self.menu:
+            typed = isinstance(entry, dict) and all(
+                key in entry and isinstance(entry[key], kind) for key, kind in POINT_TYPES.items()
+            )
+            require(typed, "a point of the menu is damaged")
+            own = entry["summary"]
+            require(own.estimate.keys() == self.estimate.keys() and not own.menu, "bad menu")
+
+
+# And "formula", which the estimators check.
+POINT_TYPES: dict[str, Any] = {
+    "summary": Summary,
+    "latency": float,  # milliseconds a row; NaN if unknown, as are the bytes
+    "bytes": float,
+    "max_learners": int | None,  # the budget within which the point was found
+    "max_latency": float | None,
+}
 
 
 def as_columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
@@ -59,12 +86,16 @@ def estimates(
     )
 
 
-def leaderboard(entries: Mapping[tuple[str, str], Predictions], chosen: Metric) -> Columns:
-    """One row for each (name, kind), best first by the chosen metric."""
+def leaderboard(
+    entries: Mapping[tuple[str, str], Predictions], chosen: Metric, others: Columns | None = None
+) -> Columns:
+    """One row for each (name, kind) and each row of `others`, best first by the chosen metric."""
     metrics = {chosen.name: chosen, **{name: METRICS[name] for name in ("accuracy", "log_loss")}}
     rows: list[dict[str, Any]] = [
         {"name": name, "kind": kind} | {key: m.value(predictions) for key, m in metrics.items()}
         for (name, kind), predictions in entries.items()
     ]
+    if others:
+        rows += [dict(zip(others, row, strict=True)) for row in zip(*others.values(), strict=True)]
     rows.sort(key=lambda row: np.nan_to_num(-chosen.sign * row[chosen.name], nan=np.inf))
     return as_columns(rows)

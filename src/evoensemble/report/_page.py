@@ -11,6 +11,7 @@ from typing import Any
 
 from evoensemble._atomic import atomic_write
 from evoensemble._version import __version__
+from evoensemble.estimators._menu import menu_cells
 from evoensemble.report import _facts
 from evoensemble.report._axes import FreeAxes, plot_extra
 from evoensemble.report._class_plots import CLASSES_WITH_COUNTS, plot_confusion, plot_reliability
@@ -79,6 +80,7 @@ def render(model: Any, row: dict[str, Any] | None = None, title: str | None = No
         leaderboard=model.leaderboard_.to_dict("records"),
         plots=_plots(model),
         formula=_formula(model) if _facts.is_fusion(model) else None,
+        menu=menu_cells(model) if _facts.is_fusion(model) else ([], []),
         own_weights={} if _facts.is_fusion(model) else _own_weights(model),
         by_class=_by_class(model),
         row=row,
