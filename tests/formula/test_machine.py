@@ -16,7 +16,7 @@ def machine_and_inputs(rng, n_classes, n_rows, n_threads=1):
     return Machine(slots, values, n_threads), dict(zip(NAMES, values, strict=True))
 
 
-@pytest.mark.parametrize("n_rows", [1, 7, 511, 512, 513, 1300])
+@pytest.mark.parametrize("n_rows", [0, 1, 7, 319, 320, 321, 1300])
 def test_arithmetic_equals_numpy_exactly_across_block_edges(n_rows):
     rng = np.random.default_rng(n_rows)
     machine, inputs = machine_and_inputs(rng, 3, n_rows)
@@ -44,14 +44,16 @@ def test_no_input_gives_nan_or_infinity():
         np.testing.assert_allclose(machine.values(apply("softmax", tree)).sum(axis=0), 1)
 
 
-@pytest.mark.parametrize(("n_classes", "n_threads"), [(2, 1), (5, 1), (3, 3)])
+@pytest.mark.parametrize(("n_classes", "n_threads"), [(2, 1), (2, 2), (5, 1), (3, 3), (20, 1)])
 def test_confusions_equal_a_plain_count(n_classes, n_threads, monkeypatch):
     monkeypatch.setattr(_machine, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(_machine, "_CELLS_PER_SPAN", 1)
     rng = np.random.default_rng(n_classes)
     machine, inputs = machine_and_inputs(rng, n_classes, 700, n_threads)
     y, weights = rng.integers(n_classes, size=700, dtype=np.int32), rng.random(700)
     trees = [random_tree(rng, n_classes, operators=EXACT) for _ in range(40)]
-    for tree, matrix in zip(trees, machine.confusions(trees, y, weights), strict=True):
+    matrices = machine.confusions(machine.forest.plant(trees), y, weights)
+    for tree, matrix in zip(trees, matrices, strict=True):
         expected = np.zeros((n_classes, n_classes))
         np.add.at(expected, (y, plain_values(tree, inputs).argmax(axis=0)), weights)
         np.testing.assert_allclose(matrix, expected)
@@ -74,3 +76,18 @@ def test_term_sums_equal_their_definitions(n_classes):
         expected = [pulls.sum(), (w * p * t * t).sum(), (pulls**2).sum()]
         expected += [*(w * p * t * basis).sum(axis=(1, 2)), *(w * p * t).sum(axis=1)]
         np.testing.assert_allclose(sums, expected, rtol=1e-3, atol=1e-2)
+
+
+def test_sums_are_the_same_to_the_bit_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr(_machine, "_WORK_PER_THREAD", 1)
+    results = []
+    for n_threads in (1, 2, 5):
+        rng = np.random.default_rng(0)
+        machine, inputs = machine_and_inputs(rng, 2, 30_000, n_threads)
+        trees = [random_tree(rng, 2, 3, ("add", "min", "sigmoid")) for _ in range(20)]
+        y, weights = rng.integers(2, size=30_000, dtype=np.int32), rng.random(30_000)
+        arrays = (softmax(inputs["a"]), inputs["b"], weights.astype(np.float32), inputs["c"][None])
+        matrices = machine.confusions(machine.forest.plant(trees), y, weights)
+        np.testing.assert_allclose(matrices.sum(axis=(1, 2)), weights.sum())
+        results.append((matrices.tobytes(), machine.term_sums(trees, *arrays).tobytes()))
+    assert len(set(results)) == 1

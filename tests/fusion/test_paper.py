@@ -1,3 +1,4 @@
+from bisect import bisect_right
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 from evoensemble import FormulaFusion
-from evoensemble.formula._tree import leaves, score, subtree
+from evoensemble.formula._tree import learners_in, leaves, score, subtree
+from evoensemble.fusion import _paper
 from evoensemble.fusion._paper import CONSTANTS, OPERATORS, Fitness, evolve, roulette_wheel
 from evoensemble.fusion._settings import PRESETS
 from evoensemble.fusion._variation import INITIAL_DEPTHS, Breeder
@@ -24,16 +26,19 @@ def test_the_published_settings():
     assert fitted("paper").leaderboard_.columns[2] == "accuracy"
 
 
-def test_the_best_ever_is_returned_though_the_population_is_replaced():
+def test_the_best_ever_is_returned_though_the_population_is_replaced(monkeypatch):
     settings = replace(PRESETS["paper"], metric=ACCURACY, generations=15, population_size=20)
     fitness, bests = Fitness(score_set(SCORES, Y), settings), []
+    of_roots = fitness.of_roots
 
-    def spy(trees):
-        assert len(trees) == 20
-        bests.append(fitness(trees).max())
-        return fitness(trees)
+    def spy(roots):
+        assert len(roots) == 20
+        bests.append(of_roots(roots).max())
+        return of_roots(roots)
 
-    tree, history = evolve([score(name) for name in SCORES], spy, settings)
+    with monkeypatch.context() as patch:
+        patch.setattr(fitness, "of_roots", spy)
+        tree, history = evolve([score(name) for name in SCORES], fitness, settings)
     assert min(np.diff(bests)) < 0
     assert fitness([tree])[0] == max(bests)
     assert [step.best_fitness for step in history] == np.maximum.accumulate(bests).tolist()
@@ -90,3 +95,40 @@ def test_variation_keeps_its_material_and_its_limits():
             )
             assert before == after
     assert swaps > 50
+
+
+@pytest.mark.parametrize(
+    ("seed", "size", "depth_cap", "node_cap", "learner_cap"),
+    [(0, 30, 17, 2000, None), (1, 21, 5, 2000, None), (2, 30, 17, 12, None), (3, 30, 17, 2000, 2)],
+)
+def test_the_search_breeds_the_trees_that_plain_variation_does(
+    seed, size, depth_cap, node_cap, learner_cap, monkeypatch
+):
+    monkeypatch.setattr(_paper, "DEPTH_CAP", depth_cap)
+    monkeypatch.setattr(_paper, "NODE_CAP", node_cap)
+    settings = replace(PRESETS["paper"], metric=ACCURACY, generations=20, population_size=size)
+    settings = replace(settings, seed=seed, max_learners=learner_cap)
+    fitness, singles = Fitness(score_set(SCORES, Y), settings), [score(name) for name in SCORES]
+
+    def fits(tree):
+        few = len(learners_in(tree)) <= (learner_cap or len(SCORES))
+        return few and tree.depth <= depth_cap and tree.size <= node_cap
+
+    breeder = Breeder(OPERATORS, [*singles, *CONSTANTS], fits, seed)
+    generations = [breeder.ramped_half_and_half(size, INITIAL_DEPTHS)]
+    for _ in range(20):
+        parents, children = generations[-1], []
+        wheel = roulette_wheel(fitness(parents))
+        while len(children) < size:
+            mother = parents[bisect_right(wheel, breeder.random())]
+            if breeder.random() < 0.9:
+                father = parents[bisect_right(wheel, breeder.random())]
+                children += breeder.crossover(mother, father)
+            else:
+                children.append(breeder.mutate(mother, 4))
+        generations.append(children[:size])
+    best, history = evolve(singles, fitness, settings)
+    sizes = [np.mean([tree.size for tree in trees]) for trees in generations]
+    assert [step.mean_size for step in history] == sizes
+    everyone = [tree for trees in generations for tree in trees]
+    assert best == max(everyone, key=lambda tree: (fitness([tree])[0], -tree.size))

@@ -1,16 +1,18 @@
-"""The compiled stack machine, and the loops that score a population with it.
+"""The compiled register machine, and the loops that score a population with it.
 
-A program is a run of int64 words in postfix order: an opcode in the low byte, an operand above it.
-It runs on one class and one block of rows at a time, so that its stack stays in the L1 cache.
+An instruction is (operator, target register, left, right). A register holds a tile: a block of
+rows for the first class, then for the second, and so on. A whole population's code runs on one
+block before the next, so inputs are read from memory once and everything else stays in cache.
+No instruction overwrites its own operand, which would send its loop down the scalar path.
+
 `inputs` is float32 of shape (slots * classes, rows); `tables` is float32 (constants, classes).
+Tree t is computed by `code[ends[t]:ends[t + 1]]`, and is then in register `results[t]`.
 """
 
 import numpy as np
 
 from evoensemble._jit import finite_kernel, reordering_kernel
 from evoensemble.formula import _tree
-
-BLOCK = 512
 
 OPCODES = {
     op: code
@@ -31,6 +33,14 @@ _SMALLEST_DIVISOR = f32(_tree.SMALLEST_DIVISOR)
 _LOG_FLOOR = f32(_tree.LOG_FLOOR)
 _EXP_LIMIT = f32(_tree.EXP_LIMIT)
 _BITS_OF_ROOT_HALF = 0x3F3504F3
+_LEAST_LOG_ODDS = f32(-30)  # denormal probabilities would slow every later product
+_LOSS_BLOCK = 512
+
+
+@finite_kernel
+def _at(start: int, offset: int) -> np.uint64:
+    """An unsigned index, since the test for a negative one stops vectorisation."""
+    return np.uint64(start + offset)
 
 
 @finite_kernel
@@ -64,180 +74,224 @@ def _exp(value: f32) -> f32:
 
 @finite_kernel
 def _run(
-    program: np.ndarray,
+    code: np.ndarray,
     inputs: np.ndarray,
     tables: np.ndarray,
-    k: int,
     start: int,
     n: int,
-    stack: np.ndarray,
+    tiles: np.ndarray,
 ) -> None:
-    """Leave in `stack[0, :n]` the program's values for class `k` and the rows from `start`."""
-    first = np.uint64(start)  # unsigned, or the test for a negative index stops vectorisation
-    top = -1
-    for word in program:
-        op, operand = word & 255, word >> 8
+    """Run the code on the `n` rows from `start`."""
+    n_classes = tables.shape[1]
+    cells = n_classes * n
+    for line in range(len(code)):
+        op, to, a, b = code[line, 0], code[line, 1], code[line, 2], code[line, 3]
         if op <= _COLUMN:
-            top += 1
-            row = operand + k if op == _SCORE else operand
-            for i in range(n):
-                stack[top, i] = _clip(inputs[row, first + np.uint64(i)], _BOUND)
+            for k in range(n_classes):
+                source = a + k if op == _SCORE else a
+                for i in range(n):
+                    tiles[to, _at(k * n, i)] = _clip(inputs[source, _at(start, i)], _BOUND)
         elif op <= _PER_CLASS:
-            top += 1
-            fill = np.int32(operand).view(np.float32) if op == _CONSTANT else tables[operand, k]
-            for i in range(n):
-                stack[top, i] = fill
-        elif op <= _MAX:
-            right = top
-            top -= 1
-            if op == _ADD:
+            for k in range(n_classes):
+                fill = np.int32(a).view(np.float32) if op == _CONSTANT else tables[a, k]
                 for i in range(n):
-                    stack[top, i] = _clip(stack[top, i] + stack[right, i], _BOUND)
-            elif op == _SUB:
-                for i in range(n):
-                    stack[top, i] = _clip(stack[top, i] - stack[right, i], _BOUND)
-            elif op == _MUL:
-                for i in range(n):
-                    stack[top, i] = _clip(stack[top, i] * stack[right, i], _BOUND)
-            elif op == _DIV:
-                for i in range(n):
-                    divisor = stack[right, i]
-                    divisor = divisor if abs(divisor) >= _SMALLEST_DIVISOR else f32(1)
-                    stack[top, i] = _clip(stack[top, i] / divisor, _BOUND)
-            elif op == _MIN:
-                for i in range(n):
-                    a, b = stack[top, i], stack[right, i]
-                    stack[top, i] = a if a < b else b
-            else:
-                for i in range(n):
-                    a, b = stack[top, i], stack[right, i]
-                    stack[top, i] = a if a > b else b
-        elif op == _SQUARE:
-            for i in range(n):
-                stack[top, i] = _clip(stack[top, i] * stack[top, i], _BOUND)
+                    tiles[to, _at(k * n, i)] = fill
+        elif op == _ADD:
+            for i in range(cells):
+                tiles[to, i] = _clip(tiles[a, i] + tiles[b, i], _BOUND)
+        elif op == _SUB:
+            for i in range(cells):
+                tiles[to, i] = _clip(tiles[a, i] - tiles[b, i], _BOUND)
+        elif op in (_MUL, _SQUARE):  # a single operand is given twice
+            for i in range(cells):
+                tiles[to, i] = _clip(tiles[a, i] * tiles[b, i], _BOUND)
+        elif op == _DIV:
+            for i in range(cells):
+                divisor = tiles[b, i] if abs(tiles[b, i]) >= _SMALLEST_DIVISOR else f32(1)
+                tiles[to, i] = _clip(tiles[a, i] / divisor, _BOUND)
+        elif op == _MIN:
+            for i in range(cells):
+                left, right = tiles[a, i], tiles[b, i]
+                tiles[to, i] = left if left < right else right
+        elif op == _MAX:
+            for i in range(cells):
+                left, right = tiles[a, i], tiles[b, i]
+                tiles[to, i] = left if left > right else right
         elif op == _SQRT:
-            for i in range(n):
-                a = stack[top, i]
-                stack[top, i] = np.sqrt(a if a > f32(0) else f32(0))
+            for i in range(cells):
+                value = tiles[a, i]
+                tiles[to, i] = np.sqrt(value if value > f32(0) else f32(0))
         elif op <= _LOG10:
             factor = f32(1) if op == _LOG else f32(0.4342944819032518)
-            for i in range(n):
-                stack[top, i] = factor * _log(stack[top, i])
+            for i in range(cells):
+                tiles[to, i] = factor * _log(tiles[a, i])
         elif op == _EXP:
-            for i in range(n):
-                stack[top, i] = _exp(stack[top, i])
+            for i in range(cells):
+                tiles[to, i] = _exp(tiles[a, i])
         else:
-            for i in range(n):
-                stack[top, i] = f32(1) / (f32(1) + _exp(-stack[top, i]))
+            for i in range(cells):
+                tiles[to, i] = f32(1) / (f32(1) + _exp(-tiles[a, i]))
 
 
 @finite_kernel
 def evaluate_program(
-    program: np.ndarray, inputs: np.ndarray, tables: np.ndarray, stack: np.ndarray, out: np.ndarray
+    code: np.ndarray, inputs: np.ndarray, tables: np.ndarray, tiles: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill `out`, of shape (classes, rows)."""
+    """Fill `out`, of shape (classes, rows), with the last instruction's values."""
     n_classes, n_rows = out.shape
-    for k in range(n_classes):
-        for start in range(0, n_rows, BLOCK):
-            n = min(BLOCK, n_rows - start)
-            _run(program, inputs, tables, k, start, n, stack)
-            block = out[k, start : start + n]
+    block, result = tiles.shape[1] // n_classes, code[-1, 1]
+    for start in range(0, n_rows, block):
+        n = min(block, n_rows - start)
+        _run(code, inputs, tables, start, n, tiles)
+        for k in range(n_classes):
             for i in range(n):
-                block[i] = stack[0, i]
-
-
-@finite_kernel
-def count_confusions(
-    words: np.ndarray,
-    ends: np.ndarray,
-    inputs: np.ndarray,
-    tables: np.ndarray,
-    stack: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Add to `out[program, true class, first class with the largest value]` each row's weight."""
-    best = np.empty(BLOCK, np.float32)
-    chosen = np.empty(BLOCK, np.int32)
-    for start in range(0, len(y), BLOCK):
-        n = min(BLOCK, len(y) - start)
-        labels, shares = y[start : start + n], weights[start : start + n]
-        for index in range(len(ends) - 1):
-            program = words[ends[index] : ends[index + 1]]
-            for i in range(n):
-                best[i] = -f32(2) * _BOUND
-            for k in range(out.shape[1]):
-                _run(program, inputs, tables, k, start, n, stack)
-                for i in range(n):
-                    value, leader = stack[0, i], best[i]
-                    chosen[i] = np.int32(k) if value > leader else chosen[i]
-                    best[i] = value if value > leader else leader
-            for i in range(n):
-                out[index, np.uint32(labels[i]), np.uint32(chosen[i])] += shares[i]
+                out[k, _at(start, i)] = tiles[result, _at(k * n, i)]
 
 
 @reordering_kernel
-def _dot(a: np.ndarray, b: np.ndarray) -> f32:
-    result = f32(0)
-    for i in range(len(a)):
-        result += a[i] * b[i]
-    return result
+def count_confusions(
+    code: np.ndarray,
+    ends: np.ndarray,
+    results: np.ndarray,
+    inputs: np.ndarray,
+    tables: np.ndarray,
+    tiles: np.ndarray,
+    span: tuple[int, int],
+    out: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Add to `out[tree, true class, first class with the largest value]` each row's weight."""
+    n_classes = tables.shape[1]
+    block = tiles.shape[1] // n_classes
+    best, chosen = np.empty(block, np.float32), np.empty(block, np.int32)
+    by_class = np.empty((2, block))
+    for start in range(span[0], span[1], block):
+        n = min(block, span[1] - start)
+        for i in range(n):
+            label, weight = y[_at(start, i)], weights[_at(start, i)]
+            by_class[0, i], by_class[1, i] = weight * (label == 0), weight * (label == 1)
+        for tree in range(len(results)):
+            _run(code[ends[tree] : ends[tree + 1]], inputs, tables, start, n, tiles)
+            result = results[tree]
+            if n_classes == 2:  # four masked sums vectorise, and scattered additions do not
+                true_no = false_yes = false_no = true_yes = 0.0
+                for i in range(n):
+                    yes = np.float64(tiles[result, _at(n, i)] > tiles[result, i])
+                    true_no += by_class[0, i] * (1 - yes)
+                    false_yes += by_class[0, i] * yes
+                    false_no += by_class[1, i] * (1 - yes)
+                    true_yes += by_class[1, i] * yes
+                out[tree, 0, 0] += true_no
+                out[tree, 0, 1] += false_yes
+                out[tree, 1, 0] += false_no
+                out[tree, 1, 1] += true_yes
+                continue
+            for i in range(n):
+                best[i], chosen[i] = tiles[result, i], 0
+            for k in range(1, n_classes):
+                for i in range(n):
+                    value, leader = tiles[result, _at(k * n, i)], best[i]
+                    chosen[i] = max(chosen[i], np.int32(k if value > leader else 0))
+                    best[i] = max(value, leader)
+            for i in range(n):
+                row = _at(start, i)
+                out[tree, np.uint32(y[row]), np.uint32(chosen[i])] += weights[row]
 
 
 @reordering_kernel
 def measure_terms(
-    words: np.ndarray,
+    code: np.ndarray,
     ends: np.ndarray,
+    results: np.ndarray,
     inputs: np.ndarray,
     tables: np.ndarray,
-    stack: np.ndarray,
+    tiles: np.ndarray,
+    span: tuple[int, int],
+    out: np.ndarray,
     probabilities: np.ndarray,
     residuals: np.ndarray,
     weights: np.ndarray,
     basis: np.ndarray,
-    out: np.ndarray,
 ) -> None:
-    """The sums that say how much each program would help as one more term under a softmax.
+    """The sums that say how much each tree would help as one more term under a softmax.
 
-    With t the program's values less their mean under each row's probabilities p, `out[program]`
-    gains: sum(r t); sum(w p t^2); the sum over rows of (r . t)^2; sum(w p t b) for each b in
-    `basis`; and sum(w p t) for each class. Here r are the weighted residuals.
+    With t the tree's values less their mean under each row's probabilities p, `out[tree]` gains:
+    sum(r t); sum(w p t^2); the sum over rows of (r . t)^2; sum(w p t b) for each b in `basis`;
+    and sum(w p t) for each class. Here r are the weighted residuals.
     """
-    n_classes, n_rows = probabilities.shape
-    values = np.empty((n_classes, BLOCK), np.float32)
-    mean, pull = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
-    weighted = np.empty(BLOCK, np.float32)
-    for start in range(0, n_rows, BLOCK):
-        stop = min(start + BLOCK, n_rows)
-        n, shares = stop - start, weights[start:stop]
-        for index in range(len(ends) - 1):
-            program = words[ends[index] : ends[index + 1]]
-            for i in range(n):
-                mean[i], pull[i] = 0, 0
-            for k in range(n_classes):
-                _run(program, inputs, tables, k, start, n, stack)
-                p = probabilities[k, start:stop]
+    n_classes, n_basis = tables.shape[1], len(basis)
+    block = tiles.shape[1] // n_classes
+    scratch = np.empty((3 + n_basis, tiles.shape[1]), np.float32)
+    mean, pull, weighted, packed = scratch[0], scratch[1], scratch[2], scratch[3:]
+    for start in range(span[0], span[1], block):
+        n = min(block, span[1] - start)
+        # A row's w p t sum to zero, so b may be measured from its first class, which drops out.
+        for j in range(n_basis):
+            for k in range(1, n_classes):
                 for i in range(n):
-                    values[k, i] = stack[0, i]
-                    mean[i] += p[i] * stack[0, i]
+                    row = _at(start, i)
+                    packed[j, _at((k - 1) * n, i)] = basis[j, k, row] - basis[j, 0, row]
+        for tree in range(len(results)):
+            _run(code[ends[tree] : ends[tree + 1]], inputs, tables, start, n, tiles)
+            result = results[tree]
+            for i in range(n):
+                mean[i], pull[i] = probabilities[0, _at(start, i)] * tiles[result, i], 0
+            for k in range(1, n_classes):
+                for i in range(n):
+                    mean[i] += probabilities[k, _at(start, i)] * tiles[result, _at(k * n, i)]
             for k in range(n_classes):
-                p, r = probabilities[k, start:stop], residuals[k, start:stop]
                 curvature, class_sum = f32(0), f32(0)
                 for i in range(n):
-                    centred = values[k, i] - mean[i]
-                    pull[i] += r[i] * centred
-                    product = shares[i] * p[i] * centred
-                    weighted[i] = product
+                    row, cell = _at(start, i), _at(k * n, i)
+                    centred = tiles[result, cell] - mean[i]
+                    product = weights[row] * probabilities[k, row] * centred
+                    pull[i] += residuals[k, row] * centred
+                    weighted[cell] = product
                     curvature += product * centred
                     class_sum += product
-                out[index, 1] += curvature
-                out[index, 3 + len(basis) + k] += class_sum
-                for j in range(len(basis)):
-                    out[index, 3 + j] += _dot(basis[j, k, start:stop], weighted)
+                out[tree, 1] += curvature
+                out[tree, 3 + n_basis + k] += class_sum
+            for j in range(n_basis):
+                overlap = f32(0)
+                for i in range((n_classes - 1) * n):
+                    overlap += packed[j, i] * weighted[_at(n, i)]
+                out[tree, 3 + j] += overlap
             slope, spread = f32(0), f32(0)
             for i in range(n):
                 slope += pull[i]
                 spread += pull[i] * pull[i]
-            out[index, 0] += slope
-            out[index, 2] += spread
+            out[tree, 0] += slope
+            out[tree, 2] += spread
+
+
+@reordering_kernel
+def softmax_loss(
+    values: np.ndarray, one_hot: np.ndarray, weights: np.ndarray, probabilities: np.ndarray
+) -> float:
+    """Fill `probabilities` with softmax(values), and return their summed log-loss."""
+    n_classes, n_rows = values.shape
+    scratch = np.empty((3, _LOSS_BLOCK), np.float32)
+    top, sums, true = scratch[0], scratch[1], scratch[2]
+    loss = 0.0
+    for start in range(0, n_rows, _LOSS_BLOCK):
+        n = min(_LOSS_BLOCK, n_rows - start)
+        for i in range(n):
+            top[i], sums[i], true[i] = values[0, _at(start, i)], 0, 0
+        for k in range(1, n_classes):
+            for i in range(n):
+                top[i] = max(top[i], values[k, _at(start, i)])
+        for k in range(n_classes):
+            for i in range(n):
+                row = _at(start, i)
+                shifted = values[k, row] - top[i]
+                true[i] += one_hot[k, row] * shifted
+                power = _exp(shifted if shifted > _LEAST_LOG_ODDS else _LEAST_LOG_ODDS)
+                probabilities[k, row] = power
+                sums[i] += power
+        for k in range(n_classes):
+            for i in range(n):
+                probabilities[k, _at(start, i)] /= sums[i]
+        for i in range(n):
+            loss += (_log(sums[i]) - true[i]) * weights[_at(start, i)]
+    return loss

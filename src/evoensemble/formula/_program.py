@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from evoensemble._jit import kernel
-from evoensemble.formula import _kernels
-from evoensemble.formula._machine import Machine, Slot
+from evoensemble.formula._code import Compiler, Slot
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, Node
 
@@ -16,14 +15,7 @@ _CELLS_A_BLOCK = 2**18
 
 def _compiled(tree: Node, slots: Sequence[Slot], n_classes: int) -> Callable[..., None]:
     """A function that fills `out` (classes, rows) from `inputs` (slots * classes, rows)."""
-    machine = Machine(slots, np.empty((len(slots), n_classes, 0), np.float32))
-    words, _, tables = machine._compile([tree])
-    stack_shape = (tree.depth, _kernels.BLOCK)
-
-    def evaluate(inputs: np.ndarray, out: np.ndarray) -> None:
-        _kernels.evaluate_program(words, inputs, tables, np.empty(stack_shape, np.float32), out)
-
-    return evaluate
+    return Compiler(slots, n_classes).compile(tree).evaluate
 
 
 class Program:

@@ -5,9 +5,13 @@ penalty means the same amount of evidence on any table.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+
+from evoensemble.formula._kernels import softmax_loss
+from evoensemble.fusion._kernels import DAMPING, add_system, solve_step, system_scratch
 
 _CONVERGED = 0.01
 _MOST_HALVINGS = 8
@@ -17,7 +21,7 @@ class Slopes(NamedTuple):
     """The derivatives of the values with respect to the parameters, in the parameters' order."""
 
     scalars: np.ndarray  # (parameters, classes, rows)
-    per_class: Sequence[np.ndarray] = ()  # each stands for one parameter a class
+    per_class: Sequence[np.ndarray] = ()  # each (classes, rows), for one parameter a class
 
 
 Model = Callable[[np.ndarray], tuple[np.ndarray, Callable[[], Slopes]]]
@@ -38,11 +42,15 @@ class Targets:
         self.y = y
         self.weights = (relative * relative.sum() / np.sum(relative**2)).astype(np.float32)
         self.one_hot = (y == np.arange(n_classes)[:, None]).astype(np.float32)
-        self.ones = np.ones((n_classes, 1), np.float32)
         self._true_cells = y.astype(np.intp) * len(y) + np.arange(len(y))
 
+    @cached_property
+    def ones(self) -> np.ndarray:
+        """The slopes of a bias."""
+        return np.ones_like(self.one_hot)
+
     def of_true_class(self, values: np.ndarray) -> np.ndarray:
-        return values.reshape(*values.shape[:-2], -1)[..., self._true_cells]
+        return values.reshape(*values.shape[:-2], -1).take(self._true_cells, axis=-1)
 
     def repetition(self, groups: np.ndarray | None) -> float:
         """How many times over the rows count the same evidence, as a group's labels agree."""
@@ -55,45 +63,31 @@ class Targets:
 
     def loss(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         """The summed log-loss of softmax(values), and those probabilities."""
-        shifted = values - values.max(axis=0)
-        true = self.of_true_class(shifted)
-        # Denormal numbers would slow every later product.
-        probabilities = np.exp(np.maximum(shifted, -30, out=shifted), out=shifted)
-        sums = probabilities.sum(axis=0)
-        probabilities /= sums
-        return float(np.sum((np.log(sums) - true) * self.weights, dtype=np.float64)), probabilities
+        values = np.ascontiguousarray(values, np.float32)
+        probabilities = np.empty(self.one_hot.shape, np.float32)
+        return softmax_loss(values, self.one_hot, self.weights, probabilities), probabilities
 
     def system(self, probabilities: np.ndarray, slopes: Slopes) -> tuple[np.ndarray, np.ndarray]:
         """The gradient of the loss and its Gauss-Newton matrix."""
-        n_scalars, n_classes = len(slopes.scalars), len(probabilities)
-        errors = (probabilities - self.one_hot) * self.weights
-        shares = probabilities * self.weights
-        # Centring first avoids cancellation where a probability is near 1.
-        centred = slopes.scalars - np.einsum("jkn,kn->jn", slopes.scalars, probabilities)[:, None]
-        weighted = centred * shares
-        flat = centred.reshape(n_scalars, errors.size)
-        size = n_scalars + n_classes * len(slopes.per_class)
-        gradient, matrix = np.empty(size), np.empty((size, size))
-        gradient[:n_scalars] = flat @ errors.ravel()
-        matrix[:n_scalars, :n_scalars] = weighted.reshape(flat.shape) @ flat.T
-        spans = [slice(start, start + n_classes) for start in range(n_scalars, size, n_classes)]
-        for index, (span, slope) in enumerate(zip(spans, slopes.per_class, strict=True)):
-            gradient[span] = (slope * errors).sum(axis=1)
-            mixed = (weighted if slope is self.ones else weighted * slope).sum(axis=2)
-            matrix[:n_scalars, span], matrix[span, :n_scalars] = mixed, mixed.T
-            left = slope * shares
-            for other_span, other in zip(spans[index:], slopes.per_class[index:], strict=True):
-                block = np.diag((left * other).sum(axis=1)) - left @ (other * probabilities).T
-                matrix[span, other_span], matrix[other_span, span] = block, block.T
+        scalars = np.ascontiguousarray(slopes.scalars, np.float32)
+        if len(slopes.per_class) == 1:  # nearly always the bias, which need not be copied
+            tables = np.ascontiguousarray(slopes.per_class[0], np.float32)[None]
+        else:
+            tables = np.array(slopes.per_class, np.float32).reshape(-1, *self.one_hot.shape)
+        size = len(scalars) + len(self.one_hot) * len(tables)
+        gradient, matrix = np.zeros(size), np.zeros((size, size))
+        rows = (np.ascontiguousarray(probabilities, np.float32), self.one_hot, self.weights)
+        add_system(*rows, scalars, tables, gradient, matrix, system_scratch(size))
         return gradient, matrix
 
 
 def regularised_inverse(matrix: np.ndarray, ridge: np.ndarray | float) -> np.ndarray:
     """Works on the correlation form, so that parameters of any scale are treated alike."""
-    full = matrix + np.diag(np.broadcast_to(ridge, len(matrix)))
-    scale = 1 / np.sqrt(np.abs(np.diag(full)) + 1e-30)
-    outer = np.outer(scale, scale)
-    return np.linalg.inv(full * outer + 1e-5 * np.eye(len(full))) * outer
+    identity = np.eye(len(matrix))
+    full = matrix + identity * ridge
+    scale = 1 / np.sqrt(np.abs(full.diagonal()) + 1e-30)
+    outer = scale[:, None] * scale
+    return np.linalg.inv(full * outer + DAMPING * identity) * outer
 
 
 def minimise(
@@ -112,22 +106,21 @@ def minimise(
         penalty = float(ridge @ (parameters - anchor) ** 2) / 2
         return Fit(parameters, loss, penalty, probabilities), slopes
 
+    ridge, step = np.ascontiguousarray(ridge, np.float64), np.empty(len(start))
     with np.errstate(all="ignore"):  # a wild step overflows, and is then refused
         fit, slopes = attempt(start)
         for _ in range(most_steps):
             gradient, matrix = targets.system(fit.probabilities, slopes())
-            if not np.isfinite(matrix).all():
-                break
             gradient += ridge * (fit.parameters - anchor)
-            step = -regularised_inverse(matrix, ridge) @ gradient
-            if not -(gradient @ step) / 2 > _CONVERGED:
+            if not solve_step(matrix, gradient, ridge, step) > _CONVERGED:  # or NaN, on overflow
                 break
-            for halvings in range(_MOST_HALVINGS):
-                trial, trial_slopes = attempt(fit.parameters + step / 3**halvings)
+            for _ in range(_MOST_HALVINGS):
+                trial, trial_slopes = attempt(fit.parameters + step)
                 gain = fit.loss + fit.penalty - trial.loss - trial.penalty
                 if gain > 0:
                     fit, slopes = trial, trial_slopes
                     break
+                step /= 3
             if not gain > _CONVERGED:
                 break
     return fit
@@ -147,7 +140,9 @@ def fit_linear(
 
     def model(parameters: np.ndarray) -> tuple[np.ndarray, Callable[[], Slopes]]:
         narrow = parameters.astype(np.float32)
-        values = (narrow[:count] @ flat).reshape(targets.one_hot.shape)
-        return values + narrow[count:, None] if slopes.per_class else values, lambda: slopes
+        values = np.dot(narrow[:count], flat).reshape(targets.one_hot.shape)
+        if slopes.per_class:
+            values += narrow[count:, None]
+        return values, lambda: slopes
 
     return minimise(model, targets, start, anchor, ridge)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from evoensemble.formula._forest import Forest
 from evoensemble.formula._machine import Machine, softmax
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._simplify import simplify
@@ -33,18 +34,23 @@ class Fitness:
         slots = [(name, False) for name in scores.names]
         self.machine = Machine(slots, scores.scores, settings.n_threads)
         self._y, self._weights, self._metric = scores.y, row_weights(scores), settings.metric
-        self._known: dict[Node, float] = {}
+        self._known: dict[int, float] = {}
 
     def __call__(self, trees: Sequence[Node]) -> np.ndarray:
-        known, metric = self._known, self._metric
-        new = list(dict.fromkeys(tree for tree in trees if tree not in known))
+        return self.of_roots(self.machine.forest.plant(trees))
+
+    def of_roots(self, roots: np.ndarray) -> np.ndarray:
+        """For trees of the machine's forest."""
+        known, metric, numbers = self._known, self._metric, roots.tolist()
+        new = [root for root in dict.fromkeys(numbers) if root not in known]
         if metric.of_confusions is not None:
-            matrices = self.machine.confusions(new, self._y, self._weights)
+            matrices = self.machine.confusions(np.array(new, np.int64), self._y, self._weights)
             merits = (metric.sign * metric.of_confusions(matrices)).tolist()
         else:
-            merits = [metric.merit(self._predictions(tree)) for tree in new]
+            trees = map(self.machine.forest.tree, new)
+            merits = [metric.merit(self._predictions(tree)) for tree in trees]
         known.update(zip(new, merits, strict=True))
-        return np.array([known[tree] for tree in trees])
+        return np.array([known[root] for root in numbers])
 
     def _predictions(self, tree: Node) -> Predictions:
         values = self.machine.values(tree).astype(np.float64)
@@ -76,7 +82,7 @@ def evolve(
     learners: Sequence[Node], fitness: Fitness, settings: Settings
 ) -> tuple[Node, list[Generation]]:
     """Generational GP with roulette selection. Returns the best tree ever; the smaller on a tie."""
-    cap = settings.max_learners
+    forest, cap = fitness.machine.forest, settings.max_learners
 
     def fits(tree: Node) -> bool:
         small = tree.depth <= DEPTH_CAP and tree.size <= NODE_CAP
@@ -84,21 +90,27 @@ def evolve(
 
     operators = ("add",) if settings.method == "add" else OPERATORS
     breeder = Breeder(operators, [*learners, *CONSTANTS], fits, settings.seed)
-    population = breeder.ramped_half_and_half(settings.population_size, INITIAL_DEPTHS)
+    population = forest.plant(
+        breeder.ramped_half_and_half(settings.population_size, INITIAL_DEPTHS)
+    )
     best, best_rank = population[0], (-np.inf, -np.inf)
     history = []
     for generation in range(settings.generations + 1):
-        merits = fitness(population)
-        sizes = np.array([tree.size for tree in population])
+        merits = fitness.of_roots(population)
+        sizes = forest.sizes(population)
         leader = np.lexsort((sizes, -merits))[0]
         if (rank := (merits[leader], -sizes[leader])) > best_rank:
             best, best_rank = population[leader], rank
-        history.append(Generation(float(best_rank[0]), best.size, float(sizes.mean())))
+        history.append(Generation(float(best_rank[0]), -int(best_rank[1]), float(sizes.mean())))
         settings.report("Searching", generation, settings.generations)
         if generation == settings.generations or settings.out_of_time():
             break
-        population = _offspring(population, merits, breeder)
-    return best, history
+        parents, children = _offspring(population, merits, breeder, forest)
+        allowed = (forest.depths(children) <= DEPTH_CAP) & (forest.sizes(children) <= NODE_CAP)
+        if cap is not None:
+            allowed &= [fits(forest.tree(child)) for child in children]
+        population = np.where(allowed, children, parents)
+    return forest.tree(best), history
 
 
 def roulette_wheel(merits: np.ndarray) -> list[float]:
@@ -109,16 +121,27 @@ def roulette_wheel(merits: np.ndarray) -> list[float]:
     return (edges / edges[-1]).tolist()
 
 
-def _offspring(parents: list[Node], merits: np.ndarray, breeder: Breeder) -> list[Node]:
+def _offspring(
+    population: np.ndarray, merits: np.ndarray, breeder: Breeder, forest: Forest
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each child's parent, and the children: `Breeder`'s draws, with the grafts done at once."""
     wheel, random = roulette_wheel(merits), breeder.random
-    children: list[Node] = []
-    while len(children) < len(parents):
-        parent = parents[bisect_right(wheel, random())]
+    sizes = forest.sizes(population).tolist()
+    plans: list[int] = []  # four numbers a child, with trees as indices into `donors`
+    branches: list[Node] = []
+    while len(plans) < 4 * len(sizes):
+        mother = bisect_right(wheel, random())
         if random() < CROSSOVER_RATE:
-            children += breeder.crossover(parent, parents[bisect_right(wheel, random())])
+            father = bisect_right(wheel, random())
+            here, there = int(random() * sizes[mother]), int(random() * sizes[father])
+            plans += (mother, here, father, there, father, there, mother, here)
         else:
-            children.append(breeder.mutate(parent, _MUTATION_DEPTH))
-    return children[: len(parents)]
+            plans += (mother, breeder.index(sizes[mother]), len(sizes) + len(branches), 0)
+            branches.append(breeder.branch(_MUTATION_DEPTH))
+    donors = np.concatenate([population, forest.plant(branches)])
+    grafts = np.array(plans, np.int64).reshape(-1, 4)[: len(sizes)]
+    grafts[:, ::2] = donors[grafts[:, ::2]]
+    return grafts[:, 0], forest.graft(grafts)
 
 
 def _with_temperature(body: Node, scores: ScoreSet, machine: Machine) -> Node:

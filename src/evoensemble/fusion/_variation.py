@@ -59,7 +59,10 @@ class Breeder:
 
     def mutate(self, parent: Node, depth: int) -> Node:
         """Put a new random tree in place of a random subtree."""
-        return self.grafted(parent, self.index(parent.size), self.tree(1 + self.index(depth)))
+        return self.grafted(parent, self.index(parent.size), self.branch(depth))
+
+    def branch(self, most_levels: int) -> Node:
+        return self.tree(1 + self.index(most_levels))
 
     def grafted(self, parent: Node, position: int, branch: Node) -> Node:
         child = graft(parent, position, branch)
