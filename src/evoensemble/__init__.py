@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
     from evoensemble.formula._formula import Formula
     from evoensemble.storage._model_file import load, save
+    from evoensemble.storage.export._export import export
     from evoensemble.studies._compare import compare
     from evoensemble.tables._read import read_table
 
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "__version__",
     "compare",
+    "export",
     "load",
     "read_table",
     "save",
@@ -36,6 +38,7 @@ _HOMES = {
     "GPEnsembleClassifier": "estimators._gp_ensemble",
     "HeterogeneousBaggingClassifier": "estimators._bagging",
     "compare": "studies._compare",
+    "export": "storage.export._export",
     "load": "storage._model_file",
     "read_table": "tables._read",
     "save": "storage._model_file",

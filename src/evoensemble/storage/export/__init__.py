@@ -1,0 +1,1 @@
+"""Fitted models as ONNX graphs, and their formulas as Python and SQL."""

@@ -1,0 +1,62 @@
+"""Comparing what an export answers with what the model answers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evoensemble._errors import InputError
+from evoensemble.formula._tree import Label
+
+TOLERANCE = 1e-4
+
+
+class Answers(NamedTuple):
+    probabilities: np.ndarray
+    labels: list[Any]
+
+
+class Mismatch(InputError):
+    pass
+
+
+def plain_labels(classes: np.ndarray) -> list[Label]:
+    """All of one type that every format has; text, if they are anything else."""
+    labels = [each.item() if isinstance(each, np.generic) else each for each in classes.tolist()]
+    kinds = set(map(type, labels))
+    if kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, labels)) < 2**63):
+        return labels
+    return [str(label) for label in (classes if classes.dtype.kind in "Mm" else labels)]
+
+
+def compare(model: Any, ours: np.ndarray, chosen: np.ndarray, theirs: Answers, rows: str) -> float:
+    """The largest difference in probability. A label may differ only between tied classes."""
+    gaps = (np.abs(theirs.probabilities - ours) / np.maximum(np.abs(ours), 1)).max(axis=1)
+    if not (agree := gaps <= TOLERANCE).all():
+        raise _mismatch(agree, rows, f"probabilities, by up to {gaps.max():.2g},")
+    positions = {label: position for position, label in enumerate(plain_labels(model.classes_))}
+    picked = np.array([positions.get(label, -1) for label in theirs.labels])
+    merits, each = _merits(model, ours), np.arange(len(ours))
+    behind = merits[each, chosen] - merits[each, picked]
+    if not (agree := (picked >= 0) & (behind <= TOLERANCE * np.abs(merits).max(axis=1))).all():
+        raise _mismatch(agree, rows, "labels")
+    return float(gaps.max())
+
+
+def _merits(model: Any, probabilities: np.ndarray) -> np.ndarray:
+    """Numbers whose largest in each row is at the model's label."""
+    rule = getattr(getattr(model, "_committee", None), "rule", None)
+    rule = model.formula_._parts if hasattr(model, "formula_") else rule
+    if (costs := getattr(rule, "costs", None)) is not None:
+        return -probabilities @ np.array(costs)
+    if (offsets := getattr(rule, "offsets", None)) is None:
+        return probabilities
+    if model.formula_._parts.expression.op != "softmax":
+        return probabilities + offsets
+    return probabilities * np.exp(np.subtract(offsets, max(offsets)))
+
+
+def _mismatch(agree: np.ndarray, rows: str, what: str) -> Mismatch:
+    return Mismatch(
+        f"the export's {what} differ from the model's on {np.sum(~agree):,} of {len(agree):,} "
+        f"{rows} (first on row {agree.argmin() + 1:,}), so nothing was written"
+    )

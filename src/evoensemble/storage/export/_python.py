@@ -1,0 +1,151 @@
+"""The formula as a Python module that needs only the standard library."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evoensemble.formula._parts import Parts
+from evoensemble.formula._tree import BOUND, Label
+from evoensemble.storage.export._check import Answers
+from evoensemble.storage.export._operators import translate
+from evoensemble.storage.export._terms import Term, Variables, filled, number
+
+_MODULE = '''\
+"""A formula from evoensemble: from one row's scores to its probabilities and label.
+
+`scores` maps each name in LEARNERS to that learner's score for each class in CLASSES.
+For two classes, one number scores the second.
+"""
+
+import math
+{imports}
+CLASSES = {classes!a}
+LEARNERS = {learners!a}
+
+
+def predict_proba(scores):
+    """A list of probabilities, in the order of CLASSES."""
+    return _evaluate(scores)[0]
+
+
+def predict(scores):
+    """The label."""
+    merits = _evaluate(scores)[1]
+    return CLASSES[merits.index(max(merits))]
+
+
+def _evaluate(scores):
+    classes = range(len(CLASSES))
+{body}
+
+
+def _read(scores, name, total):
+    given = scores[name]
+    values = [float(each) for each in given] if hasattr(given, "__len__") else [float(given)]
+    if len(values) == 1 and len(CLASSES) == 2:
+        values.insert(0, total - values[0])
+    if len(values) != len(CLASSES) or not all(map(math.isfinite, values)):
+        raise ValueError(f"{{name!r}} needs a finite score for each of {{len(CLASSES)}} classes")
+    return [_clip(value, {bound!r}) for value in values]
+
+
+def _clip(value, limit):
+    return max(min(value, limit), -limit)
+
+
+def _divisor(value, smallest):
+    return value if abs(value) >= smallest else 1.0
+
+
+def _softmax(values):
+    largest = max(values)
+    powers = [math.exp(value - largest) for value in values]
+    total = sum(powers)
+    return [power / total for power in powers]
+'''
+_SINGLE = """
+
+def _single(value):
+    return struct.unpack("f", struct.pack("f", value))[0]
+"""
+
+
+class _Python:
+    """A term is an expression in the class `k`; a variable is a list with an entry a class."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._variables = Variables()
+
+    number = staticmethod(number)
+
+    def assign(self, code: str, hint: str) -> Term:
+        name = self._variables.new(hint)
+        self.lines.append(f"{name} = {code}")
+        return Term(f"{name}[k]", simple=True)
+
+    def named(self, value: Term, hint: str) -> Term:
+        if value.simple and value.text.endswith("[k]"):
+            return value
+        return self.assign(f"[{value.text} for k in classes]", hint)
+
+    def as_list(self, value: Term, hint: str = "part") -> str:
+        return self.named(value, hint).text.removesuffix("[k]")
+
+    def per_class(self, values: Sequence[float]) -> Term:
+        return self.assign(repr([float(value) for value in values]), "per class")
+
+    def of_class(self, value: Term, position: int) -> Term:
+        return Term(f"{self.as_list(value)}[{position}]")
+
+    def least(self, first: Term, second: Term) -> Term:
+        return filled("min({0}, {1})", first, second)
+
+    def greatest(self, first: Term, second: Term) -> Term:
+        return filled("max({0}, {1})", first, second)
+
+    def clip(self, value: Term, limit: float) -> Term:
+        return filled("_clip({0}, {1})", value, number(limit))
+
+    def divisor(self, value: Term, smallest: float) -> Term:
+        return filled("_divisor({0}, {1})", value, number(smallest))
+
+    def function(self, name: str, value: Term) -> Term:
+        return filled(f"math.{name}({{0}})", value)
+
+    def to_single(self, value: Term) -> Term:
+        return filled("_single({0})", value)
+
+    def softmax(self, value: Term) -> Term:
+        return self.assign(f"_softmax({self.as_list(value, 'logit')})", "probability")
+
+    def expected(self, probabilities: Term, costs: Sequence[Sequence[float]]) -> Term:
+        table = self.as_list(self.assign(repr(np.array(costs, float).tolist()), "gains"))
+        return Term(f"sum({self.as_list(probabilities)}[t] * {table}[t][k] for t in classes)")
+
+
+def python_module(parts: Parts, classes: list[Label], single: bool) -> str:
+    code = _Python()
+    scores = {
+        name: code.assign(f"_read(scores, {name!a}, {float(parts.sums.get(name, 1))!r})", name)
+        for name in parts.learners()
+    }
+    values, merits = translate(parts, scores, code, single)
+    result = f"return {code.as_list(values)}, {code.as_list(merits, 'merit')}"
+    text = _MODULE.format(
+        imports="import struct\n" * single,
+        classes=classes,
+        learners=list(parts.learners()),
+        body="\n".join(f"    {line}" for line in [*code.lines, result]),
+        bound=BOUND,
+    )
+    return text + _SINGLE * single
+
+
+def run_python(text: str, scores: dict[str, np.ndarray]) -> Answers:
+    module: dict[str, Any] = {}
+    exec(compile(text, "formula.py", "exec"), module)
+    lines = zip(*(values.tolist() for values in scores.values()), strict=True)
+    rows = [dict(zip(scores, line, strict=True)) for line in lines]
+    return Answers(np.array([*map(module["predict_proba"], rows)]), [*map(module["predict"], rows)])
