@@ -2,9 +2,11 @@
 
     python -m benchmarks.fusion --pool default
     python -m benchmarks.fusion --pool paper
+    python -m benchmarks.fusion --pool default --targets
 
 Every fuser gets the same stored scores (see keel_scores.py). A stopped run resumes from
-benchmarks/results; delete that file, or pass --fresh, after a change to the search.
+benchmarks/results; delete that file, or pass --fresh, after a change to the search. With --targets
+it measures the price of three learners, the gain on step metrics, and the estimate's bias.
 """
 
 import argparse
@@ -20,13 +22,15 @@ from evoensemble import Formula
 from evoensemble._atomic import atomic_write
 from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
 from evoensemble.fusion._estimate import decided
-from evoensemble.fusion._fuse import fuse
+from evoensemble.fusion._fuse import fuse, fuse_and_estimate
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._settings import PRESETS
-from evoensemble.metrics._metric import ACCURACY, LOG_LOSS
+from evoensemble.metrics._metric import ACCURACY, LOG_LOSS, METRICS
 
 PEERS = ("logistic stacking", "greedy selection")
 SOLVED = 0.01  # a log-loss below which a ratio says how sure a fuser is, not how right
+STEP_METRICS = ("macro_f1", "balanced_accuracy")
+IMBALANCE = 2  # the largest class over the smallest, among the training rows
 
 
 def scored(predictions, **more):
@@ -117,13 +121,57 @@ def report(table):
         )
 
 
+def one_run_of_targets(train, test, seed, pool):
+    default = replace(PRESETS["default"], seed=seed)
+    parts, summary = fuse_and_estimate(train, default)
+    own = scored(predictions_of(parts, test), learners=len(parts.learners()))
+    results = {
+        "default": own | {"estimate": summary.estimate["accuracy"]},
+        "three learners": with_formula(train, test, replace(default, max_learners=3)),
+    }
+    counts = np.bincount(train.y)
+    if counts.max() >= IMBALANCE * counts[counts > 0].min():
+        fitted, unseen = as_probabilities(train, test)
+        stacked = logistic_stacking(fitted, train.y, np.ones(len(train)), unseen)
+        for name in STEP_METRICS:
+            metric = METRICS[name]
+            asked = predictions_of(fuse(train, replace(default, metric=metric)).parts, test)
+            stacking = metric.value(decided(stacked, test, None))
+            results[name] = {"value": metric.value(asked), "stacking": stacking}
+    return results
+
+
+def report_targets(table):
+    runs = {name: part.set_index(["set", "split"]) for name, part in table.groupby("fuser")}
+    default, three = runs["default"], runs["three learners"]
+
+    def line(figure, values, target):
+        by_set = 100 * values.groupby("set").mean()
+        return [figure, len(by_set), f"{by_set.mean():+.2f}", f"{by_set.sem():.2f}", target]
+
+    excess = np.log(three.log_loss.clip(lower=1e-15) / default.log_loss.clip(lower=1e-15))
+    rows = [
+        line("log-loss with max_learners=3, % above no limit", excess, "at most 2"),
+        line("the same, where no limit takes more", excess[default.learners > 3], ""),
+    ]
+    for name in (name for name in STEP_METRICS if name in runs):
+        gains = runs[name].value - runs[name].stacking
+        rows.append(line(f"{name}, points above logistic stacking", gains, "at least 2"))
+    bias = default.estimate - default.accuracy
+    rows.append(line("estimated less test accuracy, points", bias, "within 0.5"))
+    print_table(["figure", "sets", "mean", "standard error", "target"], rows)
+    print(f"One run's estimate is off by {100 * bias.abs().mean():.2f} points on average.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--pool", default="default")
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--fresh", action="store_true", help="ignore the stored results")
+    parser.add_argument("--targets", action="store_true", help="measure the three targets")
     options = parser.parse_args()
-    path = RESULTS / f"fusion-{options.pool}.csv"
+    run, show = (one_run_of_targets, report_targets) if options.targets else (one_run, report)
+    path = RESULTS / f"fusion-{'targets-' * options.targets}{options.pool}.csv"
     rows = pd.read_csv(path).to_dict("records") if path.exists() and not options.fresh else []
     done = {(row["set"], row["split"]) for row in rows}
     for split in (0, 1):
@@ -131,13 +179,13 @@ def main():
             if (name, split) in done:
                 continue
             train, test = stored_scores(name, split, options.pool, options.data)
-            results = one_run(train, test, split, options.pool)
+            results = run(train, test, split, options.pool)
             rows += [{"set": name, "split": split, "fuser": k, **v} for k, v in results.items()]
             with atomic_write(path) as stream:
                 pd.DataFrame(rows).to_csv(stream, index=False, float_format="%.6g")
     if not rows:
         parser.error(f"no KEEL files in {options.data}")
-    report(pd.read_csv(path))
+    show(pd.read_csv(path))
 
 
 if __name__ == "__main__":

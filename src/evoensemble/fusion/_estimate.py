@@ -9,7 +9,7 @@ import numpy as np
 from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
 from evoensemble.fusion._front_budget import Budget
 from evoensemble.fusion._guarded import FIT_CELLS, HURRIED_CELLS, rows_for
-from evoensemble.fusion._holdout import outer_splits, row_weights, thinned
+from evoensemble.fusion._holdout import outer_splits, row_weights, thinned, usable_rows
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._settings import Found, Settings
 from evoensemble.metrics._metric import Predictions
@@ -59,6 +59,7 @@ def nested_predictions(
         settings.report("Estimating", index, len(splits))
         started = time.monotonic()
         known = thinned(scores, most_known, settings.seed, fit_rows)
+        known = usable_rows(known, settings.seed)  # a lone fold is dealt out, for the guard
         held = thinned(scores, most_held, settings.seed, held_rows)
         short = settings.shortened(settings.seed + 1000 * (index + 1))
         found = fuse(known, short.with_share_of_time(_SEARCH_SHARE_OF_TIME))
