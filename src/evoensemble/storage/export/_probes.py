@@ -137,9 +137,11 @@ def _frozen_landmarks(model: FrozenModel, rng: np.random.Generator) -> Landmarks
     if isinstance(first, Trees):
         for column, line in enumerate(encoded):
             cuts = first.thresholds[(first.columns == column) & (first.rules != IN_SET)]
+            # Midway between two float32 values, and at 0, the last bit of asinh picks the side.
+            cuts = cuts[(np.abs(cuts) > 1e-4) & (np.abs(cuts) < 1e30)].astype(np.float32)
             line[::2] = rng.choice(cuts, _DRAWS // 2) if len(cuts) else line[::2]
     width, spread = len(encoded), encoding.spread[:, None]
-    with np.errstate(all="ignore"):  # infinite thresholds are dropped later
+    with np.errstate(all="ignore"):  # what overflows is dropped later
         values = encoded * encoding.scale[:width, None] + encoding.shift[:width, None]
         values = np.where(spread > 0, np.sinh(values) * spread, values) + encoding.centre[:, None]
     yield from zip(encoding.numeric, values, strict=True)

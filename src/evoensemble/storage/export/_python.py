@@ -1,5 +1,6 @@
 """The formula as a Python module that needs only the standard library."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -88,6 +89,8 @@ class _Python:
     def named(self, value: Term, hint: str) -> Term:
         if value.simple and value.text.endswith("[k]"):
             return value
+        if whole := re.fullmatch(r"(_softmax\(\w+\))\[k\]", value.text):
+            return self.assign(whole[1], hint)
         return self.assign(f"[{value.text} for k in classes]", hint)
 
     def as_list(self, value: Term, hint: str = "part") -> str:
@@ -118,7 +121,7 @@ class _Python:
         return filled("_single({0})", value)
 
     def softmax(self, value: Term) -> Term:
-        return self.assign(f"_softmax({self.as_list(value, 'logit')})", "probability")
+        return Term(f"_softmax({self.as_list(value, 'logit')})[k]")
 
     def expected(self, probabilities: Term, costs: Sequence[Sequence[float]]) -> Term:
         table = self.as_list(self.assign(repr(np.array(costs, float).tolist()), "gains"))
