@@ -33,13 +33,9 @@ def command(
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with MODEL."""
     check_outputs([output], [model, data])
-    from evoensemble.estimators._applying import decide, prediction_table, read_for_model
-    from evoensemble.tables._write import check_output, write_table
+    from evoensemble.estimators._applying import predict_file
+    from evoensemble.tables._write import check_output, write_chunks
 
     check_output(output or "-")
     loaded = table_model(model, trust)
-    table, ids = read_for_model(loaded, data, None, id_column, read_options)
-    probabilities, chosen = decide(loaded, table.frame)
-    write_table(
-        prediction_table(loaded.classes_, chosen, probabilities if proba else None, ids), output
-    )
+    write_chunks(predict_file(loaded, data, id_column, read_options, proba=proba), output)

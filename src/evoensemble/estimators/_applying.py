@@ -1,5 +1,6 @@
 """Applying a fitted model to a file."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from evoensemble.estimators._options import checked_costs
 from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
 from evoensemble.metrics._summary import estimates
 from evoensemble.tables._read import read_for
+from evoensemble.tables._read_chunks import read_chunks_for
 from evoensemble.tables._roles import column_weights
 from evoensemble.tables._schema import Schema
 from evoensemble.tables._table import Table
@@ -45,8 +47,29 @@ def read_for_model(
     )
     if labelled and table.labels is None:
         raise InputError(f"{table.name} has no column {target!r}; name its labels with --target")
-    wanted = find_column(id_column, list(table.frame)) if id_column else roles.get("id")
-    return table, table.frame.get(wanted)
+    return table, _ids(model, table.frame, id_column)
+
+
+def _ids(model: Any, frame: pd.DataFrame, id_column: str | None) -> pd.Series | None:
+    roles = getattr(model, "_roles", {})
+    return frame.get(find_column(id_column, list(frame)) if id_column else roles.get("id"))
+
+
+def predict_file(
+    model: Any, source: str, id_column: str | None, options: dict[str, Any], *, proba: bool
+) -> Iterator[pd.DataFrame]:
+    """A `prediction_table` for each chunk of the file."""
+    for frame in read_chunks_for(
+        _schema_of(model),
+        source,
+        target=getattr(model, "_roles", {}).get("target"),
+        classes=model.classes_.tolist(),
+        keep_text=[id_column] if id_column else [],
+        **options,
+    ):
+        probabilities, chosen = decide(model, frame)
+        ids = _ids(model, frame, id_column)
+        yield prediction_table(model.classes_, chosen, probabilities if proba else None, ids)
 
 
 def decide(model: Any, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -39,14 +39,23 @@ class Body:
     header: Record | None
     sample: list[Record]
     request: Request
+    # A chunk is the sample's rows and then its own, with this many lines left out in between.
+    gap: int = 0
+    header_repeats: set[int] = field(default_factory=set)  # their lines, shared between chunks
 
     @property
     def width(self) -> int:
         return len(self.names)
 
     def load(self, wanted: Wanted) -> Rows:
+        rows = self.rows(wanted, self.end(self.request.notes))
+        if self.header_repeats:
+            repeats = counted(len(self.header_repeats), "repeat")
+            self.request.notes.append(f"skipped {repeats} of the header")
+        return rows
+
+    def rows(self, wanted: Wanted, end: int) -> Rows:
         start = sum(map(len, islice(io.BytesIO(self.data), self.first_line - 1)))
-        end = self._end()
         n_lines = count_byte(self.data, b"\n", start, end) + 1
         require_memory(len(self.data) + 12 * min(n_lines * self.width, len(self.data)))
         keeps = {
@@ -54,7 +63,7 @@ class Body:
             for position in range(self.width)
             if (keep := self._keep(position, wanted))
         }
-        lines = np.arange(self.first_line, self.first_line + n_lines)
+        lines = np.arange(n_lines) + (self.first_line + self.gap)
         frame = self._parse_regular(start, end, n_lines, keeps)
         # Searching the bytes once is quicker than searching each column.
         plain = frame is not None and bool(set(keeps.values()) - {Keep.SHORT_LABELS})
@@ -88,19 +97,19 @@ class Body:
             return None
         return Keep.UNDECIDED if may_be_numbers(sorted(cells)) else Keep.WORDS
 
-    def _end(self) -> int:
+    def end(self, notes: list[str]) -> int:
         """Where the rows stop: before blank lines at the end, and before a row of totals."""
         end, seen_totals = len(self.data), False
         while start := self.data.rfind(b"\n", 0, end) + 1:
             line = self.data[start:end].decode()
             cells = [cell for cell in next(split_records([line], self.sep)).cells if cell.strip()]
             if not seen_totals and self._is_totals(cells):
-                self.request.notes.append(f"skipped the last row, {quoted(line)}, as totals")
+                notes.append(f"skipped the last row, {quoted(line)}, as totals")
                 seen_totals = True
             elif (cells and cells != ["```"]) or line.count('"') % 2:
                 break
             elif self.request.known_names and line.strip():
-                self.request.notes.append("skipped rows of empty cells at the end")
+                notes.append("skipped rows of empty cells at the end")
             end = start - 1
         return end
 
@@ -203,20 +212,21 @@ class Body:
 
     def _rewritten(self, body: bytes) -> tuple[bytes, np.ndarray]:
         """The rows as regular TSV, and their line numbers; or an error that names the line."""
-        source = list(text_lines(body))
-        out, lines, n_headers = io.StringIO(), [], 0
+        source, first = list(text_lines(body)), self.first_line + self.gap
+        out, lines = io.StringIO(), []
         writer = csv.writer(out, delimiter="\t", lineterminator="\n")
-        for record in split_records(source, self.sep, self.first_line):
+        for record in split_records(source, self.sep, first):
             cells, size = record.cells, len(record.cells)
-            span = source[record.line - self.first_line : record.end - self.first_line + 1]
-            if len(span) > 1 or record.end - self.first_line == len(source) - 1:
+            span = source[record.line - first : record.end - first + 1]
+            if len(span) > 1 or record.end - first == len(source) - 1:
                 self._check_quotes(record, span)
             # At prediction time a row of empty cells keeps its place.
             holds_place = self.request.known_names and size >= self.width and span[0].strip()
             if record.blank and not holds_place:
                 continue
             if self.header is not None and size > 1 and cells == self.header.cells:
-                n_headers += 1
+                in_sample = record.line - self.gap <= self.sample[-1].end
+                self.header_repeats.add(record.line - self.gap * in_sample)
                 continue
             if size < self.width or record.reach > self.width:
                 where = "the header has" if self.header else "other rows have"
@@ -226,8 +236,6 @@ class Body:
                 )
             writer.writerow(cells[: self.width])
             lines.append(record.line)
-        if n_headers:
-            self.request.notes.append(f"skipped {counted(n_headers, 'repeat')} of the header")
         if not lines:
             raise InputError("the file has a header but no rows")
         return out.getvalue().encode(), np.array(lines)

@@ -7,6 +7,7 @@ from typing import Any
 from evoensemble._errors import InputError
 from evoensemble.tables._body import Body
 from evoensemble.tables._cells import choose_decimal
+from evoensemble.tables._count import count_byte
 from evoensemble.tables._header import find_header
 from evoensemble.tables._limits import require_width
 from evoensemble.tables._numbers import is_number
@@ -29,6 +30,21 @@ _MOST_LINES, _FEWEST_LINES, _SAMPLE_SIZE = 1000, 60, 2**17
 def open_delimited(data: bytes, request: Request, guesses: dict[str, Any]) -> Opened:
     if data.endswith(b"\n\n"):
         data = data.rstrip(b"\n")
+    body = find_layout(data, request)
+    return Opened(body.names, body.load, guesses | layout_guesses(body), body.header is not None)
+
+
+def layout_guesses(body: Body) -> dict[str, Any]:
+    return {"sep": body.sep, "decimal": body.decimal, "header": body.header and body.header.line}
+
+
+def holds_sample(data: bytes, request: Request) -> bool:
+    """Whether a file's start has more lines than its layout is worked out from."""
+    lines = _first_lines(data, max((request.header or 0) - 1, 0))
+    return len(lines) + 2 < count_byte(data, b"\n")
+
+
+def find_layout(data: bytes, request: Request) -> Body:
     sep = request.sep
     if hint := _SEP_LINE.match(data):
         sep, data = sep or hint[1].decode("latin-1"), data[hint.end() - 1 :]
@@ -55,9 +71,7 @@ def open_delimited(data: bytes, request: Request, guesses: dict[str, Any]) -> Op
     _note_layout(header, [record for record in sample[:start] if record is not header], request)
     decimal = choose_decimal(chain.from_iterable(row.cells for row in rows), sep, request)
     first_line = sample[start - 1].end + 1 if start else rows[0].line
-    body = Body(data, sep, decimal, first_line, names, header, rows, request)
-    guesses = guesses | {"sep": sep, "decimal": decimal, "header": header and header.line}
-    return Opened(names, body.load, guesses, has_header=header is not None)
+    return Body(data, sep, decimal, first_line, names, header, rows, request)
 
 
 def _first_lines(data: bytes, above: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Telling a file's format from its content, and opening workbooks and Parquet files."""
+"""Telling a file's format from its content, and opening workbooks."""
 
 import codecs
 import csv
@@ -11,16 +11,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from evoensemble._errors import InputError, listing
 from evoensemble.tables import _limits
 from evoensemble.tables._arff import is_arff, open_arff
 from evoensemble.tables._delimited import open_delimited
-from evoensemble.tables._inputs import distinct
-from evoensemble.tables._source import DAMAGED, import_extra, read_bytes, to_utf8, unpack
-from evoensemble.tables._table import Opened, Request, Rows, Wanted
+from evoensemble.tables._parquet import open_parquet
+from evoensemble.tables._source import (
+    DAMAGED,
+    archive_members,
+    import_extra,
+    read_bytes,
+    to_utf8,
+    unpack,
+)
+from evoensemble.tables._table import Opened, Request
 from evoensemble.tables._words import as_text, match_names
 
 _OTHER_FORMATS = {
@@ -40,9 +44,16 @@ _OTHER_FORMATS = {
 }
 
 
+def may_be_text(start: bytes) -> bool:
+    return not start.startswith((b"PK\x03\x04", b"PAR1", *_OTHER_FORMATS))
+
+
 def open_file(source: Any, request: Request) -> Opened:
-    data = read_bytes(source)
     path = Path(source) if isinstance(source, str | os.PathLike) and source != "-" else None
+    return open_content(read_bytes(source), path, request)
+
+
+def open_content(data: bytes, path: Path | None, request: Request) -> Opened:
     if data.startswith(b"PK\x03\x04"):
         data, is_workbook = _from_archive(data)
         if is_workbook:
@@ -50,7 +61,7 @@ def open_file(source: Any, request: Request) -> Opened:
     if request.sheet is not None:
         raise InputError("--sheet is for workbooks, and this is not one")
     if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        return _open_parquet(data)
+        return open_parquet(data)
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic):
             raise InputError(f"it is {kind}; save the table as CSV, xlsx or Parquet")
@@ -74,11 +85,7 @@ def _from_archive(data: bytes) -> tuple[bytes, bool]:
     """A workbook as it is, or the one file that a zip archive holds."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = [
-                member
-                for member in archive.infolist()
-                if not member.is_dir() and not member.filename.startswith("__MACOSX/")
-            ]
+            members = archive_members(archive)
             if len(members) == 1:
                 return unpack(archive.open(members[0])), False
     except InputError:
@@ -158,44 +165,3 @@ def _cell_text(value: Any, decimal: str) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return "" if value is None else " ".join(str(value).splitlines())
-
-
-def _open_parquet(data: bytes) -> Opened:
-    arrow = import_extra("pyarrow", "parquet")
-    parquet = import_extra("pyarrow.parquet", "parquet")
-    try:
-        file = parquet.ParquetFile(arrow.BufferReader(data))
-        size = file.metadata
-        _limits.require_width(size.num_columns)
-        _limits.require_memory(16 * size.num_rows * size.num_columns)
-        table = file.read()
-        names = [name for name in table.column_names if not name.startswith("__index_level_")]
-        # A named index is written last, where it would pass for the target.
-        index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-        names.sort(key=lambda name: name not in index)
-        order = {name: iter(table.schema.get_all_field_indices(name)) for name in names}
-        columns = [table.column(next(order[name])) for name in names]
-        series = [column.to_pandas(integer_object_nulls=True) for column in columns]
-    except InputError:
-        raise
-    except (arrow.ArrowException, OSError, ValueError) as error:
-        raise InputError(
-            f"the Parquet file is damaged or cut short ({type(error).__name__})"
-        ) from None
-    if not table.num_rows or not names:
-        raise InputError("the file has a header but no rows")
-
-    def load(wanted: Wanted) -> Rows:
-        arrays = []
-        for position, (name, column) in enumerate(zip(names, series, strict=True)):
-            if column.dtype == object and position in wanted.verbatim:
-                codes, values = distinct(column, name)
-                column = pd.array([as_text(value) for value in values], "str").take(
-                    codes, allow_fill=True
-                )
-            elif column.dtype == object and arrow.types.is_integer(columns[position].type):
-                column = column.astype(float)
-            arrays.append(column)
-        return Rows(arrays, np.arange(1, table.num_rows + 1))
-
-    return Opened(names, load, {"format": "parquet"})

@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
+from evoensemble.tables._check_cells import CellCheck
 from evoensemble.tables._formats import open_file
-from evoensemble.tables._inputs import is_numeric
 from evoensemble.tables._labels import read_labels, typed_labels
-from evoensemble.tables._rule import StrayTextError
 from evoensemble.tables._schema import Schema
-from evoensemble.tables._table import Opened, Request, Table, Wanted
+from evoensemble.tables._table import Opened, Request, Rows, Table, Wanted
 from evoensemble.tables._words import as_text, counted, find_column, fold, match_names, unique_names
 
 Source = str | os.PathLike[str] | IO[Any]
@@ -122,29 +120,45 @@ def read_for(
     `match_labels` for class codes. Columns that were dropped at fit time, such as ids, may be
     absent, and stay as they are written.
     """
-    keep_text, known_classes = list(keep_text), [as_text(label) for label in classes]
-    categories = (level for rule in schema.rules.values() for level in rule.categories)
+    known_classes = [as_text(label) for label in classes]
     with reading(source, options) as (name, request):
-        request = replace(
-            request,
-            known_names=(*schema.columns, *([target] if target else [])),
-            known_values=frozenset(map(fold, (*categories, *known_classes))),
-            known_decimal=schema.decimal,
-        )
+        request = expecting(request, schema, target, known_classes)
         opened = open_table(source, request)
-        names = _fit_time_names(schema, opened, target, keep_text, request.notes)
-        target = target if target in names else None
-        verbatim = {find_column(column, names) for column in keep_text}
-        verbatim |= {column for column, rule in schema.rules.items() if rule.kind == "dropped"}
-        text = {column for column, rule in schema.rules.items() if rule.categories or rule.parts}
-        table = load_table(replace(opened, names=names), name, text, verbatim, target)
+        opened, wanted = as_at_fit_time(opened, schema, target, keep_text, request.notes)
+        target = target if target in opened.names else None
+        table = table_of(opened, name, all_rows(opened, wanted))
         frame, labels = table.frame, None
         if target is not None:
             labels = read_labels(frame.pop(target), request.notes, known_classes or None)
             labels.attrs = {}
-        _check_cells(schema, table, request.notes)
+        cells = CellCheck(schema)
+        cells.check(table)
+        cells.report(request.notes)
         n_unlabelled = 0 if labels is None else int(labels.isna().sum())
         return replace(table, target=target, labels=labels, n_unlabelled=n_unlabelled)
+
+
+def expecting(request: Request, schema: Schema, target: str | None, classes: list[str]) -> Request:
+    categories = (level for rule in schema.rules.values() for level in rule.categories)
+    return replace(
+        request,
+        known_names=(*schema.columns, *([target] if target else [])),
+        known_values=frozenset(map(fold, (*categories, *classes))),
+        known_decimal=schema.decimal,
+    )
+
+
+def as_at_fit_time(
+    opened: Opened, schema: Schema, target: str | None, keep_text: Iterable[str], notes: list[str]
+) -> tuple[Opened, Wanted]:
+    """The file with the model's names for its columns, and how to read those."""
+    keep_text = list(keep_text)
+    names = _fit_time_names(schema, opened, target, keep_text, notes)
+    verbatim = {find_column(column, names) for column in keep_text}
+    verbatim |= {column for column, rule in schema.rules.items() if rule.kind == "dropped"}
+    text = {column for column, rule in schema.rules.items() if rule.categories or rule.parts}
+    wanted = _wanted(names, text, verbatim, target if target in names else None)
+    return replace(opened, names=names), wanted
 
 
 @contextmanager
@@ -186,7 +200,10 @@ def _request(
 
 
 def open_table(source: Source, request: Request) -> Opened:
-    opened = open_file(source, request)
+    return with_unique_names(open_file(source, request), request)
+
+
+def with_unique_names(opened: Opened, request: Request) -> Opened:
     names = unique_names(opened.names)
     if renamed := [new for old, new in zip(opened.names, names, strict=True) if old and old != new]:
         request.notes.append(f"repeated column names are numbered: {listing(renamed)}")
@@ -196,12 +213,24 @@ def open_table(source: Source, request: Request) -> Opened:
 def load_table(
     opened: Opened, name: str, text: set[str], verbatim: set[str], target: str | None = None
 ) -> Table:
-    def positions(chosen: set[str]) -> set[int]:
-        return {position for position, column in enumerate(opened.names) if column in chosen}
+    return table_of(opened, name, all_rows(opened, _wanted(opened.names, text, verbatim, target)))
 
-    label = None if target is None else opened.names.index(target)
+
+def _wanted(names: list[str], text: set[str], verbatim: set[str], target: str | None) -> Wanted:
+    def positions(chosen: set[str]) -> set[int]:
+        return {position for position, column in enumerate(names) if column in chosen}
+
+    label = None if target is None else names.index(target)
     kept = verbatim if target is None else verbatim | {target}
-    rows = opened.load(Wanted(positions(text), positions(kept), label))
+    return Wanted(positions(text), positions(kept), label)
+
+
+def all_rows(opened: Opened, wanted: Wanted) -> Rows:
+    assert opened.load is not None
+    return opened.load(wanted)
+
+
+def table_of(opened: Opened, name: str, rows: Rows) -> Table:
     frame = pd.DataFrame(dict(zip(opened.names, rows.columns, strict=True)), copy=False)
     if rows.weights is not None:
         frame.attrs["weights"] = rows.weights
@@ -244,24 +273,3 @@ def _fit_time_names(
         f"it has {counted(len(names), 'column')} and no header that names the model's "
         f"{len(schema.columns)}: {listing(schema.columns)}"
     )
-
-
-def _check_cells(schema: Schema, table: Table, notes: list[str]) -> None:
-    """Meet stray text here, where its line is known."""
-    for name in schema.used_columns:
-        rule, column = schema.rule(name), table.frame[name]
-        if rule.lenient or (rule.kind == "number" and is_numeric(column.dtype)):
-            continue
-        try:
-            features = rule.apply(column, name, table.guesses.get("decimal", schema.decimal))
-        except StrayTextError as error:
-            raise InputError(f"line {table.lines[error.row]}: {error}") from None
-        if rule.kind == "number":
-            table.frame[name] = features[0]
-        elif rule.kind == "category":
-            unseen = column[np.isnan(features[0]) & column.notna().to_numpy()]
-            if len(unseen) * 2 > len(column):
-                notes.append(
-                    f"column {name!r} mostly has categories that the model has not seen, which "
-                    f"count as missing: {listing(unseen.unique(), 3)}"
-                )

@@ -1,5 +1,6 @@
 """How one column becomes features."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -17,6 +18,23 @@ from evoensemble.tables._words import MISSING_NUMBERS, Vocabulary, as_text, quot
 
 USED = ("number", "category", "date")
 LEFT_OUT = ("dropped", "identifier", "constant", "text")
+
+
+@dataclass
+class Strays:
+    """A count of one column's stray text, over the chunks of a file."""
+
+    first_row: int = 0  # the rows above it have been counted before
+    count: int = 0
+    held: str = ""
+    example: str = ""
+
+    def report(self, name: str, n_rows: int) -> None:
+        if self.count:
+            notify(
+                f"column {name!r} holds {self.held}; other text, such as {self.example}, is taken "
+                f"as missing ({self.count:,} of {n_rows:,} rows)"
+            )
 
 
 @record("column_rule")
@@ -59,14 +77,16 @@ class ColumnRule:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.categories)
 
-    def apply(self, column: pd.Series, name: str, decimal: str) -> list[np.ndarray]:
-        """The column's features, as float64."""
+    def apply(
+        self, column: pd.Series, name: str, decimal: str, tally: Strays | None = None
+    ) -> list[np.ndarray]:
+        """The column's features, as float64. A `tally` takes the place of a notice."""
         if self.kind == "category":
             codes, values = distinct(column, name)
             found = spread([self.vocabulary.find(value) for value in values], codes, -1)
             return [np.where(found < 0, np.nan, found)]
         if self.kind == "date":
-            moments = self.moments(column, name)
+            moments = self.moments(column, name, tally)
             return [date_part(moments, part) for part in self.parts]
         if is_numeric(column.dtype):
             return [column.to_numpy(np.float64, na_value=np.nan)]
@@ -74,10 +94,10 @@ class ColumnRule:
             return [column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)]
         codes, values = distinct(column, name)
         numbers = as_numbers(values, decimal)
-        self._meet_strays(name, "numbers", values, numbers.stray, codes)
+        self._meet_strays(name, "numbers", values, numbers.stray, codes, tally)
         return [spread(numbers.values, codes)]
 
-    def moments(self, column: pd.Series, name: str) -> np.ndarray:
+    def moments(self, column: pd.Series, name: str, tally: Strays | None = None) -> np.ndarray:
         if is_date(column.dtype):
             return to_utc(column)
         codes, values = distinct(column, name)
@@ -94,21 +114,28 @@ class ColumnRule:
             texts[i].strip().lower() not in MISSING_NUMBERS for i in np.flatnonzero(stray)
         ]
         held = {"dmy": "day-first dates", "mdy": "month-first dates"}.get(self.order, "dates")
-        self._meet_strays(name, held, texts, stray, codes)
+        self._meet_strays(name, held, texts, stray, codes, tally)
         return spread(moments, codes, np.datetime64("NaT", "us"))
 
     def _meet_strays(
-        self, name: str, held: str, values: list[Any], stray: np.ndarray, codes: np.ndarray
+        self,
+        name: str,
+        held: str,
+        values: list[Any],
+        stray: np.ndarray,
+        codes: np.ndarray,
+        tally: Strays | None,
     ) -> None:
         if not stray.any() or not len(rows := np.flatnonzero(spread(stray, codes, False))):
             return
         value = quoted(values[codes[rows[0]]])
         if not self.lenient:
             raise StrayTextError(f"column {name!r} should hold {held}, but has {value}", rows[0])
-        notify(
-            f"column {name!r} holds {held}; other text, such as {value}, is taken as missing "
-            f"({len(rows):,} of {len(codes):,} rows)"
-        )
+        strays = tally or Strays()
+        strays.count += int((rows >= strays.first_row).sum())
+        strays.held, strays.example = held, strays.example or value
+        if tally is None:
+            strays.report(name, len(codes))
 
 
 class StrayTextError(InputError):

@@ -11,6 +11,8 @@ import re
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from evoensemble.tables import _limits
 from evoensemble.tables._count import count_byte
 from evoensemble.tables._words import quoted
 
-_PACKERS: dict[bytes, Any] = {
+PACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
@@ -55,7 +57,7 @@ def read_bytes(source: Any) -> bytes:
         data = path.read_bytes()
     else:
         raise InputError(f"expected a path or an open file, not a {type(source).__name__}")
-    for magic, opener in _PACKERS.items():
+    for magic, opener in PACKERS.items():
         if data.startswith(magic):
             return unpack(opener(io.BytesIO(data)))
     return data
@@ -64,39 +66,57 @@ def read_bytes(source: Any) -> bytes:
 def unpack(stream: Any) -> bytes:
     limit = min(_limits.MAX_UNPACKED_TEXT, _limits.memory_size() / 4)
     unpacked = io.BytesIO()
+    with damage_reported(), stream:
+        while block := stream.read(2**24):
+            unpacked.write(block)
+            if unpacked.tell() > limit:
+                raise InputError(
+                    f"it unpacks to more than the limit of {limit / _limits.GIB:.1f} GiB"
+                )
+    return unpacked.getvalue()
+
+
+@contextmanager
+def damage_reported() -> Iterator[None]:
     try:
-        with stream:
-            while block := stream.read(2**24):
-                unpacked.write(block)
-                if unpacked.tell() > limit:
-                    raise InputError(
-                        f"it unpacks to more than the limit of {limit / _limits.GIB:.1f} GiB"
-                    )
+        yield
     except DAMAGED as error:
         raise InputError(f"the compressed file is damaged or cut short ({error})") from None
-    return unpacked.getvalue()
+
+
+def archive_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    members = (member for member in archive.infolist() if not member.is_dir())
+    return [member for member in members if not member.filename.startswith("__MACOSX/")]
+
+
+def named_encoding(start: bytes, encoding: str | None) -> str | None:
+    """The encoding that a file's first bytes or the user name."""
+    marked = next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
+    name = marked or encoding or _wide_encoding(start[:4096])
+    if not (name or "").startswith(("utf-16", "utf-32")) and not encoding:
+        head = start[:4096]
+        if len(_CONTROLS.findall(head)) > max(2, len(head) / 20):
+            raise InputError("it is not a text table, a Parquet file or an xlsx workbook")
+    try:
+        "".encode(name or "utf-8")
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {name!r} is not a known text encoding") from None
+    return name
 
 
 def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> tuple[bytes, str]:
     """The text in UTF-8 with \\n line ends, and the encoding that it came in."""
-    marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    name = marked or encoding or _wide_encoding(data[:4096])
-    if not (name or "").startswith(("utf-16", "utf-32")) and not encoding:
-        head = data[:4096]
-        if len(_CONTROLS.findall(head)) > max(2, len(head) / 20):
-            raise InputError("it is not a text table, a Parquet file or an xlsx workbook")
+    name = named_encoding(data, encoding)
     try:
         if name not in (None, "utf-8"):
             data = data.decode(name).encode("utf-8", "replace")
         elif not data.isascii():
             data.decode("utf-8")
-    except LookupError:
-        raise InputError(f"--encoding {name!r} is not a known text encoding") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         if name is not None:
             raise InputError(f"line {line} is not {name} text; set --encoding") from None
-        data, name = _western(data, line, notes), "cp1252"
+        data, name = western(data, line, notes), "cp1252"
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
     # A large file keeps its Windows line ends, which the parsers take: replacing them is slow.
     if b"\r" in data and (len(data) < 2**20 or count_byte(data, b"\r") != count_byte(data, b"\n")):
@@ -114,7 +134,7 @@ def _wide_encoding(head: bytes) -> str | None:
     return None
 
 
-def _western(data: bytes, line: int, notes: list[str]) -> bytes:
+def western(data: bytes, line: int, notes: list[str], above: int = 0) -> bytes:
     """Short texts do not tell code pages apart, so take the commonest and show the result."""
     try:
         text = data.decode("cp1252")
@@ -122,7 +142,7 @@ def _western(data: bytes, line: int, notes: list[str]) -> bytes:
         raise InputError(
             f"line {line} is neither UTF-8 nor cp1252 text; name the code page with --encoding"
         ) from None
-    word = re.search(r"\w{0,20}[^\x00-\x7f]+\w{0,20}", text.split("\n", line)[line - 1])
+    word = re.search(r"\w{0,20}[^\x00-\x7f]+\w{0,20}", text.split("\n", line)[line - above - 1])
     notes.append(
         f"it is not UTF-8, so it is read as cp1252, where line {line} has "
         f"{quoted(word[0] if word else '')}; set --encoding if that looks wrong"

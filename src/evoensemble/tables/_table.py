@@ -1,6 +1,6 @@
 """A table on its way in from a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,17 +38,22 @@ class Rows:
     columns: list[Any]  # an array for each name
     lines: np.ndarray
     weights: np.ndarray | None = None
+    n_repeated: int = 0  # of a chunk: how many of the file's first rows stand before its own
 
 
 @dataclass(frozen=True)
 class Opened:
-    """A file whose column names are known. `load` reads the rows."""
+    """A file whose column names are known. `load` reads the rows.
+
+    A file that was opened in chunks has `chunks` instead.
+    """
 
     names: list[str]
-    load: Callable[[Wanted], Rows]
+    load: Callable[[Wanted], Rows] | None
     guesses: dict[str, Any]
     has_header: bool = True
     target: str | None = None
+    chunks: Callable[[Wanted], Iterator[Rows]] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,8 @@ import io
 import os
 import re
 import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,27 +24,35 @@ _UNWRITABLE = (".xls", ".ods", ".zip", ".bz2", ".xz", ".arff", ".json", ".npy", 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
     """Write CSV to stdout (None or "-"), or to `path` in the format that its suffix names."""
+    write_chunks([frame], path)
+
+
+def write_chunks(chunks: Iterable[pd.DataFrame], path: str | os.PathLike[str] | None) -> None:
+    """As `write_table`, for a table that comes as one or more frames."""
+    rest = iter(chunks)
+    frames = chain([next(rest)], rest)  # a fault in making the first is not the output's
     if path is None or os.fspath(path) == "-":
         sys.stdout.flush()
-        if hasattr(sys.stdout, "buffer"):  # UTF-8 whatever the locale
-            _write_text(frame, sys.stdout.buffer, ",")
-        else:
-            _escaped(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
-        sys.stdout.flush()
+        for text in _texts(frames, ","):
+            if hasattr(sys.stdout, "buffer"):  # UTF-8 whatever the locale
+                sys.stdout.buffer.write(text)
+            else:
+                sys.stdout.write(text.decode())
+            sys.stdout.flush()
         return
     check_output(path)
     name = Path(path).name.lower()
     sep = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
     with atomic_write(path) as stream:
         if name.endswith((".parquet", ".pq")):
-            frame.to_parquet(stream, index=False)
+            _write_parquet(frames, stream)
         elif name.endswith(".xlsx"):
-            _write_workbook(frame, stream)
+            _write_workbook(_one_sheet(frames), stream)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
-                _write_text(frame, packed, sep)
+                packed.writelines(_texts(frames, sep))
         else:
-            _write_text(frame, stream, sep)
+            stream.writelines(_texts(frames, sep))
 
 
 def check_output(path: str | os.PathLike[str]) -> None:
@@ -76,19 +86,42 @@ def _escaped(frame: pd.DataFrame) -> pd.DataFrame:
     return safe
 
 
-def _write_text(frame: pd.DataFrame, stream: Any, sep: str) -> None:
-    safe = _escaped(frame)
-    for start in range(0, max(len(safe), 1), 50_000):
-        # Python's csv quotes a carriage return only if the line ends have one too.
-        block = safe.iloc[start : start + 50_000]
-        text = block.to_csv(sep=sep, index=False, header=not start, lineterminator="\n")
-        stream.write(text.replace("\r", " ").encode("utf-8", "replace"))
+def _texts(frames: Iterable[pd.DataFrame], sep: str) -> Iterator[bytes]:
+    header = True
+    for safe in map(_escaped, frames):
+        for start in range(0, max(len(safe), 1), 50_000):
+            # Python's csv quotes a carriage return only if the line ends have one too.
+            block = safe.iloc[start : start + 50_000]
+            text = block.to_csv(sep=sep, index=False, header=header, lineterminator="\n")
+            yield text.replace("\r", " ").encode("utf-8", "replace")
+            header = False
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
+    arrow, parquet = (import_extra(name, "parquet") for name in ("pyarrow", "pyarrow.parquet"))
+    tables = (arrow.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    schema = first.schema
+    for index, field in enumerate(first.schema):
+        if arrow.types.is_dictionary(field.type):  # a later chunk may have more categories
+            wide = arrow.dictionary(arrow.int32(), field.type.value_type, field.type.ordered)
+            schema = schema.set(index, field.with_type(wide))
+    with parquet.ParquetWriter(stream, schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(schema))
+
+
+def _one_sheet(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    kept = []
+    for frame in frames:
+        kept.append(frame)
+        if sum(map(len, kept)) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+            raise InputError("the table is larger than a worksheet; write .csv or .parquet instead")
+    return pd.concat(kept)
 
 
 def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:
     openpyxl = import_extra("openpyxl", "excel")
-    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
-        raise InputError("the table is larger than a worksheet; write .csv or .parquet instead")
     rows = [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy()]
     for value in (value for row in rows for value in row if isinstance(value, str)):
         if openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(value):
