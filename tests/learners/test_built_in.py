@@ -1,4 +1,6 @@
+import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,8 +8,10 @@ from scipy import sparse
 from sklearn.datasets import make_blobs
 from threadpoolctl import threadpool_limits
 
+from evoensemble import InputError
 from evoensemble.learners import _forests, _kernels, _neural, _paper
 from evoensemble.learners._frozen._layers import KernelTable
+from evoensemble.learners._named import OPTIONAL
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import StepsAside
 from evoensemble.learners._sample import Sample
@@ -18,7 +22,7 @@ LEARNERS = {
     f"{pool}-{learner.name}": learner
     for pool in ("default", "paper")
     for learner in resolve_pool(pool)
-}
+} | {learner.name: learner for learner in OPTIONAL}
 EVERY_LEARNER = pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
 
 
@@ -27,6 +31,7 @@ def small_forests_on_one_thread():
     with pytest.MonkeyPatch.context() as patch, threadpool_limits(1):
         for module in (_forests, _paper):
             patch.setattr(module, "N_TREES", 8)
+        patch.setattr(_neural, "_MOST_ROW_VISITS", 20_000)
         yield
 
 
@@ -163,6 +168,29 @@ def test_the_network_for_large_tables_learns(monkeypatch):
     monkeypatch.setattr(_neural, "_FULL_BATCH_ROWS", 10)
     features, y = blobs([100, 100, 100])
     assert (fit_and_score(LEARNERS["default-mlp"], features, y, 3).argmax(1) == y).mean() > 0.95
+
+
+def test_a_large_table_is_sampled_before_it_is_encoded():
+    features, y = blobs([900, 90, 3])
+    model = replace(LEARNERS["default-knn"], most_rows=100).fit(features, y, None, 3, 0)
+    table = model.stages[0]
+    assert len(table.rows) < 120
+    shares = np.bincount(table.labels, table.weights) / table.weights.sum()
+    np.testing.assert_allclose(shares, np.bincount(y) / len(y))
+
+
+def test_a_learner_reads_only_its_own_columns():
+    features, y = blobs([30, 30])
+    model = replace(LEARNERS["default-lgbm"], columns=(0, 2)).fit(features, y, None, 2, 0)
+    assert model.encoding.numeric.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("name", ["catboost", "xgboost"])
+def test_a_missing_booster_names_its_extra(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, name, None)
+    assert name not in [learner.name for learner in resolve_pool("best")]
+    with pytest.raises(InputError, match=r"pip install \"\.\[boosting\]"):
+        resolve_pool([name])
 
 
 def test_thinning_keeps_every_class_and_its_share_of_the_weight():

@@ -44,7 +44,7 @@ def test_a_list_takes_every_kind_of_entry():
 @pytest.mark.parametrize(
     ("estimators", "message"),
     [
-        ("best", "unknown pool 'best'.*'default'"),
+        ("finest", "unknown pool 'finest'.*'default'"),
         ("homogeneous:lgbm", "'homogeneous:rf'"),
         (["forest"], "unknown learner 'forest'"),
         ([], "list of"),

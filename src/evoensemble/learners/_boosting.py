@@ -7,27 +7,62 @@ import lightgbm
 import numpy as np
 
 from evoensemble.learners._built_in import Stages
+from evoensemble.learners._categories import with_category_values
 from evoensemble.learners._frozen._trees import IN_SET, Trees
 from evoensemble.learners._sample import Sample
 
-_REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
+REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
 _MOST_TREES = 6000
 _STRIDE = 4  # rounds between looks at the held-out loss
 
 
+def shaped_trees(
+    sample: Sample,
+    *,
+    leaves: float = 1,
+    rate: float = 1,
+    leaf_rows: float = 1,
+    bins: int = 1,
+    columns: float = 0.5,
+    l2: float = 1,
+    random_splits: bool = False,
+    category_values: bool = False,
+) -> Stages:
+    """Boosting in another shape. The first four settings scale what the table's size decides."""
+    front, sample = with_category_values(sample) if category_values else ((), sample)
+    settings = _settings(sample, quick=False)
+    settings |= {
+        "num_leaves": max(round(leaves * settings["num_leaves"]), 2),
+        "learning_rate": rate * settings["learning_rate"],
+        "min_data_in_leaf": max(round(leaf_rows * settings["min_data_in_leaf"]), 1),
+        "max_bin": bins * (settings["max_bin"] + 1) - 1,
+        "feature_fraction_bynode": columns,
+        "lambda_l2": l2,
+        "extra_trees": random_splits,
+    }
+    return (*front, *_early_stopped(sample, settings, quick=False))
+
+
 def boosted_trees(sample: Sample, *, quick: bool = False) -> Stages:
+    return _early_stopped(sample, _settings(sample, quick), quick)
+
+
+def most_rounds(sample: Sample) -> int:
+    return min(_MOST_TREES // sample.n_classes + 40, 1000)
+
+
+def _early_stopped(sample: Sample, settings: dict[str, Any], quick: bool) -> Stages:
     """Stop where held-out log-loss is least, then fit that many rounds on all the rows."""
-    settings = _settings(sample, quick)
     data = _dataset(sample, settings)
     if data is None:
-        return (_single_leaf(sample),)
-    refit = len(sample) < _REFIT_BELOW
+        return (class_share_leaf(sample),)
+    refit = len(sample) < REFIT_BELOW
     splits = sample.splits(5 if refit else 10, enough=1 if quick else 700 // sample.n_classes)[:3]
     boosters = []
     for train, held in splits:
         boosters.append(lightgbm.Booster(settings, data.subset(train.tolist())))
         boosters[-1].add_valid(data.subset(held.tolist()), "held")
-    most = min(_MOST_TREES // sample.n_classes + 40, 150 if quick else 1000)
+    most = min(most_rounds(sample), 150) if quick else most_rounds(sample)
     rounds = _best_round(boosters, most, round(1.5 / settings["learning_rate"])) if splits else 20
     if refit or not splits:
         boosters, rounds = [lightgbm.Booster(settings, data)], round(1.1 * rounds)
@@ -93,7 +128,7 @@ def _dataset(sample: Sample, settings: dict[str, Any]) -> lightgbm.Dataset | Non
     return data if any(data.feature_num_bin(column) for column in range(sample.width)) else None
 
 
-def _single_leaf(sample: Sample) -> Trees:
+def class_share_leaf(sample: Sample) -> Trees:
     """The class shares, as a tree, since no other stage accepts NaN."""
     return Trees(
         roots=np.array([~0], np.int32),

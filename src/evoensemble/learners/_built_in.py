@@ -31,6 +31,10 @@ class BuiltIn:
     halves : int or None
         If set, it fits on a random half of the rows, and on the half of the features that this
         seed picks.
+    most_rows : int or None
+        If set, a larger table is sampled down to about this many rows before it is encoded.
+    columns : tuple of int, or None
+        If set, it sees only these features.
     """
 
     name: str
@@ -40,14 +44,15 @@ class BuiltIn:
     effort: float
     takes_sparse: bool = False
     halves: int | None = None
+    most_rows: int | None = None
+    columns: tuple[int, ...] | None = None
 
     def expected_seconds(self, features: Features, n_classes: int) -> float:
         """A guess from sizes alone. It schedules the work and never changes a result."""
         rows = max(len(features), 1)
         cells = features.values.size + rows * np.minimum(features.n_categories, 64).sum() / 2
-        return float(
-            self.effort * (0.3 + 0.35 * (rows / 1e3 + cells / 2e4)) * (n_classes / 2) ** 0.7
-        )
+        work = (rows / 1e3 + cells / 2e4) * min((self.most_rows or rows) / rows, 1)
+        return float(self.effort * (0.3 + 0.35 * work) * (n_classes / 2) ** 0.7)
 
     def fit(
         self,
@@ -60,14 +65,17 @@ class BuiltIn:
         if features.is_sparse and not self.takes_sparse:
             raise StepsAside("it needs dense input, and the table is sparse")
         weights = np.ones(len(y)) if weights is None else weights / max(weights.max(), 1e-300)
-        rows, columns = np.flatnonzero(weights > 1e-12), None
+        rows = np.flatnonzero(weights > 1e-12)
+        columns = None if self.columns is None else np.array(self.columns, np.intp)
         if self.halves is not None:
             rows = rows[_half(len(rows), seed)]
             columns = _half(features.values.shape[1], self.halves)
-        if len(rows) < len(y):
-            features = Features(features.values[rows], features.n_categories, features.names)
-            y, weights = y[rows], weights[rows]
-        seen, indices = np.unique(y, return_inverse=True)
+        seen, indices = np.unique(y[rows], return_inverse=True)
+        kept = Sample(rows, indices, weights[rows], len(seen), seed)
+        kept = kept.at_most(self.most_rows or len(rows))
+        if len(kept) < len(y):
+            features = Features(features.values[kept.X], features.n_categories, features.names)
+        y, indices, weights = y[kept.X], kept.y, kept.weights
         encoding = fit_encoding(features, self.style, columns) if len(seen) > 1 else None
         if encoding is None or encoding.n_outputs == 0:
             return constant_model(features, y, weights, n_classes, self.link)

@@ -10,7 +10,6 @@ from evoensemble.learners._frozen._encoding import DenseEncoding, Encoding, Spar
 from evoensemble.learners._frozen._model import chunks
 from evoensemble.tables._features import Features
 
-_MOST_CODES = 250  # a column's categories, for learners that split on them directly
 _MOST_INDICATORS = 64  # a column's one-hot width
 _INDICATOR_CELLS = 20_000_000  # rows times one-hot columns, over the table
 _HEAVY_TAILS = 8.0  # kurtosis; a normal column has 3
@@ -25,9 +24,11 @@ class Style:
     mark_missing: bool = True
     scale_numbers: bool = True
     scale_indicators: bool = False
+    most_codes: int = 250  # a column's categories, where they pass through
 
 
 NATIVE = Style(one_hot=False, compress_tails=True, mark_missing=False)
+EVERY_CODE = replace(NATIVE, most_codes=50_000)
 COMPRESSED = Style(compress_tails=True)
 STANDARD = Style()
 UNSCALED = Style(scale_numbers=False)
@@ -61,7 +62,7 @@ def encode(encoding: Encoding, features: Features) -> Any:
 
 
 def _lay_out(features: Features, style: Style, columns: np.ndarray) -> DenseEncoding:
-    most = _MOST_CODES
+    most = style.most_codes
     if style.one_hot:
         cells = len(features) * max(int(np.count_nonzero(features.n_categories[columns])), 1)
         most = min(max(_INDICATOR_CELLS // cells, 4), _MOST_INDICATORS)

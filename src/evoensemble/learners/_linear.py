@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 from evoensemble.learners._built_in import Stages, dense_layer
 from evoensemble.learners._frozen._layers import DenseLayer
-from evoensemble.learners._frozen._model import chunks
 from evoensemble.learners._protocol import StepsAside
 from evoensemble.learners._sample import Sample, descend, held_out
+from evoensemble.learners._steps import soft_steps
 
 _STRENGTHS = (0.002, 0.01, 0.05, 0.25, 1.25, 6.0, 30.0, 150.0, 750.0)
 _MOST_NEWTON_WORK = 100_000_000  # below it, a few Newton steps beat many small ones
@@ -37,33 +37,10 @@ def additive(sample: Sample) -> Stages:
     """A smooth curve a column: logistic regression on soft steps at the column's quantiles."""
     if sample.width > 400:
         raise StepsAside("it would need too many terms for over 400 encoded columns")
-    steps = _soft_steps(sample.at_most(5000))
-    sample = sample.at_most(_MOST_STEP_CELLS // steps.n_outputs)
-    expanded = np.empty((len(sample), steps.n_outputs), np.float32)
-    for rows in chunks(len(sample), steps.n_outputs):
-        expanded[rows] = steps.apply(sample.X[rows])
-    return (steps, *logistic(replace(sample, X=expanded)))
-
-
-def _soft_steps(sample: Sample) -> DenseLayer:
-    n_knots = int(np.clip(len(sample) ** (1 / 3) / 2, 3, 8))
-    columns, knots, widths = [], [], []
-    for column, values in enumerate(sample.X.T):
-        levels = np.unique(values).astype(np.float64)
-        places = np.array([(levels[0] + levels[-1]) / 2])
-        width = [max(levels[-1] - levels[0], 1e-3)]
-        if len(levels) > 2:
-            edges = np.quantile(values, np.linspace(0.01, 0.99, n_knots + 1))
-            edges = np.unique(edges) if edges[0] < edges[-1] else levels[[0, -1]]
-            # The last step is so wide that it is all but the column itself.
-            places = np.append((edges[1:] + edges[:-1]) / 2, 0.0)
-            width = [*np.maximum(np.diff(edges), 0.05), 3.0]
-        columns += [column] * len(places)
-        knots += list(places)
-        widths += width
-    weights = np.zeros((sample.width, len(columns)))
-    weights[columns, np.arange(len(columns))] = 1 / np.array(widths)
-    return DenseLayer(weights, -np.array(knots) / np.array(widths), "tanh")
+    trial = sample.at_most(5000)
+    steps = soft_steps(trial, int(np.clip(len(trial) ** (1 / 3) / 2, 3, 8)))
+    sample = sample.at_most(_MOST_STEP_CELLS // steps.layer.n_outputs)
+    return (steps.layer, *logistic(replace(sample, X=steps.of(sample.X))))
 
 
 def _solver() -> LogisticRegression:

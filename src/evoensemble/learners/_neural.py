@@ -1,23 +1,76 @@
 """Multilayer perceptrons."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._descent import Regime, train_network
 from evoensemble.learners._protocol import StepsAside
 from evoensemble.learners._sample import Sample, held_out
+from evoensemble.learners._steps import soft_steps
 
 _FULL_BATCH_ROWS = 2000
 _DECAYS = (6.0, 2.0, 0.6, 0.15, 0.03)
-_MOST_ROW_VISITS = 600_000
+_EPOCHS = 100
+_MOST_ROW_VISITS = 400_000
+_MOST_STEPPED_COLUMNS = 150
+_MOST_CELLS = 40_000_000
+_LOCAL_STEP_HEIGHT = 0.3
 
 
 def perceptron(sample: Sample) -> Stages:
+    """Strongly regularised, which suits noisy labels."""
+    if len(sample) > _FULL_BATCH_ROWS:
+        return deep_network(sample, width=0.5, dropout=0.35, decay=0.5, noise=0.05)
+    _refuse_if_wide(sample)
+    return _with_weight_decay(sample)
+
+
+def deep_network(
+    sample: Sample,
+    *,
+    width: float = 1,
+    depth: int = 2,
+    length: float = 1,
+    dropout: float = 0.15,
+    decay: float = 0.3,
+    noise: float = 0.05,
+    knots: int = 6,
+) -> Stages:
+    """A network on soft steps of the columns. `width` and `length` scale what the rows decide."""
+    _refuse_if_wide(sample)
+    trial = sample.at_most(5000)
+    stepped = knots and sample.width <= _MOST_STEPPED_COLUMNS
+    steps = soft_steps(trial, knots) if stepped else None
+    sample = sample.at_most(_MOST_CELLS // (len(steps.spans) if steps else sample.width))
+    if steps is None or steps.spans.all():
+        front, X, heights = (), sample.X.copy(), np.ones(sample.width)
+    else:
+        front, X = (steps.layer,), steps.of(sample.X)
+        heights = np.where(steps.spans > 0, steps.spans, _LOCAL_STEP_HEIGHT)
+    centre = X.mean(axis=0, dtype=np.float64)
+    X -= centre
+    X *= heights
+    units = 16 * round(width * np.clip(len(sample) ** 0.5 / 4, 4, 16))
+    visits = length * min(_EPOCHS * len(sample), max(_MOST_ROW_VISITS, 6 * len(sample)))
+    regime = Regime((units,) * depth, round(visits), dropout, decay, noise)
+    weights, biases = map(list, zip(*train_network(replace(sample, X=X), regime), strict=True))
+    weights = [_coarse(each) for each in (weights[0] * heights[:, None], *weights[1:])]
+    biases[0] = biases[0] - centre @ weights[0]
+    return (*front, *_layers(weights, biases, "relu"))
+
+
+def _refuse_if_wide(sample: Sample) -> None:
     if sample.width > 3000:
         raise StepsAside("it would be too slow on over 3,000 encoded columns")
-    if len(sample) <= _FULL_BATCH_ROWS:
-        return _with_weight_decay(sample)
-    return _with_early_stopping(sample.at_most(200_000))
+
+
+def _coarse(weights: np.ndarray) -> np.ndarray:
+    """To eight binary digits, which dropout's noise dwarfs. The file is a third of the size."""
+    fractions, exponents = np.frexp(weights.astype(np.float64))
+    return np.ldexp(np.round(256 * fractions) / 256, exponents)
 
 
 def _with_weight_decay(sample: Sample) -> Stages:
@@ -42,37 +95,6 @@ def _with_weight_decay(sample: Sample) -> Stages:
         best, least = decay, loss
     model = (folds[0][0] if folds else network()).set_params(alpha=best, max_iter=60)
     return freeze_network(model.fit(sample.X, sample.y, sample.weights))
-
-
-def _with_early_stopping(sample: Sample) -> Stages:
-    """Two hidden layers, by Adam. Each epoch is judged with a running average of the weights."""
-    splits = sample.splits(10, enough=1)
-    train, held = (sample.take(rows) for rows in splits[0]) if splits else (sample, sample)
-    model = MLPClassifier(
-        (128, 64),
-        alpha=60 / len(train),
-        batch_size=min(200, len(train)),
-        learning_rate_init=0.004,
-        random_state=np.random.RandomState(sample.seed),  # an integer would repeat one shuffle
-    )
-    best: Stages = ()
-    average: list[np.ndarray] = []
-    least, stale = np.inf, 0
-    for epoch in range(int(np.clip(_MOST_ROW_VISITS // len(train), 8, 40))):
-        model.partial_fit(train.X, train.y, train.weights, classes=np.arange(sample.n_classes))
-        latest = [*model.coefs_, *model.intercepts_]
-        kept = min(epoch / 8, 0.7)
-        average = [
-            kept * a + (1 - kept) * b for a, b in zip(average or latest, latest, strict=True)
-        ]
-        layers = _layers(average[:3], average[3:], "relu")
-        loss = held.log_loss(_logits(layers, held.X))
-        stale = 0 if loss < 0.998 * least else stale + 1
-        if loss < least or not best:
-            best, least = layers, loss
-        if stale == 4:
-            break
-    return best
 
 
 def freeze_network(model: MLPClassifier) -> Stages:

@@ -12,8 +12,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from evoensemble._errors import InputError, listing
+from evoensemble._extras import require_extra
 from evoensemble.learners._frozen._user import scoring_method
-from evoensemble.learners._named import BY_NAME, POOLS
+from evoensemble.learners._named import BY_NAME, OPTIONAL, POOLS
 from evoensemble.learners._protocol import Learner
 from evoensemble.learners._user import UserLearner, suitable_style
 
@@ -78,6 +79,8 @@ def _as_learner(name: str, entry: Any, classes: Sequence[Any]) -> Learner:
     if isinstance(entry, str):
         if entry not in BY_NAME:
             raise InputError(f"unknown learner {entry!r}; choose from {listing(BY_NAME, 30)}")
+        if BY_NAME[entry] in OPTIONAL:
+            require_extra(entry, "boosting", f"the learner {name!r} needs")
         entry = BY_NAME[entry]
     if isinstance(entry, type):
         raise InputError(f"estimator {name!r} is a class; pass an instance: {entry.__name__}()")

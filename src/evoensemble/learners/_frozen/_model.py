@@ -9,6 +9,7 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble._jit import as_argument
 from evoensemble._records import record, require
+from evoensemble.learners._frozen._categories import CategoryValues
 from evoensemble.learners._frozen._checks import require_count, require_indices
 from evoensemble.learners._frozen._encoding import Encoding, SparseEncoding
 from evoensemble.learners._frozen._layers import DenseLayer, Gaussians, KernelTable, PairwiseMargins
@@ -19,7 +20,9 @@ from evoensemble.learners._protocol import ScoreKind
 from evoensemble.tables._features import Features
 
 # Each has n_inputs, n_outputs, apply(X), and a footprint: the numbers it holds for a row.
-Stage = DenseLayer | Gaussians | KernelTable | NeighbourTable | PairwiseMargins | Trees
+Stage = (
+    CategoryValues | DenseLayer | Gaussians | KernelTable | NeighbourTable | PairwiseMargins | Trees
+)
 
 _CHUNK_CELLS = 1 << 20
 

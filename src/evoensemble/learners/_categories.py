@@ -1,0 +1,59 @@
+"""Categories as numbers: how each one's rows lean among the classes, and how common it is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evoensemble.learners._built_in import Stages
+from evoensemble.learners._frozen._categories import CategoryValues
+from evoensemble.learners._sample import Sample
+
+_FOLDS = 5
+_MOST_DIRECTIONS = 4
+_IMAGINED_ROWS = 8.0  # of the overall class shares, added to each category
+# Fewer categories stand apart by their counts alone, and so are spared the folds' noise.
+_CROSS_FIT_ABOVE = 12
+
+
+def with_category_values(sample: Sample) -> tuple[Stages, Sample]:
+    """The stage for new rows, and the sample with values that no row's own label informed."""
+    if not sample.categorical:
+        return (), sample
+    n_kept = sample.width - len(sample.categorical)
+    folds = np.random.default_rng(sample.seed).permutation(len(sample)) % _FOLDS
+    tables, columns = zip(
+        *(_column(codes, sample, folds) for codes in sample.X[:, n_kept:].T), strict=True
+    )
+    starts = np.cumsum([0, *map(len, tables)], dtype=np.int32)
+    stage = CategoryValues(n_kept, starts, np.concatenate(tables))
+    return (stage,), replace(sample, X=np.hstack([sample.X[:, :n_kept], *columns]), categorical=())
+
+
+def _column(codes: np.ndarray, sample: Sample, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    unknown, n_classes = int(np.nanmax(codes, initial=-1)) + 1, sample.n_classes
+    slots = np.where(np.isnan(codes), unknown, codes).astype(np.intp)
+
+    def counts_in(rows: np.ndarray | slice) -> np.ndarray:
+        cells = slots[rows] * n_classes + sample.y[rows]
+        return np.bincount(cells, sample.weights[rows], (unknown + 1) * n_classes).reshape(
+            -1, n_classes
+        )
+
+    counts = counts_in(slice(None))
+    totals, leanings = counts.sum(axis=1, keepdims=True), _leanings(counts)
+    _, axes = np.linalg.eigh((totals * leanings).T @ leanings)
+    directions = axes[:, ::-1][:, : min(n_classes - 1, _MOST_DIRECTIONS)]
+    table = np.hstack([leanings @ directions, np.log1p(totals)]).astype(np.float32)
+    values = table[slots]
+    for fold in range(_FOLDS if unknown > _CROSS_FIT_ABOVE else 0):
+        rows = np.flatnonzero(folds == fold)
+        others = _leanings(np.maximum(counts - counts_in(rows), 0)) @ directions
+        values[rows, :-1] = others[slots[rows]]
+    return table, values
+
+
+def _leanings(counts: np.ndarray) -> np.ndarray:
+    """Each category's class shares less the overall ones, shrunk where it has few rows."""
+    totals = counts.sum(axis=1, keepdims=True)
+    overall = counts.sum(axis=0) / max(totals.sum(), 1e-300)
+    return (counts - totals * overall) / (totals + _IMAGINED_ROWS)
