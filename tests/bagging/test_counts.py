@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
+from evoensemble.bagging._bag_job import BagFit
 from evoensemble.bagging._counts import Brier, evolve_counts
-from evoensemble.bagging._fits import BagFit
 from evoensemble.bagging._genetic import fitness
 from evoensemble.bagging._means import DEPTH, MeanTable
 from evoensemble.bagging._votes import NO_VOTE

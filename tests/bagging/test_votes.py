@@ -10,7 +10,7 @@ from sklearn.model_selection import RepeatedKFold, ShuffleSplit
 
 from evoensemble import HeterogeneousBaggingClassifier
 from evoensemble.bagging import _genetic
-from evoensemble.bagging._fits import bag_of, member_seed
+from evoensemble.bagging._bag_job import bag_of, member_seed
 from evoensemble.bagging._genetic import evolve_genome, offspring, roulette
 from evoensemble.bagging._votes import NO_VOTE, VoteTable
 from evoensemble.estimators._bagging_paper import vote_table

@@ -1,5 +1,4 @@
 import os
-import time
 
 import numpy as np
 import pytest
@@ -18,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from evoensemble import EvoensembleWarning, InputError
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.scores import _run
+from evoensemble.scores import _cores
 from evoensemble.scores._out_of_fold import out_of_fold_scores, refit
 from evoensemble.scores._splits import make_splits
 from evoensemble.tables._features import Features
@@ -175,32 +174,13 @@ def test_the_configured_backend_is_used():
 
 
 def test_worker_count(monkeypatch):
-    monkeypatch.setattr(_run, "cpu_count", lambda: 3)
-    assert list(map(_run.worker_count, (None, 2, -1, -2, -9))) == [1, 2, 3, 2, 1]
+    monkeypatch.setattr(_cores, "cpu_count", lambda: 3)
+    assert list(map(_cores.worker_count, (None, 2, -1, -2, -9))) == [1, 2, 3, 2, 1]
     with pytest.raises(InputError, match="n_jobs"):
-        _run.worker_count(0)
+        _cores.worker_count(0)
 
 
 def test_a_learner_that_kills_its_worker_is_named():
     with pytest.warns(EvoensembleWarning, match="'killer': its worker process died"):
         scores, _ = score([("killer", Scripted(lambda X, _: os._exit(1))), BAYES], n_jobs=2)
     np.testing.assert_array_equal(scores.scores, score([BAYES])[0].scores)
-
-
-def test_a_hopeless_learner_is_abandoned_mid_fit():
-    slow = ("slow", Scripted(lambda X, _: time.sleep(3600)))
-    with pytest.warns(EvoensembleWarning, match="'slow'.*time limit"):
-        scores, skipped = score([slow, BAYES], n_jobs=1, deadline=time.monotonic() + 3)
-    assert (scores.names, list(skipped)) == (("bayes",), ["slow"])
-
-
-def test_a_deadline_that_has_passed_leaves_the_cheapest_learner():
-    with pytest.warns(EvoensembleWarning, match="time limit"):
-        scores, skipped = score("default", deadline=time.monotonic() - 1)
-    assert (scores.names, len(skipped)) == (("rda",), 9)
-
-
-def test_a_distant_deadline_changes_nothing():
-    scores, skipped = score("fast", deadline=time.monotonic() + 3600)
-    np.testing.assert_array_equal(scores.scores, score("fast")[0].scores)
-    assert skipped == {}

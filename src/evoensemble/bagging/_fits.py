@@ -1,206 +1,135 @@
 """Fitting learners to bags, each (fold, slot, learner) once, on the scores package's workers."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble._errors import InputError, notify
-from evoensemble.bagging._committee import member_probabilities
-from evoensemble.learners._bagged import Bagged, draw_bag, prepare_for_bags, weighty
-from evoensemble.learners._built_in import BuiltIn
-from evoensemble.learners._protocol import Learner, Predictor, StepsAside
-from evoensemble.learners._user import UserLearner
-from evoensemble.scores._jobs import ALL_ROWS, Dropped, Fitted, Job, Ledger, Progress, fit_seed
-from evoensemble.scores._out_of_fold import by_reason
-from evoensemble.scores._run import run_all, run_until
-from evoensemble.tables._features import Features
-
-# A classic learner releases the GIL, and its guessed time is close. So threads, and a run that
-# cannot be stopped, suit this many times more of its work than of other learners'.
-_CLASSIC_TRUST = 4
+from evoensemble._errors import listing, notify
+from evoensemble.bagging._bag_job import BagFit, BagJob, Round
+from evoensemble.learners._protocol import Learner
+from evoensemble.scores._jobs import ALL_ROWS, Dropped, Job, Table
+from evoensemble.scores._pacing import first_folds, other_folds
+from evoensemble.scores._run import Runner
+from evoensemble.scores._scorer import by_reason, report_dropped
 
 
-class Round(NamedTuple):
-    """Bags drawn from `train`. Each scores the rows of `scored` that it did not draw."""
-
-    fold: int
-    slots: Sequence[int]
-    train: np.ndarray
-    scored: np.ndarray
-
-
-class BagFit(NamedTuple):
-    fold: int
-    slot: int
-    rows: np.ndarray
-    scores: np.ndarray  # a label for each row if the run wants votes, else probabilities
-    member: Predictor | None  # kept if the bag was drawn from all rows
+class Scored(NamedTuple):
+    fits: dict[str, list[BagFit]]
+    n_rounds: int  # the first so many were finished
+    skipped: dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
 class Bags:
-    """What all the fits of a run share.
+    """With `as_published`, the learners of a slot share its bag, and only their labels are kept."""
 
-    With `as_published`, the learners of a slot share its bag, and only their labels are kept.
-    """
-
-    features: Features
-    y: np.ndarray
-    weights: np.ndarray | None
-    n_classes: int
-    seed: int
+    runner: Runner
     as_published: bool
-    n_workers: int = 1
-    progress: Progress | None = None
 
-    def fit(
-        self, plan: Mapping[Learner, Sequence[Round]], stage: str, deadline: float | None = None
-    ) -> tuple[dict[str, list[BagFit]], dict[str, Dropped]]:
-        """The fits of each learner that finished and fitted any bag, and why the others did not."""
-        jobs = [
-            job for learner in plan for job in self._jobs(learner, plan[learner], deadline is None)
-        ]
-        ledger = _BagLedger(jobs, stage, self.progress)
-        if deadline is None:
-            run_all(ledger, self.n_workers if len(jobs) > 1 else 1)
-        else:
-            run_until(ledger, self.n_workers, deadline)
-        fits, dropped = {}, dict(ledger.dropped)
-        for name in ledger.finished:
-            results = [
-                one for _, done in sorted(ledger.fitted[name].items()) for one in done.result
-            ]
-            failures = [one for one in results if isinstance(one, Dropped)]
-            if len(failures) == len(results):
-                dropped[name] = failures[0]
-                continue
-            fits[name] = [one for one in results if isinstance(one, BagFit)]
-            if failures:
-                notify(
-                    f"learner {name!r} failed on {len(failures)} of {len(results)} bags, which "
-                    f"have no vote: {failures[0].reason}"
-                )
-        return fits, {name: dropped[name] for name in ledger.jobs if name in dropped}
+    @property
+    def table(self) -> Table:
+        return self.runner.table
+
+    @property
+    def seed(self) -> int:
+        return self.table.seed
 
     def score(
-        self, learners: Sequence[Learner], rounds: Sequence[Round], deadline: float | None
-    ) -> tuple[dict[str, list[BagFit]], dict[str, str]]:
-        """Every learner on the same rounds. At least one of them finishes."""
-        fits, dropped = self.fit(dict.fromkeys(learners, rounds), "scoring", deadline)
-        reasons = by_reason(dropped)
-        if not fits:
-            causes = "; ".join(f"{names}: {reason}" for reason, names in reasons.items())
-            raise InputError(f"no learner could be fitted: {causes}")
-        for reason, names in reasons.items():
-            notify(f"left out learner {names}: {reason}")
-        return fits, {name: drop.reason for name, drop in dropped.items()}
+        self,
+        learners: Sequence[Learner],
+        rounds: Sequence[Round],
+        until: float = math.inf,
+        least_rounds: int = 1,
+        final_bags: int = 0,
+    ) -> Scored:
+        """Every learner on the same rounds, as far as there is time. At least one finishes.
+
+        Time is left to refit `final_bags` bags of a few learners.
+        """
+        runner, by_name = self.runner, {learner.name: learner for learner in learners}
+        plan = {
+            name: [self._job(learner, index, work) for index, work in enumerate(rounds)]
+            for name, learner in by_name.items()
+        }
+
+        def error(name: str) -> float:
+            return _error(runner.done[name][0].result, self.table.y)
+
+        runner.announce("scoring", [job for jobs in plan.values() for job in jobs])
+        if until < math.inf:
+            first_folds(runner, plan, until, least_rounds)
+        n_rounds = other_folds(
+            runner,
+            plan,
+            until,
+            ranking=lambda: sorted((n for n in plan if n not in runner.dropped), key=error),
+            final_job=lambda n: self._final(by_name[n], range(final_bags)) if final_bags else None,
+            least_folds=min(least_rounds, len(rounds)),
+        )
+        runner.report(over=True)
+        fits = {name: own for name in plan if (own := self._fits(name, range(n_rounds)))}
+        dropped = {name: runner.dropped[name] for name in plan if name in runner.dropped}
+        return Scored(fits, n_rounds, report_dropped(dropped, bool(fits)))
+
+    def affordable_bags(self, learner: Learner, most: int, seconds: float) -> int:
+        """How many of a scored learner's final bags take no longer than this."""
+        a_bag = self.runner.projected(self._final(learner, range(1))) / self.runner.workers.n_slots
+        return most if a_bag * most <= seconds else int(seconds / a_bag)
 
     def final_fits(self, slots: Mapping[Learner, Sequence[int]]) -> dict[str, list[BagFit]]:
-        """Fit each learner to these slots' bags of all the rows."""
-        rows, nothing = np.arange(len(self.y)), np.arange(0)
-        plan = {each: [Round(ALL_ROWS, own, rows, nothing)] for each, own in slots.items()}
-        fits, dropped = self.fit(plan, "refitting") if plan else ({}, {})
-        for reason, names in by_reason(dropped).items():
+        """Fit each learner to these slots' bags of all the rows, or take its first round's bags."""
+        runner = self.runner
+        jobs = runner.cheapest_first(self._final(each, own) for each, own in slots.items())[::-1]
+        stand_ins = {each.name: self._stand_ins(each.name, own) for each, own in slots.items()}
+        runner.announce("refitting", jobs)
+        runner.run([job for job in jobs if not stand_ins[job.learner.name]], grace=math.inf)
+        if late := sorted(job.learner.name for job in runner.run_last(jobs)):
+            notify(
+                f"there was no time to refit {listing(late, 20)} on all the rows, so the model "
+                "uses bags of one fold's training rows"
+            )
+        runner.report(over=True)
+        fits = {n: stand_ins[n] if n in late else self._fits(n, [ALL_ROWS]) for n in stand_ins}
+        failed = {name: runner.dropped[name] for name, own in fits.items() if not own}
+        for reason, names in by_reason(failed).items():
             notify(f"learner {names} failed on its final bags, which have no vote: {reason}")
-        return fits
+        return {name: own for name, own in fits.items() if own}
 
-    def _jobs(self, learner: Learner, rounds: Sequence[Round], unhurried: bool) -> Iterator[Job]:
-        """A job costs milliseconds, as a classic fit does, so those rounds go in batches."""
-        features, size = self.features, 1
-        if isinstance(learner, Bagged | BuiltIn):
-            features = replace(features, source=None)
-        if isinstance(learner, Bagged) and unhurried:
-            size = -(-len(rounds) // self.n_workers)
-        shared = features, self.y, self.weights, self.n_classes, self.seed
-        for start in range(0, len(rounds), size):
-            batch = rounds[start : start + size]
-            yield _BagJob(learner, start, None, *shared, rounds=batch, published=self.as_published)
+    def _job(self, learner: Learner, index: int, work: Round) -> Job:
+        keep = work.fold == ALL_ROWS or index == 0
+        return BagJob(learner, index, keep, work=work, published=self.as_published)
 
+    def _final(self, learner: Learner, slots: Sequence[int]) -> Job:
+        return self._job(learner, ALL_ROWS, Round(ALL_ROWS, slots, None, np.arange(0)))
 
-def bag_of(rows: np.ndarray, seed: int, fold: int, slot: int, owner: str = "") -> np.ndarray:
-    """Every fold has bags of its own, so a lucky pair in one says nothing of the next."""
-    return draw_bag(rows, fit_seed(seed, f"bag/{slot}/{owner}", fold))
+    def _stand_ins(self, name: str, slots: Sequence[int]) -> list[BagFit]:
+        first = self.runner.done[name].get(0)
+        kept = [one for one in first.result if isinstance(one, BagFit)] if first else []
+        kept = [one for one in kept if one.member is not None]
+        by_slot = {one.slot: one for one in kept}
+        return [by_slot.get(s, kept[s % len(kept)])._replace(slot=s) for s in slots if kept]
 
-
-def member_seed(seed: int, name: str, fold: int, slot: int) -> int:
-    return fit_seed(seed, f"fit/{slot}/{name}", fold)
-
-
-def seconds_a_bag(learner: Learner, features: Features, n_classes: int) -> float | None:
-    """A guess from sizes alone. Of a user's estimator nothing is known."""
-    if isinstance(learner, Bagged):
-        return learner.seconds_a_bag(features, n_classes)
-    return learner.expected_seconds(features, n_classes) if isinstance(learner, BuiltIn) else None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _BagJob(Job):
-    """One learner on the bags of some rounds. Its `fold` only orders it among the jobs."""
-
-    rounds: Sequence[Round]
-    published: bool
-
-    def _attempt(self, learner: Learner) -> Fitted:
-        started, fit = time.perf_counter(), self._fitter(learner)
-        results: list[BagFit | Dropped] = []
-        for work in self.rounds:
-            for slot in work.slots:
-                try:
-                    results.append(self._one(learner, fit, work, slot))
-                except StepsAside:
-                    raise
-                except Exception as error:
-                    results.append(Dropped.by(error))
-        return Fitted(results, "probability", time.perf_counter() - started)
-
-    def _fitter(self, learner: Learner) -> Callable[[np.ndarray, int], Predictor]:
-        if isinstance(learner, Bagged):
-            prepared = prepare_for_bags(self.features, self.y, self.weights, self.n_classes)
-            return partial(learner.fit_bag, prepared)
-
-        def fit(bag: np.ndarray, seed: int) -> Predictor:
-            weights = None if self.weights is None else self.weights[bag]
-            return learner.fit(self.features.take(bag), self.y[bag], weights, self.n_classes, seed)
-
-        return fit
-
-    def _one(
-        self,
-        learner: Learner,
-        fit: Callable[[np.ndarray, int], Predictor],
-        work: Round,
-        slot: int,
-    ) -> BagFit:
-        fold, rows, owner = work.fold, work.scored, "" if self.published else learner.name
-        bag = bag_of(weighty(work.train, self.weights), self.seed, fold, slot, owner)
-        bag = learner.shortened(bag) if isinstance(learner, Bagged) else bag
-        member = fit(bag, member_seed(self.seed, learner.name, fold, slot))
-        if fold == ALL_ROWS:
-            rows = rows[np.bincount(bag, minlength=len(self.y))[rows] == 0]
-        scores = np.zeros((0, self.n_classes))
-        if len(rows):
-            test = self.features.take(rows)
-            try:
-                scores = member_probabilities(member, test, self.n_classes)
-            except Exception:
-                # The only gap or rare category may lie in rows that the bag did not draw.
-                if isinstance(learner, UserLearner) and (other := learner.on_encoded_input(test)):
-                    return self._one(other, self._fitter(other), work, slot)
-                raise
-        kept = scores.argmax(axis=1).astype(np.int32) if self.published else np.float32(scores)
-        return BagFit(fold, slot, rows, np.asarray(kept), member if fold == ALL_ROWS else None)
+    def _fits(self, name: str, indices: Sequence[int]) -> list[BagFit]:
+        """A learner that fitted no bag is dropped."""
+        if name in self.runner.dropped:
+            return []
+        results = [one for index in indices for one in self.runner.done[name][index].result]
+        failures = [one for one in results if isinstance(one, Dropped)]
+        if len(failures) == len(results):
+            self.runner.dropped[name] = failures[0]
+        elif failures:
+            notify(
+                f"learner {name!r} failed on {len(failures)} of {len(results)} bags, which "
+                f"have no vote: {failures[0].reason}"
+            )
+        return [one for one in results if isinstance(one, BagFit)]
 
 
-class _BagLedger(Ledger):
-    def expected_seconds(self, name: str) -> float | None:
-        jobs = [job for job in self.jobs[name] if isinstance(job, _BagJob)]
-        learner = jobs[0].learner
-        seconds = seconds_a_bag(learner, jobs[0].features, jobs[0].n_classes)
-        if seconds is None:
-            return None
-        total = seconds * sum(len(work.slots) for job in jobs for work in job.rounds)
-        return total / _CLASSIC_TRUST if isinstance(learner, Bagged) else total
+def _error(results: Sequence[BagFit | Dropped], y: np.ndarray) -> float:
+    fits = [one for one in results if isinstance(one, BagFit) and len(one.rows)]
+    labels = (fit.scores if fit.scores.ndim == 1 else fit.scores.argmax(axis=1) for fit in fits)
+    errors = [np.mean(own != y[fit.rows]) for own, fit in zip(labels, fits, strict=True)]
+    return float(np.mean(errors)) if errors else 1.0

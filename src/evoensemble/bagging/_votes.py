@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from evoensemble._jit import kernel
+from evoensemble.bagging._bag_job import BagFit, Round
 from evoensemble.bagging._committee import MajorityVote, class_shares
-from evoensemble.bagging._fits import BagFit, Round
 from evoensemble.metrics._metric import Predictions
 
 NO_VOTE = -1

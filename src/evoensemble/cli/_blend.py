@@ -18,8 +18,9 @@ from evoensemble.cli._options import (
     max_learners_option,
     metric_option,
     seed_option,
+    time_limit_option,
 )
-from evoensemble.cli._progress import progress_bars
+from evoensemble.cli._progress import finishing_on_ctrl_c, progress_bars
 from evoensemble.cli._table_options import table_options
 
 _LISTS = ("--oof", "--test")
@@ -61,6 +62,7 @@ class _ListCommand(click.Command):
 @click.option("--preset", default="default", metavar="NAME", help="default, fast or paper.")
 @metric_option
 @max_learners_option
+@time_limit_option
 @click.option("--group", metavar="COL", help="Rows that share its value are never split.")
 @click.option("--time", metavar="COL", help="Validate on later rows only, by this column.")
 @click.option("--weight", metavar="COL", help="Each row's weight.")
@@ -107,8 +109,8 @@ def command(
     saved = {path: load_scores(path) for path in oof if _is_ours(path)}
     blend = read_blend(Files(labels, oof, saved, test, test_ids), columns, read_options)
     model = FormulaFusion(**flags, n_jobs=jobs, random_state=seed)
-    with progress_bars() as progress:
-        blend.fit(model, progress)
+    with finishing_on_ctrl_c(), progress_bars() as progress:
+        blend.fit(model, progress, started)
     if model_file is not None:
         save(model, model_file)
     piped = bool(test) and output in (None, "-") and not as_json

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from evoensemble._errors import notify
-from evoensemble.cli._options import jobs_option, json_option, seed_option
+from evoensemble.cli._options import jobs_option, json_option, scheduler_option, seed_option
 from evoensemble.cli._progress import progress_bars
 from evoensemble.cli._table_options import table_options
 from evoensemble.cli._text import print_json
@@ -46,6 +46,7 @@ Methods (* unless --methods says otherwise):
 @click.option("--categorical", multiple=True, metavar="COL", help="Holds categories. Repeatable.")
 @click.option("--group", metavar="COL", help="Rows that share its value are never split.")
 @jobs_option
+@scheduler_option
 @seed_option
 @json_option
 @table_options
@@ -55,12 +56,14 @@ def command(
     methods: str | None,
     runs: int,
     jobs: int,
+    scheduler: str | None,
     as_json: bool,
     read_options: dict[str, Any],
     **flags: Any,
 ) -> None:
     """Compare methods on repeated splits of each table DATA, and test the differences."""
     from evoensemble.estimators._from_file import Columns
+    from evoensemble.scores._cluster import on_scheduler
     from evoensemble.studies._compare import run_comparison
     from evoensemble.studies._dataset import Dataset
     from evoensemble.studies._runner import Workplace
@@ -68,8 +71,8 @@ def command(
     roles = {name: flags.pop(name) for name in ("target", "group", "drop", "categorical")}
     datasets = [Dataset.read(Path(each), None, Columns(**roles), read_options) for each in data]
     names = None if methods is None else [name.strip() for name in methods.split(",")]
-    with progress_bars() as progress:
-        place = Workplace(output, output and output / "scores", jobs, progress)
+    with on_scheduler(scheduler), progress_bars() as progress:
+        place = Workplace(output, output and output.absolute() / "scores", jobs, progress)
         comparison = run_comparison(datasets, place, methods=names, n_runs=runs, **flags)
     if as_json:
         frames = {"results": comparison.results, "tests": comparison.tests}

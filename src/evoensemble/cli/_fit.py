@@ -8,20 +8,24 @@ import click
 from evoensemble._errors import InputError, notify
 from evoensemble.cli._describe import print_model
 from evoensemble.cli._options import (
+    cache_option,
     check_outputs,
     jobs_option,
     json_option,
     max_learners_option,
     metric_option,
+    scheduler_option,
     seed_option,
+    time_limit_option,
 )
-from evoensemble.cli._progress import progress_bars
+from evoensemble.cli._progress import finishing_on_ctrl_c, progress_bars
 from evoensemble.cli._table_options import table_options
 
 _COLUMN_FLAGS = ("target", "id", "weight", "group", "time", "drop", "categorical")
 _FLAGS_OF_ONE_METHOD = {
     "metric": ("--metric", "fusion"),
     "max_learners": ("--max-learners", "fusion"),
+    "max_latency": ("--max-latency", "fusion"),
     "save_scores": ("--save-scores", "fusion"),
     "n_bags": ("--bags", "bagging"),
     "size_weight": ("--size-weight", "bagging"),
@@ -36,20 +40,24 @@ _FLAGS_OF_ONE_METHOD = {
     "--method", type=click.Choice(["fusion", "bagging"]), default="fusion", show_default=True
 )
 @click.option(
-    "--preset", default="default", metavar="NAME", help="default, paper; fusion has fast."
+    "--preset", default="default", metavar="NAME", help="default, paper; fusion has fast and best."
 )
 @click.option("--pool", "estimators", metavar="NAME", help="Learners.  [default: the preset's]")
 @metric_option
 @max_learners_option
+@click.option(
+    "--max-latency",
+    type=click.FloatRange(0, min_open=True),
+    metavar="MS",
+    help="The most milliseconds that the learners may take for one row.",
+)
 @click.option(
     "--bags", "n_bags", type=click.IntRange(1), metavar="N", help="Bagging: the most members."
 )
 @click.option(
     "--size-weight", type=click.FloatRange(0, 1), metavar="W", help="Bagging: size against error."
 )
-@click.option(
-    "--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="In seconds."
-)
+@time_limit_option
 @click.option("--folds", "cv", type=click.IntRange(2), metavar="N", help="Cross-validation folds.")
 @click.option("--id", metavar="COL", help="Identifies a row; copied into predictions.")
 @click.option("--drop", multiple=True, metavar="COL", help="Leave a column out. Repeatable.")
@@ -60,7 +68,9 @@ _FLAGS_OF_ONE_METHOD = {
 @click.option("--class-weight", type=click.Choice(["balanced"]), help="Weigh classes equally.")
 @click.option("--costs", metavar="FILE", help="Costs: true classes down, predicted ones across.")
 @click.option("--save-scores", metavar="FILE", help="Keep the out-of-fold scores, for blend.")
+@cache_option
 @jobs_option
+@scheduler_option
 @seed_option
 @json_option
 @table_options
@@ -71,6 +81,7 @@ def command(
     costs: str | None,
     save_scores: str | None,
     jobs: int,
+    scheduler: str | None,
     seed: int,
     as_json: bool,
     read_options: dict[str, Any],
@@ -83,18 +94,20 @@ def command(
         raise InputError("a model or score file cannot go to standard output; name a file")
     check_outputs([output, save_scores], [data, costs])
     from evoensemble.estimators._from_file import Columns, fit_file
+    from evoensemble.scores._cluster import on_scheduler
     from evoensemble.storage._model_file import save
     from evoensemble.storage._score_file import save_scores as write_scores
 
     columns = Columns(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
     settings = {name: value for name, value in flags.items() if value is not None}
     model = _estimator(method, {**settings, "n_jobs": jobs, "random_state": seed})
-    with progress_bars() as progress:
-        n_rows = fit_file(model, data, columns, read_options, costs, progress, started)
-    if output is not None:
-        save(model, output)
-    if save_scores is not None:
-        write_scores(model._scores, save_scores)
+    with on_scheduler(scheduler), finishing_on_ctrl_c():
+        with progress_bars() as progress:
+            n_rows = fit_file(model, data, columns, read_options, costs, progress, started)
+        if output is not None:
+            save(model, output)
+        if save_scores is not None:
+            write_scores(model._scores, save_scores)
     seconds = round(time.monotonic() - started, 2)
     print_model(model, as_json, rows=n_rows, seconds=seconds, model=output)
     if output is None and not as_json:

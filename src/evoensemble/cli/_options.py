@@ -24,6 +24,15 @@ max_learners_option = click.option(
     "--max-learners", type=click.IntRange(1), metavar="N", help="The most learners in the formula."
 )
 jobs_option = click.option("--jobs", default=-1, metavar="N", help="Cores to use.  [default: all]")
+time_limit_option = click.option(
+    "--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="In seconds."
+)
+cache_option = click.option(
+    "--cache", "memory", metavar="DIR", help="Keep finished fits here, and repeat none."
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at tcp://HOST:PORT."
+)
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
 )

@@ -1,8 +1,26 @@
-"""Progress bars on standard error, when that is a terminal."""
+"""What a long command shows on standard error: progress bars, and its answer to Ctrl-C."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from evoensemble._errors import notify
+from evoensemble.scores._interrupt import current_interrupt, finishing_early
+
+
+@contextmanager
+def finishing_on_ctrl_c() -> Iterator[None]:
+    with finishing_early(_acknowledge, then_raise=False):
+        yield
+        if current_interrupt().requested:
+            notify("the fit was interrupted; this model is made of what had finished")
+
+
+def _acknowledge() -> None:
+    """Runs in a signal handler, so it cannot use a stream that may be in mid-write."""
+    with suppress(OSError):
+        os.write(2, b"\nnotice: finishing with what there is; press Ctrl-C again to abort\n")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evoensemble.cli._options import jobs_option
+from evoensemble.cli._options import jobs_option, scheduler_option
 from evoensemble.cli._progress import progress_bars
 
 STUDY_NAMES = ("fusion", "transfer", "homogeneous", "objects", "bagging")
@@ -43,6 +43,7 @@ _FOLDER = click.Path(path_type=Path)
     help="For the learners' scores, which studies can share.  [default: FOLDER/scores]",
 )
 @jobs_option
+@scheduler_option
 def command(
     study: str,
     data: Path,
@@ -52,17 +53,19 @@ def command(
     runs: int | None,
     cache: Path | None,
     jobs: int,
+    scheduler: str | None,
 ) -> None:
     """Run an experiment of the papers, and set its figures beside the published ones.
 
     The same command goes on from where a stopped one was.
     """
+    from evoensemble.scores._cluster import on_scheduler
     from evoensemble.studies._reproduce import reproduce
     from evoensemble.studies._runner import Workplace
 
     folder = output or Path("results", study + "-quick" * quick)
-    with progress_bars() as progress:
-        place = Workplace(folder, cache or folder / "scores", jobs, progress)
+    with on_scheduler(scheduler), progress_bars() as progress:
+        place = Workplace(folder, (cache or folder / "scores").absolute(), jobs, progress)
         document = reproduce(study, data, place, quick=quick, sets=sets, n_runs=runs)
     click.echo(document.text())
     click.echo(f"The results and the report are in {folder}", err=True)

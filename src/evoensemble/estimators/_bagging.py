@@ -1,6 +1,7 @@
 """Bagging in which a genetic algorithm chooses the learners."""
 
 from collections import Counter
+from contextlib import closing
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -16,7 +17,8 @@ from evoensemble.estimators._base import FitContext, TableEnsemble, Training
 from evoensemble.estimators._options import deadline_after, draw_seed, report_overrun, whole_number
 from evoensemble.learners._protocol import Learner
 from evoensemble.metrics._summary import Columns
-from evoensemble.scores._run import worker_count
+from evoensemble.scores._cores import worker_count
+from evoensemble.scores._interrupt import finishing_early
 from evoensemble.tables._features import Features
 
 if TYPE_CHECKING:
@@ -60,6 +62,8 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
         Multiplies the row weights.
     cost_matrix : array of shape (n_classes, n_classes), optional
         The cost of predicting the column's class when the truth is the row's.
+    memory : str, Path or joblib.Memory, optional
+        A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
         None means one core and -1 all. The model does not depend on it.
     random_state : int, optional
@@ -94,6 +98,7 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
         time_limit: float | None = None,
         class_weight: Any = None,
         cost_matrix: Any = None,
+        memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -105,6 +110,7 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
         self.time_limit = time_limit
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
+        self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -126,31 +132,36 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
         from evoensemble.estimators._bagging_default import evolve_by_default
         from evoensemble.estimators._bagging_paper import evolve_as_published
 
-        training, run, splits = self._plan(X, y, sample_weight, groups, context)
-        with threadpool_limits(1):  # threaded BLAS sums in an order that varies with the machine
-            if self.preset == "paper" and splits is not None:
-                evolved = evolve_as_published(run, splits)
-            else:
-                evolved = evolve_by_default(run, splits)
-        evolved = evolved.checked(training.labels)
-        if evolved.summary.outcome == "class shares":
-            notify(evolved.summary.note)
-        report_overrun(run.deadline, self.time_limit)
-        self._set_fitted(
-            **training.attributes,
-            diversity_=evolved.diversity,
-            skipped_=evolved.skipped,
-            _committee=evolved.committee,
-            _front=evolved.front,
-            _summary=evolved.summary,
-        )
+        with finishing_early():
+            training, run, splits = self._plan(X, y, sample_weight, groups, context)
+            # Threaded BLAS sums in an order that varies with the machine.
+            with closing(run.bags.runner), threadpool_limits(1):
+                if self.preset == "paper" and splits is not None:
+                    evolved = evolve_as_published(run, splits)
+                else:
+                    evolved = evolve_by_default(run, splits)
+            evolved = evolved.checked(training.labels)
+            if evolved.summary.outcome == "class shares":
+                notify(evolved.summary.note)
+            report_overrun(run.bags.runner.deadline, self.time_limit)
+            self._set_fitted(
+                **training.attributes,
+                diversity_=evolved.diversity,
+                skipped_=evolved.skipped,
+                _committee=evolved.committee,
+                _front=evolved.front,
+                _summary=evolved.summary,
+            )
         return self
 
     def _plan(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, context: FitContext
     ) -> "tuple[Training, Run, Splits | None]":
         from evoensemble.bagging._fits import Bags
-        from evoensemble.estimators._bagging_run import Run
+        from evoensemble.estimators._bagging_run import Run, within_reach
+        from evoensemble.scores._jobs import Table
+        from evoensemble.scores._out_of_fold import as_read_by
+        from evoensemble.scores._run import Runner
         from evoensemble.scores._splits import group_ids, make_splits
 
         deadline, settings = deadline_after(self.time_limit, context.started), self._settings()
@@ -162,10 +173,20 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
             table = features.values if features.source is None else features.source
             cv = settings.folds if self.cv is None else self.cv
             splits = make_splits(cv, table, labels.y, groups, seed)
-        rows = features, labels.y, labels.learner_weights(), len(labels.classes)
-        bags = Bags(*rows, seed, as_published, worker_count(self.n_jobs), context.progress)
-        ids = group_ids(groups, len(features))
-        run = Run(learners, bags, labels, ids, settings.n_bags, settings.size_weight, deadline)
+        features, ids = as_read_by(learners, features), group_ids(groups, len(features))
+        n_workers, n_classes = worker_count(self.n_jobs), len(labels.classes)
+        rows = within_reach(
+            learners, features, labels, settings.n_bags, deadline, n_workers, seed, splits
+        )
+        if rows is not None:
+            features, labels = features.take(rows), labels.take(rows)
+            ids = None if ids is None else ids[rows]
+            splits = None if splits is None else splits.among(rows, renumber=True)
+        shared = Table(features, labels.y, labels.learner_weights(), n_classes, seed)
+        bags = Bags(
+            Runner(shared, n_workers, deadline, self.memory, context.progress), as_published
+        )
+        run = Run(learners, bags, labels, ids, settings.n_bags, settings.size_weight)
         return training, run, splits
 
     def _settings(self) -> _Preset:

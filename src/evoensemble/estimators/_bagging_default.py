@@ -1,16 +1,15 @@
 """The default bagging preset: evolved counts, a log-linear pool, and its estimate."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from evoensemble.bagging._bag_job import BagFit, Round, seconds_a_bag
 from evoensemble.bagging._committee import Ballots, Committee, SoftVote, class_shares
 from evoensemble.bagging._counts import Brier, evolve_counts
 from evoensemble.bagging._diversity import diversity
-from evoensemble.bagging._fits import BagFit, Round, seconds_a_bag
 from evoensemble.bagging._genetic import Generation
 from evoensemble.bagging._means import MeanTable
 from evoensemble.estimators._bagging_run import (
@@ -23,7 +22,7 @@ from evoensemble.estimators._bagging_run import (
     Run,
 )
 from evoensemble.fusion._fuse import FOUND_NOTHING, NO_BETTER
-from evoensemble.fusion._holdout import deal_folds, outer_splits, row_weights, thinned
+from evoensemble.fusion._holdout import deal_folds, outer_splits, row_weights, thinned, usable_rows
 from evoensemble.fusion._newton import Targets, fit_linear
 from evoensemble.metrics._diagnostics import kappa_error_pairs
 from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
@@ -33,7 +32,7 @@ from evoensemble.scores._score_set import ScoreSet
 from evoensemble.scores._splits import Splits
 
 _LEAST_BAGS, _MOST_BAGS = 12, 32  # of each learner; 12 leave 1 row in 250 never out of bag
-_ROUNDS = 4
+_ROUNDS, _LEAST_ROUNDS = 4, 2
 _GUESSED_SECONDS = 40.0  # beyond this much work, each learner gets fewer bags
 # A few counts and constants need no more cells (rows x classes) than these.
 _SCORED_CELLS = 30_000
@@ -57,26 +56,33 @@ class _Choice(NamedTuple):
 def evolve_by_default(run: Run, splits: Splits | None) -> Evolved:
     """Without `splits`, out-of-bag scores stand in for folds, and their members are kept."""
     rows, scored = _scored_rows(run, splits)
-    n_slots, everything = _bags_a_learner(run), np.arange(len(run.labels.y))
+    n_slots = _bags_a_learner(run)
     if splits is None:
         parts = np.array_split(np.arange(n_slots), _ROUNDS)
-        rounds = [Round(ALL_ROWS, part.tolist(), everything, rows) for part in parts]
+        rounds = [Round(ALL_ROWS, part.tolist(), None, rows) for part in parts]
     else:
         rounds = [
             Round(fold, range(-(-n_slots // 3)), train, np.intersect1d(test, rows))
             for fold, (train, test) in enumerate(splits.pairs)
         ]
-    fits, skipped = run.bags.score(run.learners, rounds, run.fits_deadline)
+    first = len(rounds[0].slots)
+    fits, n_rounds, skipped = run.bags.score(
+        run.learners, rounds, run.fits_deadline, _LEAST_ROUNDS, 0 if splits is None else first
+    )
     if splits is None:
         most = np.array([len(each) for each in fits.values()])
-    else:  # a time limit has left room to refit about one round
-        most = np.full(len(fits), n_slots if run.deadline is None else len(rounds[0].slots))
+    else:
+        each = run.bags.runner.seconds_left() / (2 * len(fits))
+        learners = [learner for learner in run.learners if learner.name in fits]
+        most = np.array([max(run.bags.affordable_bags(e, n_slots, each), first) for e in learners])
+        tested = np.flatnonzero(splits.folds[rows] < n_rounds)
+        rows, scored = rows[tested], usable_rows(scored.take(tested), run.bags.seed)
     weights = row_weights(scored)
     table = MeanTable.of(fits, rows, class_shares(scored.y, weights, len(scored.classes)))
     tilted = weights
-    if run.labels.costs is not None and run.bags.weights is not None:
+    if run.labels.costs is not None and run.bags.table.weights is not None:
         own = 1 if run.labels.weights is None else run.labels.weights[rows]
-        tilted = weights * run.bags.weights[rows] / own
+        tilted = weights * run.bags.table.weights[rows] / own
     search = _Search(run, table, scored, tilted, most)
     everyone = np.arange(len(rows))
     choice = search.choose(search.brier(everyone), everyone, run.size_weight, run.bags.seed)
@@ -113,10 +119,9 @@ def _scored_rows(run: Run, splits: Splits | None) -> tuple[np.ndarray, ScoreSet]
 
 def _bags_a_learner(run: Run) -> int:
     """From sizes and not from a clock, unless there is a time limit."""
-    bags, budget = run.bags, _GUESSED_SECONDS
-    seconds = sum(seconds_a_bag(each, bags.features, bags.n_classes) or 0 for each in run.learners)
-    if run.deadline is not None:
-        budget = min(budget, (run.deadline - time.monotonic()) * bags.n_workers / 3)
+    table, runner = run.bags.table, run.bags.runner
+    seconds = sum(seconds_a_bag(e, table.features, table.n_classes) or 0 for e in run.learners)
+    budget = min(_GUESSED_SECONDS, runner.seconds_left() * runner.workers.n_slots)
     affordable = int(budget / seconds) if seconds else _MOST_BAGS
     return max(_LEAST_BAGS, min(_MOST_BAGS, run.n_bags, affordable))
 
@@ -181,7 +186,7 @@ class _Search:
         blind = SoftVote(0.0, {}, _FLOOR / n_classes, bias, costs)
         if not counts.any():
             return _Choice(counts, blind)
-        targets, tilted = Targets(y, weights, n_classes), self.run.bags.weights is not None
+        targets, tilted = Targets(y, weights, n_classes), self.run.bags.table.weights is not None
         rule, loss = _pool(blind, self.table.ballots(counts, rows), targets, tilted)
         blind_loss = -float(bias[y] @ targets.weights)
         groups = None if self.scored.groups is None else self.scored.groups[rows]
@@ -199,7 +204,7 @@ class _Search:
         run, held_out, groups = self.run, HeldOut(), self.scored.groups
         alone = np.diag(self.most.clip(max=run.n_bags))
         even = self.most.clip(max=max(run.n_bags // len(alone), 1))
-        for index, (known, held) in enumerate(outer_splits(self.scored)):
+        for index, (known, held) in run.while_time_lasts(outer_splits(self.scored)):
             brier, seed = self.brier(known), run.bags.seed + 1000 * (index + 1)
             choices = {w: self.choose(brier, known, w, seed) for w in run.size_weights()}
             for weight, choice in choices.items():

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from evoensemble.bagging._bag_job import Round
 from evoensemble.bagging._committee import Committee
 from evoensemble.bagging._diversity import diversity
-from evoensemble.bagging._fits import Round
 from evoensemble.bagging._genetic import evolve_genome
 from evoensemble.bagging._votes import VoteTable
 from evoensemble.estimators._bagging_run import (
@@ -21,8 +21,10 @@ from evoensemble.estimators._bagging_run import (
 from evoensemble.fusion._holdout import outer_splits
 from evoensemble.metrics._diagnostics import kappa_error_pairs
 from evoensemble.metrics._metric import ACCURACY, cost_metric
+from evoensemble.scores._pacing import LEADERS
 from evoensemble.scores._splits import Splits
 
+_LEAST_FOLDS = 3  # under a time limit, learners are given up before more folds are
 _NOTE = "This is the published method; it has no guard against overfitting."
 
 
@@ -37,8 +39,10 @@ def vote_table(run: Run, splits: Splits) -> tuple[VoteTable, dict[str, str]]:
     if len(pairs) == 1:  # each part gets bags of its own, or their luck would reach the estimate
         pairs = [(pairs[0][0], rows[usable.folds == fold]) for fold in np.unique(usable.folds)]
     rounds = [Round(fold, range(run.n_bags), *pair) for fold, pair in enumerate(pairs)]
-    fits, skipped = run.bags.score(run.learners, rounds, run.fits_deadline)
-    labels = run.labels
+    fits, n_rounds, skipped = run.bags.score(
+        run.learners, rounds, run.fits_deadline, _LEAST_FOLDS, final_bags=-(-run.n_bags // LEADERS)
+    )
+    labels, rounds = run.labels, rounds[:n_rounds]
     weights = np.ones(len(labels.y)) if labels.weights is None else labels.weights
     return VoteTable.of(fits, rounds, labels.y, weights, len(labels.classes), labels.costs), skipped
 
@@ -71,9 +75,9 @@ def held_out_scores(run: Run, splits: Splits, table: VoteTable) -> HeldOut:
     """The search again on each outer fold, scored on rows and members that it did not see."""
     rows, usable = run.usable(splits.folds, splits.ordered)
     held_out, n_learners, alone = HeldOut(), len(table.names), table.homogeneous()
-    for index, (fit_rows, held_rows) in enumerate(outer_splits(usable)):
+    for index, (fit_rows, held_rows) in run.while_time_lasts(outer_splits(usable)):
         known, held = table.apart(rows[fit_rows], rows[held_rows])
-        if not len(known.y):
+        if not len(known.y) or not len(held.y):
             continue
         genomes = {
             weight: evolve_genome(known, weight, run.bags.seed + 1000 * (index + 1))[0]

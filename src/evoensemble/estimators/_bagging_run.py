@@ -2,16 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble._errors import InputError
+from evoensemble._errors import InputError, notify
+from evoensemble.bagging._bag_job import BagFit, seconds_a_bag
 from evoensemble.bagging._committee import Committee, MajorityVote, SoftVote, class_shares
 from evoensemble.bagging._diversity import MEASURES
-from evoensemble.bagging._fits import BagFit, Bags
+from evoensemble.bagging._fits import Bags
 from evoensemble.bagging._genetic import Generation
 from evoensemble.bagging._variants import family
 from evoensemble.estimators._options import Labels
@@ -20,7 +21,11 @@ from evoensemble.learners._protocol import Learner
 from evoensemble.metrics._diagnostics import diagnose
 from evoensemble.metrics._metric import ACCURACY, Metric, Predictions
 from evoensemble.metrics._summary import Columns, Summary, as_columns, estimates, leaderboard
+from evoensemble.scores._pacing import affordable_rows
 from evoensemble.scores._score_set import ScoreSet
+from evoensemble.scores._splits import Split, Splits
+from evoensemble.scores._workers import n_slots
+from evoensemble.tables._features import Features
 
 Entry = tuple[str, str]  # a name, and "ensemble", "baseline" or "learner"
 ENSEMBLE: Entry = ("evolved bagging", "ensemble")
@@ -29,7 +34,9 @@ EVERY_LEARNER: Entry = ("every learner", "baseline")
 CLASS_SHARES: Entry = ("class shares", "baseline")
 
 SIZE_WEIGHTS = (0.0, 0.01, 0.05, 0.1, 0.2, 0.5)
-_FITS_SHARE_OF_TIME = 0.85
+_FITS_SHARE_OF_TIME = 0.92
+_LEAST_SEARCH_SECONDS = 0.3
+_BAGS_TO_AFFORD = 10  # of each learner, before rows are given up for time
 _ALL_FAILED = "Every chosen member failed on its final bag, so this predicts the class shares."
 
 
@@ -41,20 +48,28 @@ class Run:
     groups: np.ndarray | None  # as numbers
     n_bags: int
     size_weight: float
-    deadline: float | None = None
+    with_front: bool = True
 
     @property
-    def fits_deadline(self) -> float | None:
-        if self.deadline is None:
-            return None
-        return self.deadline - (1 - _FITS_SHARE_OF_TIME) * (self.deadline - time.monotonic())
+    def fits_deadline(self) -> float:
+        left = self.bags.runner.seconds_left()
+        return time.monotonic() + _FITS_SHARE_OF_TIME * left - _LEAST_SEARCH_SECONDS
 
-    def out_of_time(self) -> bool:
-        return self.deadline is not None and time.monotonic() >= self.deadline
+    def out_of_time(self, needed: float = 0.0) -> bool:
+        return self.bags.runner.seconds_left() <= needed
 
     def size_weights(self) -> list[float]:
         """Those of the front, which is given up when time is short."""
-        return sorted({self.size_weight, *(() if self.out_of_time() else SIZE_WEIGHTS)})
+        with_front = self.with_front and not self.out_of_time(2 * _LEAST_SEARCH_SECONDS)
+        return sorted({self.size_weight, *(SIZE_WEIGHTS if with_front else ())})
+
+    def while_time_lasts(self, splits: Iterable[Split]) -> Iterator[tuple[int, Split]]:
+        """The numbered outer folds; at least one, and then each that is likely to end in time."""
+        for index, split in enumerate(splits):
+            started = time.monotonic()
+            yield index, split
+            if self.out_of_time(time.monotonic() - started):
+                return
 
     def usable(self, folds: np.ndarray, ordered: bool) -> tuple[np.ndarray, ScoreSet]:
         """The rows that have a fold and a weight, and a set without scores that describes them."""
@@ -76,6 +91,28 @@ class Run:
         names = tuple(name for name, _ in pairs)
         members = tuple(member for _, member in pairs)
         return Committee(members, tuple(families[name] for name in names), names, rule)
+
+
+def within_reach(
+    learners: Sequence[Learner],
+    features: Features,
+    labels: Labels,
+    n_bags: int,
+    deadline: float | None,
+    n_workers: int,
+    seed: int,
+    splits: Splits | None,
+) -> np.ndarray | None:
+    """The rows that bags may draw, if the time is far too short for all of them."""
+    if deadline is None:
+        return None
+    seconds = sum(seconds_a_bag(each, features, len(labels.classes)) or 0 for each in learners)
+    needed = seconds * min(n_bags, _BAGS_TO_AFFORD) / n_slots(n_workers)
+    rows = affordable_rows(labels.y, (deadline - time.monotonic()) / max(needed, 1e-9), seed)
+    if rows is None or (splits is not None and not len(splits.among(rows))):
+        return None
+    notify(f"the time limit leaves time to fit on only {len(rows):,} of {len(labels.y):,} rows")
+    return rows
 
 
 class Evolved(NamedTuple):

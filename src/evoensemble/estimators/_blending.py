@@ -13,10 +13,18 @@ from evoensemble.estimators._blend_files import Reader, Source
 from evoensemble.estimators._blend_names import check_pairs, model_names
 from evoensemble.estimators._formula_fusion import FormulaFusion
 from evoensemble.estimators._from_file import Columns, _feature
-from evoensemble.estimators._options import Labels, checked_labels, draw_seed, search_settings
+from evoensemble.estimators._options import (
+    Labels,
+    checked_labels,
+    deadline_after,
+    draw_seed,
+    search_deadline,
+    search_settings,
+)
 from evoensemble.fusion._kinds import implied_sum, kind_of
 from evoensemble.fusion._settings import Progress
 from evoensemble.scores._forward import forward_splits
+from evoensemble.scores._interrupt import current_interrupt
 from evoensemble.scores._score_set import ScoreSet
 from evoensemble.scores._splits import group_ids
 from evoensemble.scores._suspects import warn_of_suspects
@@ -49,12 +57,18 @@ class Blend:
     test: dict[str, np.ndarray]  # of shape (rows, classes)
     test_ids: pd.Series | None
 
-    def fit(self, model: FormulaFusion, progress: Progress | None = None) -> None:
-        scores = self.scores
+    def fit(
+        self, model: FormulaFusion, progress: Progress | None = None, started: float | None = None
+    ) -> None:
+        """A time limit counts from the `time.monotonic()` `started`."""
+        scores, interrupt = self.scores, current_interrupt()
+        deadline = search_deadline(deadline_after(model.time_limit, started), scores)
         settings = search_settings(model, self.labels, draw_seed(model.random_state))
         pairs = zip(scores.names, scores.scores, strict=True)
         sums = {name: implied_sum(values) for name, values in pairs if len(values) == 2}
-        model._fit_scores(scores, self.labels.classes, replace(settings, progress=progress), sums)
+        settings = replace(settings, progress=progress, deadline=deadline, interrupted=interrupt)
+        interrupt.can_finish = True
+        model._fit_scores(scores, self.labels.classes, settings, sums)
 
     def submission(self, model: FormulaFusion) -> pd.DataFrame:
         probabilities, chosen = model._decide(self.test)
@@ -170,7 +184,11 @@ def _saved_design(
     if not (folds >= 0).any():
         raise InputError(f"no row has a score in all of {listing(saved)}")
     empty = design.scores[:0]
-    return replace(design, scores=empty, folds=folds, fit_seconds=None, predict_seconds=None)
+    spent = [each.chose_pool for each in saved.values() if each.chose_pool is not None]
+    design = replace(design, fit_seconds=None, predict_seconds=None, costs=None)
+    return replace(
+        design, scores=empty, folds=folds, chose_pool=np.any(spent, 0) if spent else None
+    )
 
 
 def _check_labels(path: str, saved: ScoreSet, asked: ScoreSet, labels: Sheet) -> None:

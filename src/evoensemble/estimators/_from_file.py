@@ -63,7 +63,7 @@ def fit_file(
     if cost_file is not None:
         model.set_params(cost_matrix=read_costs(cost_file, encode_target(y)[0]))
     model._fit(X, y, weights, groups, FitContext(progress, drop, categorical, started))
-    model._roles |= {role: roles[role] for role in ("id", "weight") if role in roles}
+    model._roles |= {role: roles[role] for role in ("id", "weight", "time") if role in roles}
     return len(X)
 
 

@@ -18,7 +18,8 @@ from evoensemble.metrics._metric import (
     cost_metric,
     resolve_metric,
 )
-from evoensemble.scores._run import worker_count
+from evoensemble.scores._cores import worker_count
+from evoensemble.scores._score_set import ScoreSet
 from evoensemble.tables._target import encode_target
 
 
@@ -52,6 +53,20 @@ def deadline_after(time_limit: Any, started: float | None) -> float | None:
     )
 
 
+def least_fusion_seconds(n_learners: int, n_classes: int, n_rows: int) -> float:
+    """A guess at the fusion step without its search. It samples the rows of a large table."""
+    cells = n_learners * min(n_classes * n_rows, 100_000)
+    return 0.3 + 5e-7 * cells + 1e-8 * n_learners * n_classes * n_rows
+
+
+def search_deadline(deadline: float | None, scores: ScoreSet) -> float | None:
+    """When a search must stop for the step that it is part of to end by `deadline`."""
+    if deadline is None:
+        return None
+    sizes = len(scores.names), len(scores.classes), int(scores.scored.sum())
+    return deadline - 0.5 * least_fusion_seconds(*sizes)
+
+
 def report_overrun(deadline: float | None, time_limit: Any) -> None:
     if deadline is not None and (late := time.monotonic() - deadline) > max(1, time_limit / 10):
         notify(f"the time limit was overrun by {late:.0f} s, which it took to get a model at all")
@@ -65,6 +80,10 @@ class Labels:
     y: np.ndarray  # int32 indices into `classes`
     weights: np.ndarray | None  # row weights times class weights
     costs: np.ndarray | None  # [true class, predicted class]
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, y=self.y[rows], weights=weights)
 
     def plain_classes(self) -> tuple[Any, ...]:
         """As a formula or a manifest can hold them."""

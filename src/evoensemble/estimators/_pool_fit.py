@@ -1,57 +1,88 @@
 """The steps of a fusion fit: score the pool, fuse, and refit the learners that were kept."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from evoensemble._errors import notify
 from evoensemble.estimators._base import Training
 from evoensemble.estimators._fused import fused
+from evoensemble.estimators._options import search_deadline
+from evoensemble.estimators._racing import score_pool
 from evoensemble.fusion._settings import Settings
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.scores._out_of_fold import out_of_fold_scores, refit
+from evoensemble.learners._protocol import Learner
+from evoensemble.scores._cores import worker_count
+from evoensemble.scores._interrupt import current_interrupt
+from evoensemble.scores._jobs import ALL_ROWS, Job, is_built_in
+from evoensemble.scores._out_of_fold import as_read_by
+from evoensemble.scores._pacing import LEADERS, affordable_rows, refit_seconds
 from evoensemble.scores._prefit import prefit_scores
-from evoensemble.scores._score_set import require_room_for_scores
+from evoensemble.scores._score_set import ScoreSet, require_room_for_scores
+from evoensemble.scores._scorer import Scorer, report_dropped
 from evoensemble.scores._splits import Splits, make_splits
+from evoensemble.scores._workers import n_slots
 
-_LEARNERS_SHARE_OF_TIME = 0.8
+_ENOUGH_ROWS = 48_000  # held out; a formula has few constants, and gains nothing from more
+_ENOUGH_OF_A_CLASS, _TOO_RARE_TO_WAIT_FOR = 200, 20
+# Rows are given up for time only where the first fold alone is guessed at this many limits.
+_HOPELESS = 1.5
 
 
 def fit_and_fuse(model: Any, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
-    labels, features, deadline = training.labels, training.features, settings.deadline
     pool = model.preset.partition("-")[0] if model.estimators is None else model.estimators
-    learners = resolve_pool(pool, seed=settings.seed, classes=labels.classes.tolist())
+    learners = resolve_pool(pool, seed=settings.seed, classes=training.labels.classes.tolist())
+    race = model.estimators is None and model.cv is None and settings.method == "guarded"
+    with open_scorer(model, training, groups, settings, learners) as scorer:
+        scores = score_pool(scorer, learners, training.labels.weights, race=race)
+        return fuse_and_refit(scorer, scores, settings)
+
+
+def open_scorer(
+    model: Any, training: Training, groups: Any, settings: Settings, learners: Sequence[Learner]
+) -> Scorer:
+    """With as many of the splits and rows as these learners need, and have time for."""
+    labels, features = training.labels, as_read_by(learners, training.features)
     require_room_for_scores(len(learners), len(labels.classes), len(features))
     splits = _splits(model.cv, training, groups, settings)
-    jobs: dict[str, Any] = {
-        "weights": labels.learner_weights(),
-        "seed": settings.seed,
-        "n_jobs": model.n_jobs,
-        "progress": settings.progress,
-    }
-    if deadline is not None:
-        spare = (1 - _LEARNERS_SHARE_OF_TIME) * (deadline - time.monotonic())
-        deadline -= spare
-    scores, skipped = out_of_fold_scores(
-        learners,
+    if model.cv is None and settings.method == "guarded":
+        splits = splits.first(_enough_folds(splits, labels.y))
+    if settings.deadline is not None:
+        splits = _within_reach(splits, training, learners, settings, model.n_jobs)
+    return Scorer(
         features,
         labels.y,
         labels.plain_classes(),
+        weights=labels.learner_weights(),
         groups=groups,
         splits=splits,
-        deadline=deadline,
-        **jobs,
+        seed=settings.seed,
+        n_jobs=model.n_jobs,
+        deadline=settings.deadline,
+        memory=model.memory,
+        progress=settings.progress,
     )
-    if settings.deadline is not None and scores.fit_seconds is not None:
-        refits = float(scores.fit_seconds.sum()) / max(len(splits) - 1, 1)
-        settings = replace(settings, deadline=settings.deadline - refits)
-    fitted = fused(replace(scores, weights=labels.weights), settings)
-    kept = [learner for learner in learners if learner.name in fitted["formula_"].learners]
-    predictors = refit(kept, features, labels.y, len(labels.classes), scores=scores, **jobs)
-    return {**fitted, "_predictors": predictors, "skipped_": skipped}
+
+
+def fuse_and_refit(scorer: Scorer, scores: ScoreSet, settings: Settings) -> dict[str, Any]:
+    """The fitted attributes. The search leaves time to refit a few of the learners."""
+    runner, skipped = scorer.runner, report_dropped(scorer.dropped, True)
+    scorer.forget([name for name in scorer.learners if name not in scores.names])
+    if (deadline := search_deadline(settings.deadline, scores)) is not None:
+        refits = runner.cheapest_first(
+            Job(scorer.learners[name], ALL_ROWS) for name in scores.names
+        )
+        deadline -= refit_seconds(runner, refits[-LEADERS:])
+    fitted = fused(scores, replace(settings, deadline=deadline, interrupted=runner.interrupt))
+    kept = [scorer.learners[name] for name in scores.names if name in fitted["formula_"].learners]
+    return {**fitted, "_predictors": scorer.refit(kept), "skipped_": skipped}
 
 
 def fuse_fitted(model: Any, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
-    labels = training.labels
+    labels, interrupt = training.labels, current_interrupt()
     scores, predictors = prefit_scores(
         model.estimators,
         training.features,
@@ -61,6 +92,9 @@ def fuse_fitted(model: Any, training: Training, groups: Any, settings: Settings)
         groups=groups,
         splits=_splits(model.cv, training, groups, settings),
     )
+    interrupt.can_finish = True
+    deadline = search_deadline(settings.deadline, scores)
+    settings = replace(settings, deadline=deadline, interrupted=interrupt)
     fitted = fused(replace(scores, classes=labels.plain_classes()), settings)
     kept = {name: predictors[name] for name in fitted["formula_"].learners}
     return {**fitted, "_predictors": kept, "skipped_": {}}
@@ -70,3 +104,41 @@ def _splits(cv: Any, training: Training, groups: Any, settings: Settings) -> Spl
     folds, features = 5 if settings.method == "guarded" else 10, training.features
     table = features.values if features.source is None else features.source
     return make_splits(folds if cv is None else cv, table, training.labels.y, groups, settings.seed)
+
+
+def _enough_folds(splits: Splits, y: np.ndarray) -> int:
+    counts = np.bincount(y)
+    wanted = np.where(counts < _TOO_RARE_TO_WAIT_FOR, 0, counts.clip(max=_ENOUGH_OF_A_CLASS))
+    held = np.zeros_like(counts)
+    for n_folds, (_, test) in enumerate(splits.pairs, 1):
+        held += np.bincount(y[test], minlength=len(counts))
+        if held.sum() >= _ENOUGH_ROWS and (held >= wanted).all():
+            return n_folds
+    return len(splits)
+
+
+def _within_reach(
+    splits: Splits,
+    training: Training,
+    learners: Sequence[Any],
+    settings: Settings,
+    n_jobs: int | None,
+) -> Splits:
+    """A good learner on a sample of the rows beats a crude one on all of them."""
+    assert settings.deadline is not None
+    y, n_classes = training.labels.y, len(training.labels.classes)
+    guesses = [
+        e.expected_seconds(training.features, n_classes) for e in filter(is_built_in, learners)
+    ]
+    if not guesses:
+        return splits
+    needed = max(sum(guesses) / n_slots(worker_count(n_jobs)), *guesses)
+    needed *= len(splits.pairs[0][0]) / len(y)
+    share = _HOPELESS * (settings.deadline - time.monotonic()) / max(needed, 1e-9)
+    rows = affordable_rows(y, share, settings.seed)
+    if rows is None or not len(fewer := splits.among(rows)):
+        return splits
+    notify(
+        f"the time limit leaves time to compare the learners on {len(rows):,} of {len(y):,} rows"
+    )
+    return fewer

@@ -1,25 +1,34 @@
-"""One fit of one learner, and the ledger of a run's fits."""
+"""One fit of one learner, and the table that all the fits of a run share."""
 
 import hashlib
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn import config_context, get_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from evoensemble.learners._bagged import Bagged
-from evoensemble.learners._built_in import BuiltIn
+from evoensemble.learners._bagged import Bagged, prepare_for_bags
 from evoensemble.learners._cost import UNKNOWN, Cost, cost_of
 from evoensemble.learners._protocol import Learner, Predictor, StepsAside
 from evoensemble.learners._user import UserLearner
+from evoensemble.learners.classic._data import Prepared
 from evoensemble.scores._splits import Split
 from evoensemble.tables._features import Features
 
+if TYPE_CHECKING:
+    from evoensemble.scores._cache import Cache
+
 Progress = Callable[[str, int, int], None]
 ALL_ROWS = -1  # the fold number of a final fit
+
+RACED_OUT = "it added nothing to the others on the first fold"
+OUT_OF_TIME = "it would not finish within the time limit"
+INTERRUPTED = "the fit was interrupted before it finished"
 
 
 def fit_seed(seed: int, name: str, fold: int) -> int:
@@ -28,20 +37,47 @@ def fit_seed(seed: int, name: str, fold: int) -> int:
     return int.from_bytes(digest[:4]) >> 1
 
 
+def is_built_in(learner: Learner) -> bool:
+    """Such a learner can guess its time, reads only `Features.values` and does not crash."""
+    return hasattr(learner, "expected_seconds")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What a worker receives once. `y` holds class indices."""
+
+    features: Features
+    y: np.ndarray
+    weights: np.ndarray | None
+    n_classes: int
+    seed: int
+    splits: tuple[Split, ...] = ()
+    config: dict[str, Any] = field(default_factory=get_config)
+
+    def features_for(self, learner: Learner) -> Features:
+        return replace(self.features, source=None) if is_built_in(learner) else self.features
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        """For the classic learners, whose bags all share one sorting of the columns."""
+        return prepare_for_bags(self.features, self.y, self.weights, self.n_classes)
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """A fold's test scores, or a final fit's predictor."""
+    """A job's scores, and its predictor if it was to be kept."""
 
     result: Any
     kind: str
     fit_seconds: float
     predict_seconds: float = 0.0
     cost: Cost = UNKNOWN
+    predictor: Predictor | None = None
 
 
 @dataclass(frozen=True)
 class Dropped:
-    """Why a learner has no result. The cause is "failed", "unsuited" or "time"."""
+    """Why a learner has no result. The cause is "failed", "unsuited", "time" or "race"."""
 
     reason: str
     cause: str = "failed"
@@ -54,52 +90,95 @@ class Dropped:
         return cls(f"{type(error).__name__}: {message[:200]}".removesuffix(": "))
 
 
+Outcome = Fitted | Dropped
+DIED = Dropped("its worker process died, perhaps for lack of memory")
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     learner: Learner
     fold: int
-    split: Split | None
-    features: Features
-    y: np.ndarray
-    weights: np.ndarray | None
-    n_classes: int
-    seed: int
-    config: dict[str, Any] = field(default_factory=get_config)
+    keep: bool = False  # whether a fold's predictor comes back, to stand in for the final fit
 
-    def run(self) -> tuple[str, int, Fitted | Dropped]:
-        outcome: Fitted | Dropped
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.learner.name, self.fold
+
+    @property
+    def frees_the_lock(self) -> bool:
+        """Whether threads serve it as well as processes do."""
+        return isinstance(self.learner, Bagged)
+
+    def size(self, table: Table) -> float:
+        """The rows that it fits, as a multiple of the table's."""
+        return 1.0 if self.fold == ALL_ROWS else len(table.splits[self.fold][0]) / len(table.y)
+
+    def expected_seconds(self, table: Table) -> float | None:
+        """A guess from sizes alone. Of a user's estimator nothing is known."""
+        guess = getattr(self.learner, "expected_seconds", None)
+        return None if guess is None else guess(table.features, table.n_classes) * self.size(table)
+
+    def run(self, table: Table) -> Outcome:
+        # OpenMP's limit belongs to the thread. That of BLAS belongs to the process, and is set by
+        # whoever owns the threads.
         try:
-            with threadpool_limits(1), config_context(**self.config):
-                outcome = self._attempt(self.learner)
+            with (
+                _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1),
+                config_context(**table.config),
+            ):
+                return self._attempt(self.learner, table)
         except (Exception, SystemExit) as error:
-            outcome = Dropped.by(error)
-        return self.learner.name, self.fold, outcome
+            return Dropped.by(error)
 
-    def _attempt(self, learner: Learner) -> Fitted:
+    def recall(self, cache: "Cache", table: Table) -> Fitted | None:
+        entry = cache.read(self.learner, self._identity(table))
+        if entry is None:
+            return None
+        result, kind, fit_seconds, predict_seconds, cost, predictor = entry
+        return Fitted(result, kind, fit_seconds, predict_seconds, Cost(*cost), predictor)
+
+    def store(self, cache: "Cache", table: Table, fit: Fitted) -> None:
+        entry = fit.result, fit.kind, fit.fit_seconds, fit.predict_seconds, tuple(fit.cost)
+        identity = self._identity(table)
+        if not cache.write(self.learner, identity, (*entry, fit.predictor)) and self.keep:
+            cache.write(self.learner, identity, (*entry, None))
+
+    def _identity(self, table: Table) -> tuple[Any, ...]:
+        return "fold", self.fold, *(() if self.fold == ALL_ROWS else table.splits[self.fold])
+
+    def _attempt(self, learner: Learner, table: Table) -> Fitted:
         started = time.perf_counter()
-        features, y, weights = self.features, self.y, self.weights
-        if self.split is not None:
-            train = self.split[0]
-            features, y = features.take(train), y[train]
+        whole = features = table.features_for(learner)
+        y, weights = table.y, table.weights
+        if self.fold != ALL_ROWS:
+            train = table.splits[self.fold][0]
+            features, y = whole.take(train), y[train]
             weights = None if weights is None else weights[train]
-        seed = fit_seed(self.seed, learner.name, self.fold)
-        predictor = learner.fit(features, y, weights, self.n_classes, seed)
+        seed = fit_seed(table.seed, learner.name, self.fold)
+        predictor = learner.fit(features, y, weights, table.n_classes, seed)
         fitted = time.perf_counter()
-        if self.split is None:
-            return Fitted(predictor, predictor.kind, fitted - started)
-        test = self.features.take(self.split[1])
+        if self.fold == ALL_ROWS:
+            return Fitted(None, predictor.kind, fitted - started, predictor=predictor)
+        features = whole.take(table.splits[self.fold][1])
         try:
-            scores = checked_scores(predictor, test, self.n_classes)
+            scores = checked_scores(predictor, features, table.n_classes)
         except Exception as error:
             # The only gap or rare category may lie in the test rows, where the fit never met it.
-            if isinstance(learner, UserLearner) and (fallback := learner.on_encoded_input(test)):
+            if isinstance(learner, UserLearner) and (other := learner.on_encoded_input(features)):
                 try:
-                    return self._attempt(fallback)
+                    return self._attempt(other, table)
                 except Exception:
                     raise error from None
             raise
         seconds = fitted - started, time.perf_counter() - fitted
-        return Fitted(scores, predictor.kind, *seconds, cost_of(predictor))
+        kept = predictor if self.keep else None
+        return Fitted(scores, predictor.kind, *seconds, cost_of(predictor), kept)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small fit, and only an import can add one."""
+    return ThreadpoolController()
 
 
 def checked_scores(predictor: Predictor, features: Features, n_classes: int) -> np.ndarray:
@@ -110,50 +189,3 @@ def checked_scores(predictor: Predictor, features: Features, n_classes: int) -> 
     if not np.isfinite(scores).all():
         raise ValueError("its scores are not finite")
     return scores
-
-
-class Ledger:
-    """The jobs of a run and what has come of them. A learner that fails once is dropped."""
-
-    def __init__(self, jobs: Sequence[Job], stage: str, progress: Progress | None) -> None:
-        self.jobs: dict[str, list[Job]] = {}
-        for job in jobs:
-            if isinstance(job.learner, BuiltIn):  # spares the workers a frame that is not read
-                job = replace(job, features=replace(job.features, source=None))
-            self.jobs.setdefault(job.learner.name, []).append(job)
-        self.fitted: dict[str, dict[int, Fitted]] = {name: {} for name in self.jobs}
-        self.dropped: dict[str, Dropped] = {}
-        self._stage, self._progress, self._total = stage, progress, len(jobs)
-        self._report()
-
-    def record(self, name: str, fold: int, outcome: Fitted | Dropped) -> None:
-        if isinstance(outcome, Dropped):
-            self.dropped.setdefault(name, outcome)
-        else:
-            self.fitted[name][fold] = outcome
-        self._report()
-
-    def remaining(self, name: str) -> list[Job]:
-        jobs = () if name in self.dropped else self.jobs[name]
-        return [job for job in jobs if job.fold not in self.fitted[name]]
-
-    def pending(self, names: Sequence[str]) -> Iterator[Job]:
-        """Lazily, so that a learner's later folds are not started once it has failed."""
-        for name in names:
-            yield from (job for job in self.remaining(name) if name not in self.dropped)
-
-    @property
-    def finished(self) -> list[str]:
-        return [name for name in self.jobs if name not in self.dropped and not self.remaining(name)]
-
-    def expected_seconds(self, name: str) -> float | None:
-        """For all of a built-in learner's jobs. Of any other learner nothing is known."""
-        job = self.jobs[name][0]
-        if not isinstance(job.learner, BuiltIn | Bagged):
-            return None
-        return job.learner.expected_seconds(job.features, job.n_classes) * len(self.jobs[name])
-
-    def _report(self) -> None:
-        if self._progress is not None:
-            left = sum(len(self.remaining(name)) for name in self.jobs)
-            self._progress(self._stage, self._total - left, self._total)

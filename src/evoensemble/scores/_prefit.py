@@ -12,8 +12,8 @@ from evoensemble.learners._frozen._user import UserPredictor, scoring_method
 from evoensemble.learners._pools import named_entries
 from evoensemble.learners._protocol import Predictor
 from evoensemble.scores._jobs import Dropped, checked_scores
-from evoensemble.scores._out_of_fold import plain_labels
 from evoensemble.scores._score_set import ScoreSet
+from evoensemble.scores._scorer import plain_labels
 from evoensemble.scores._splits import Splits, group_ids
 from evoensemble.tables._features import Features
 

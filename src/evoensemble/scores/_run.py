@@ -1,97 +1,231 @@
-"""Choosing where a ledger's jobs run."""
+"""Running jobs, and keeping what has come of them."""
 
-import multiprocessing
+import math
 import time
 import warnings
-from collections.abc import Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from numbers import Integral
-from pickle import PicklingError
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
-from evoensemble._errors import InputError
 from evoensemble.learners._built_in import silence_solvers
 from evoensemble.learners._user import UserLearner
-from evoensemble.scores._jobs import Dropped, Job, Ledger
-from evoensemble.scores._supervisor import OUT_OF_TIME, START_UP_SECONDS, Supervisor
+from evoensemble.scores._cache import Cache
+from evoensemble.scores._interrupt import current_interrupt
+from evoensemble.scores._jobs import (
+    ALL_ROWS,
+    INTERRUPTED,
+    OUT_OF_TIME,
+    Dropped,
+    Fitted,
+    Job,
+    Outcome,
+    Progress,
+    Table,
+    is_built_in,
+)
+from evoensemble.scores._workers import Workers, workers_for
 
-# Below this much work, worker processes would not repay their start-up and their memory.
-_THREADS_BELOW_SECONDS = 10 * START_UP_SECONDS
 _UNKNOWN_SECONDS = 1.0  # where a user's estimator stands in the queue
+_LEAST_PATIENCE = 1.0  # a first fit also loads libraries and kernels
+_GUESS_ERROR = 5  # times by which a guess from sizes may be too long
+_POLL_SECONDS = 0.02
+_GRACE_FOR_FINAL_FITS = 2.0  # seconds, after Ctrl-C
 
 
-def worker_count(n_jobs: int | None) -> int:
-    """None means 1, and -1 every CPU that the process may use, a container's quota included."""
-    if n_jobs is None:
-        return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
-    return int(n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1))
+class Runner:
+    """The workers, cache and deadline of one table. A learner that fails once is dropped.
 
+    Attributes
+    ----------
+    done : dict
+        Each learner's finished jobs, by fold.
+    dropped : dict
+    """
 
-def run_all(ledger: Ledger, n_workers: int, measured: Mapping[str, float] | None = None) -> None:
-    """Through joblib, on whichever backend is configured."""
-    names = _cheapest_first(ledger)[::-1]  # the long jobs first, so the workers end together
-    if measured is not None and sum(measured.values()) < START_UP_SECONDS:
-        n_workers = 1
-    _run_in_order(ledger, names, n_workers)
+    def __init__(
+        self,
+        table: Table,
+        n_workers: int = 1,
+        deadline: float | None = None,
+        memory: Any = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.table, self.deadline, self.interrupt = table, deadline, current_interrupt()
+        self.done: dict[str, dict[int, Fitted]] = defaultdict(dict)
+        self.dropped: dict[str, Dropped] = {}
+        self._n_workers, self._progress = n_workers, progress
+        self._cache = Cache.of(memory, table)
+        self._workers: Workers | None = None
+        self._paces: dict[str, list[float]] = defaultdict(list)  # seconds for each unit of size
+        self._sought: set[tuple[str, int]] = set()
+        self._stage, self._announced = "", list[Job]()
+        self._worked = 0.0
 
+    @property
+    def workers(self) -> Workers:
+        if self._workers is None:
+            self._workers = workers_for(self.table, self._n_workers, self.deadline is not None)
+        return self._workers
 
-def _run_in_order(ledger: Ledger, names: Sequence[str], n_workers: int) -> None:
-    try:
-        _through_joblib(ledger, names, n_workers)
-    except (BrokenExecutor, PicklingError):
-        # joblib cannot say which job was at fault. One process a job can.
-        Supervisor(ledger, names, n_workers, deadline=None).run()
+    def close(self) -> None:
+        workers, self._workers = self._workers, None
+        if workers is not None:
+            workers.close()
 
+    def seconds_left(self) -> float:
+        if self.interrupt():
+            return 0.0
+        return math.inf if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
 
-def run_until(ledger: Ledger, n_workers: int, deadline: float) -> None:
-    """Cheap learners first. Those that could overrun go to processes that can be stopped."""
-    names = _cheapest_first(ledger)
-    safe: list[str] = []
-    total = 0.0
-    for name in names:
-        seconds = ledger.expected_seconds(name)
-        if seconds is not None:
-            total += seconds
-            if not safe or total < (deadline - time.monotonic()) / 8:
-                safe.append(name)
-    if safe:
-        _run_in_order(ledger, safe, n_workers)
-    if not multiprocessing.current_process().daemon:
-        Supervisor(ledger, names, n_workers, deadline).run()
-        return
-    for job in ledger.pending(names):  # a daemon may have no children, so no fit can be stopped
-        if ledger.finished and time.monotonic() > deadline:
-            ledger.record(job.learner.name, job.fold, Dropped(OUT_OF_TIME, "time"))
+    @property
+    def late(self) -> Dropped:
+        return Dropped(INTERRUPTED if self.interrupt() else OUT_OF_TIME, "time")
+
+    def is_done(self, job: Job) -> bool:
+        """Looks in the cache too, the first time that it is asked."""
+        if self._cache is not None and job.key not in self._sought:
+            self._sought.add(job.key)
+            if (fit := job.recall(self._cache, self.table)) is not None:
+                self._keep(job, fit)
+        return job.fold in self.done[job.learner.name]
+
+    def forget(self, name: str) -> None:
+        self._sought -= {(name, fold) for fold in self.done.pop(name, ())}
+
+    def projected(self, job: Job) -> float:
+        """Its seconds, from the learner's finished jobs if there are any."""
+        if self.is_done(job):
+            return 0.0
+        if paces := self._paces[job.learner.name]:
+            # The first may have loaded libraries or compiled kernels.
+            return job.size(self.table) * sum(paces[1:] or paces) / len(paces[1:] or paces)
+        return job.expected_seconds(self.table) or _UNKNOWN_SECONDS
+
+    def span(self, jobs: Iterable[Job]) -> float:
+        """The seconds until the workers would have finished all these."""
+        seconds = [each for each in map(self.projected, jobs) if each]
+        return max(sum(seconds) / self.workers.n_slots, *seconds) if seconds else 0.0
+
+    def cheapest_first(self, jobs: Iterable[Job]) -> list[Job]:
+        def place(job: Job) -> tuple[float, bool]:
+            familiar = isinstance(job.learner, UserLearner) and job.learner.style is not None
+            return self.projected(job), not familiar
+
+        return sorted(jobs, key=place)
+
+    def announce(self, stage: str, jobs: Sequence[Job]) -> None:
+        """What the progress bar counts, and what workers are started for."""
+        self._stage, self._announced = stage, list(jobs)
+        slow = [j for j in self._open(jobs) if is_built_in(j.learner) and not j.frees_the_lock]
+        if slow:
+            seconds = self._worked + sum(map(self.projected, slow))
+            self.workers.expect(seconds, len(slow), self.seconds_left())
+        self.report()
+
+    def report(self, over: bool = False) -> None:
+        if self._progress is not None:
+            total, left = len(self._announced), 0 if over else len(self._open(self._announced))
+            self._progress(self._stage, total - left, total)
+
+    def run(
+        self,
+        jobs: Sequence[Job],
+        until: float = math.inf,
+        *,
+        patience: float = math.inf,
+        need_one: bool = False,
+        grace: float = 0.0,
+    ) -> list[Job]:
+        """Run the jobs in order, and return those for which there was no time.
+
+        One is given up at the `time.monotonic()` `until`, or after `patience` seconds. With
+        `need_one`, neither holds so strictly that no job at all would finish. Ctrl-C ends the
+        run after `grace` seconds.
+        """
+        waiting, running, late = deque(self._open(jobs)), dict[Job, float](), list[Job]()
+        patience = max(patience, _LEAST_PATIENCE)
+        need_one = need_one and not any(map(self.is_done, jobs))
+        # Thread limits and warning filters belong to the process. Set here, they hold even when
+        # jobs on several threads restore them out of turn.
+        with threadpool_limits(1), warnings.catch_warnings():
+            if all(is_built_in(job.learner) for job in waiting):
+                silence_solvers()
+            try:
+                while waiting or running:
+                    now = time.monotonic()
+                    until = min(until, now + grace) if self.interrupt() else until
+                    if now >= until and not need_one:
+                        break
+                    for job, started in list(running.items()):
+                        spared = need_one and (is_built_in(job.learner) or not (waiting or late))
+                        if now - started > patience and not (spared and len(running) == 1):
+                            self._stop(job, running)
+                            late.append(job)
+                    room = math.inf if need_one else min(until - now, patience)
+                    late += self._start(waiting, running, room)
+                    for job, outcome in self.workers.finished(
+                        _POLL_SECONDS * bool(running or waiting)
+                    ):
+                        if running.pop(job, None) is not None:
+                            self._record(job, outcome, running)
+                            need_one &= isinstance(outcome, Dropped)
+                    if need_one and not (waiting or running):
+                        waiting, late, patience = deque(late), [], 4 * patience
+                return self._open([*late, *running, *waiting])
+            finally:
+                for job in list(running):
+                    self._stop(job, running)
+
+    def run_last(self, jobs: Sequence[Job]) -> list[Job]:
+        """Final fits, for which there are stand-ins. Those that could not end are not begun."""
+        until = math.inf if self.deadline is None else self.deadline
+        return self.run(jobs, until, grace=_GRACE_FOR_FINAL_FITS)
+
+    def _start(self, waiting: deque[Job], running: dict[Job, float], room: float) -> list[Job]:
+        """Fill the free workers, and return the jobs that are too long to try."""
+        hopeless = []
+        while waiting:
+            job, name = waiting[0], waiting[0].learner.name
+            if name in self.dropped:
+                pass
+            elif room < math.inf and self._least_seconds(job) > room:
+                hopeless.append(job)
+            elif self.workers.start(job):
+                running[job] = time.monotonic()
+            else:
+                break
+            waiting.popleft()
+        return hopeless
+
+    def _least_seconds(self, job: Job) -> float:
+        if paces := self._paces[job.learner.name]:
+            return min(paces) * job.size(self.table) * (0.8 if len(paces) > 1 else 0.5)
+        return (job.expected_seconds(self.table) or 0) / _GUESS_ERROR
+
+    def _stop(self, job: Job, running: dict[Job, float]) -> None:
+        del running[job]
+        self.workers.stop(job)
+
+    def _open(self, jobs: Iterable[Job]) -> list[Job]:
+        return [j for j in jobs if j.learner.name not in self.dropped and not self.is_done(j)]
+
+    def _record(self, job: Job, outcome: Outcome, running: dict[Job, float]) -> None:
+        if isinstance(outcome, Dropped):
+            self.dropped.setdefault(job.learner.name, outcome)
+            for other in [each for each in running if each.learner.name == job.learner.name]:
+                self._stop(other, running)
         else:
-            ledger.record(*job.run())
+            self._keep(job, outcome)
+            self._worked += 0 if job.frees_the_lock else outcome.fit_seconds
+            if self._cache is not None:
+                job.store(self._cache, self.table, outcome)
+        self.report()
 
-
-def _cheapest_first(ledger: Ledger) -> list[str]:
-    def place(name: str) -> tuple[float, bool]:
-        learner = ledger.jobs[name][0].learner
-        familiar = isinstance(learner, UserLearner) and learner.style is not None
-        return ledger.expected_seconds(name) or _UNKNOWN_SECONDS, not familiar
-
-    return sorted(ledger.jobs, key=place)
-
-
-def _through_joblib(ledger: Ledger, names: Sequence[str], n_workers: int) -> None:
-    expected = [ledger.expected_seconds(name) for name in names]
-    built_in = None not in expected
-    brief = built_in and sum(filter(None, expected)) < _THREADS_BELOW_SECONDS
-    options = {"n_jobs": n_workers, "batch_size": 1, "prefer": "threads" if brief else None}
-    try:
-        parallel = Parallel(return_as="generator_unordered", **options)
-    except ValueError:  # a backend that cannot stream its results
-        parallel = Parallel(**options)
-    # Thread limits and warning filters belong to the process. Set here, they hold even when
-    # jobs on several threads restore them out of turn.
-    with threadpool_limits(1), warnings.catch_warnings():
-        if built_in:
-            silence_solvers()
-        for outcome in parallel(delayed(Job.run)(job) for job in ledger.pending(names)):
-            ledger.record(*outcome)
+    def _keep(self, job: Job, fit: Fitted) -> None:
+        self.done[job.learner.name][job.fold] = fit
+        if job.fold != ALL_ROWS:
+            pace = (fit.fit_seconds + fit.predict_seconds) / job.size(self.table)
+            self._paces[job.learner.name].append(pace)
+            self.interrupt.can_finish = True

@@ -26,14 +26,31 @@ class Splits:
         The first split that tests each row, or -1.
     ordered : bool
         Whether the splits move forward in time; they are then listed earliest first.
+    partial : bool
+        Whether later splits were left out.
     """
 
     pairs: tuple[Split, ...]
     folds: np.ndarray
     ordered: bool
+    partial: bool = False
 
     def __len__(self) -> int:
         return len(self.pairs)
+
+    def first(self, count: int) -> "Splits":
+        folds = np.where(self.folds < count, self.folds, np.int32(-1))
+        return Splits(self.pairs[:count], folds, self.ordered, self.partial or count < len(self))
+
+    def among(self, rows: np.ndarray, *, renumber: bool = False) -> "Splits":
+        """With only these sorted rows, and without the splits that this leaves one-sided."""
+        places = np.full(len(self.folds), -1)
+        places[rows] = np.arange(len(rows)) if renumber else rows
+        moved = ((places[train], places[test]) for train, test in self.pairs)
+        kept = ((train[train >= 0], test[test >= 0]) for train, test in moved)
+        pairs = [pair for pair in kept if all(map(len, pair))]
+        folds = _first_tests(pairs, len(rows) if renumber else len(places))
+        return Splits(tuple(pairs), folds, self.ordered, self.partial)
 
 
 def make_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> Splits:
@@ -62,10 +79,14 @@ def make_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> Split
         )
     in_time = _in_time_order(pairs, n_rows)
     pairs = in_time or pairs
+    return Splits(tuple(pairs), _first_tests(pairs, n_rows), in_time is not None)
+
+
+def _first_tests(pairs: list[Split], n_rows: int) -> np.ndarray:
     folds = np.full(n_rows, -1, np.int32)
     for number in reversed(range(len(pairs))):
         folds[pairs[number][1]] = number
-    return Splits(tuple(pairs), folds, in_time is not None)
+    return folds
 
 
 def group_ids(groups: Any, n_rows: int) -> np.ndarray | None:

@@ -65,7 +65,7 @@ class BaggingTrial(Trial):
         if name in (PAPER, PICKED):
             row |= diversity(table.votes_of(genome), table.y, table.weights)
         if name == PAPER:
-            one_weight = replace(bags.run, deadline=0.0)
+            one_weight = replace(bags.run, with_front=False)
             held_out = held_out_scores(one_weight, bags.splits, table).of(ENSEMBLE)
             row["estimate"] = np.nan if held_out is None else 1 - ACCURACY.value(held_out)
         return row

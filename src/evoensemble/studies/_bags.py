@@ -29,6 +29,7 @@ class PaperBags:
         self._classes, table = training.labels.classes, self.table
         features = training.schema.transform(unseen)
         fits = self.run.bags.final_fits(dict.fromkeys(self.run.learners, range(table.n_slots)))
+        self.run.bags.runner.close()
         self._members: dict[tuple[str, int], Any] = {
             (name, fit.slot): fit.member for name in fits for fit in fits[name]
         }

@@ -12,6 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evoensemble._atomic import atomic_write
+from evoensemble._errors import notify
 from evoensemble._version import __version__
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.scores._jobs import checked_scores
@@ -63,7 +64,10 @@ class Scoring:
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):  # absent or damaged
             return _read(path, self.dataset.groups_of(split[0]))
         scored = self._compute(*split)
-        _write(path, scored)
+        try:
+            _write(path, scored)
+        except OSError as error:  # a cluster's worker may not have this folder
+            notify(f"the scores cannot be kept in {cache} ({error.strerror})")
         return scored
 
     def _compute(self, rows: np.ndarray, held: np.ndarray) -> Scored:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from evoensemble._errors import EvoensembleWarning, InputError, listing, notify
 from evoensemble.fusion._settings import Progress
-from evoensemble.scores._run import worker_count
+from evoensemble.scores._cluster import active_client, call_all
+from evoensemble.scores._cores import worker_count
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._ledger import DATASET, Key, Ledger
 from evoensemble.studies._trial import Method, Protocol, Row, Trial
@@ -80,13 +81,18 @@ def run_methods(
 
 
 def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace, stage: str = "runs") -> None:
-    n_workers = min(worker_count(place.n_jobs), max(len(jobs), 1))
-    parallel = Parallel(n_workers, return_as="generator_unordered", batch_size=1)
+    calls = [partial(_quietly, job) for job in jobs]
+    if (client := active_client()) is not None:
+        results = call_all(client, calls)
+    else:
+        n_workers = min(worker_count(place.n_jobs), max(len(jobs), 1))
+        parallel = Parallel(n_workers, return_as="generator_unordered", batch_size=1)
+        results = parallel(delayed(call)() for call in calls)
     report = place.progress or (lambda *_: None)
     report(stage, 0, len(jobs))
     noticed: set[str] = set()
     try:
-        for done, (rows, notices) in enumerate(parallel(map(delayed(_quietly), jobs)), 1):
+        for done, (rows, notices) in enumerate(results, 1):
             ledger.add(rows)
             for notice in sorted(notices - noticed):
                 notify(notice)
@@ -100,7 +106,8 @@ def _quietly(job: Job) -> tuple[dict[Key, Row], set[str]]:
     """A worker's notices go back with its rows, since nobody sees them where it runs."""
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", EvoensembleWarning)
-        rows = job()
+        with parallel_config("sequential"):
+            rows = job()
     source = next(iter(rows))[0]
     return rows, {f"{source}: {warning.message}" for warning in caught}
 

@@ -1,0 +1,211 @@
+"""A folder of finished jobs. Losing any of it, at any moment, costs only time."""
+
+import hashlib
+import inspect
+import os
+import secrets
+import sys
+import time
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from evoensemble._errors import InputError, notify
+from evoensemble.learners._pools import nested_parts
+from evoensemble.learners._protocol import Learner
+from evoensemble.scores._entries import pack, unpack
+from evoensemble.scores._jobs import Table, is_built_in
+
+_LIBRARIES = (
+    *("numpy", "scipy", "pandas", "scikit-learn", "numba"),
+    *("lightgbm", "catboost", "xgboost", "skops"),
+)
+_FITTING_CODE = ("learners", "scores", "bagging")
+_CHECKSUM_BYTES = 32
+_DRAFT_LIFE_SECONDS = 3600
+
+
+class Cache:
+    """An entry is named by a digest of all that its job depends on, and begins with a checksum."""
+
+    def __init__(self, folder: Path, table: Table) -> None:
+        self._folder, self._table = folder, table
+        self._learners: dict[str, str | None] = {}
+        self._noticed: set[str] = set()
+        with suppress(OSError):
+            for draft in folder.glob("*.draft"):  # left by runs that were killed
+                if draft.stat().st_mtime < time.time() - _DRAFT_LIFE_SECONDS:
+                    draft.unlink()
+
+    @classmethod
+    def of(cls, memory: Any, table: Table) -> "Cache | None":
+        location = memory.location if isinstance(memory, joblib.Memory) else memory
+        if location is None:
+            return None
+        if not isinstance(location, str | os.PathLike) or not os.fspath(location):
+            raise InputError(f"memory must be a folder's path or a joblib.Memory, not {memory!r}")
+        if (folder := Path(os.fsdecode(location)).expanduser()).is_file():
+            raise InputError(f"the cache {folder} is a file; name a folder")
+        return cls(folder.absolute() / "evoensemble-fits", table)
+
+    def read(self, learner: Learner, identity: tuple[Any, ...]) -> Any:
+        """None if the entry is absent or damaged."""
+        if (path := self._path(learner, identity)) is None:
+            return None
+        try:
+            stored = path.read_bytes()
+            content = stored[_CHECKSUM_BYTES:]
+            if stored[:_CHECKSUM_BYTES] != _checksum(path, content):
+                return None
+            return unpack(content, _own_types(learner))
+        except Exception:
+            return None
+
+    def write(self, learner: Learner, identity: tuple[Any, ...], value: Any) -> bool:
+        """False if the value cannot be stored without pickle."""
+        if (path := self._path(learner, identity)) is None:
+            return True
+        try:
+            content = pack(value, _own_types(learner))
+        except Exception:
+            return False
+        draft = path.with_name(f"{secrets.token_hex(8)}.draft")
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            # Not flushed to the disk, as other files are: the checksum tells what a crash cut off.
+            draft.write_bytes(_checksum(path, content) + content)
+            draft.replace(path)
+        except OSError as error:
+            self._notify(
+                f"the cache {self._folder.parent} cannot be written ({error.strerror}); "
+                "the fit goes on without adding to it"
+            )
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+        return True
+
+    def _path(self, learner: Learner, identity: tuple[Any, ...]) -> Path | None:
+        if learner.name not in self._learners:
+            self._learners[learner.name] = self._learner_digest(learner)
+        if (digest := self._learners[learner.name]) is None:
+            return None
+        return self._folder / f"{_digest(digest, *identity)}.fit"
+
+    def _learner_digest(self, learner: Learner) -> str | None:
+        try:
+            own = () if is_built_in(learner) else (self._source_digest, *_code_of(learner))
+            return _digest(self._table_digest, joblib.hash(learner, "sha1"), *own)
+        except Exception:
+            self._notify(
+                f"learner {learner.name!r} is not cached: its settings cannot be compared between "
+                "runs, as when they hold a lambda or a local class"
+            )
+            return None
+
+    @cached_property
+    def _table_digest(self) -> str:
+        table, features, values = self._table, self._table.features, self._table.features.values
+        cells = (values.data, values.indices, values.indptr) if features.is_sparse else (values,)
+        columns = values.shape, features.n_categories, features.names
+        labels = table.y, table.weights, table.n_classes
+        return _digest(_software(), *cells, *columns, *labels, table.seed)
+
+    @cached_property
+    def _source_digest(self) -> str:
+        source = self._table.features.source
+        if hasattr(source, "columns"):  # how a frame is laid out in memory must not matter
+            source = [
+                (
+                    name,
+                    repr(c.dtype),
+                    c.to_numpy().tolist() if c.dtype.kind == "O" else c.to_numpy(),
+                )
+                for name, c in source.items()
+            ]
+        return _digest(joblib.hash(source, "sha1"), sorted(self._table.config.items()))
+
+    def _notify(self, message: str) -> None:
+        if message not in self._noticed:
+            self._noticed.add(message)
+            notify(message)
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    checksum = hashlib.sha256(path.name.encode())
+    checksum.update(content)
+    return checksum.digest()
+
+
+def _digest(*parts: Any) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode())
+            step = max(len(part) // 64, 1)  # a strided table is copied a piece at a time
+            for start in range(0, len(part), step):
+                digest.update(np.ascontiguousarray(part[start : start + step]).data)
+        else:
+            digest.update(f"{part!a}\n".encode())
+    return digest.hexdigest()[:40]
+
+
+@cache
+def _software() -> str:
+    """Our own code counts by its text, since installs from a repository share a version."""
+    package = Path(__file__).parents[1]
+    files = [path for part in _FITTING_CODE for path in sorted((package / part).rglob("*.py"))]
+    code = (hashlib.sha256(path.read_bytes()).hexdigest() for path in files)
+    return _digest(sys.version_info[:2], *map(_version, (package.name, *_LIBRARIES)), *code)
+
+
+def _version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _definitions(learner: Learner) -> list[Any]:
+    """The classes and functions that a user's estimator is made of."""
+    parts = nested_parts(getattr(learner, "estimator", learner))
+    return [
+        part if inspect.isroutine(part) or inspect.isclass(part) else type(part) for part in parts
+    ]
+
+
+def _own_types(learner: Learner) -> set[str]:
+    return {f"{getattr(each, '__module__', '')}.{each.__name__}" for each in _definitions(learner)}
+
+
+def _code_of(learner: Learner) -> list[str]:
+    """A library is known by its version, and a user's own code by its text."""
+    found = set()
+    for definition in _definitions(learner):
+        for each in getattr(definition, "__mro__", (definition,)):
+            root = str(getattr(each, "__module__", "")).partition(".")[0]
+            found.add(f"{root} {getattr(sys.modules.get(root), '__version__', '')}")
+            if root not in ("sklearn", "evoensemble", *_LIBRARIES, *sys.stdlib_module_names):
+                members = vars(each).values() if inspect.isclass(each) else (each,)
+                found |= {
+                    _text(member.__code__) for member in members if inspect.isfunction(member)
+                }
+    return sorted(found)
+
+
+def _text(code: Any) -> str:
+    """Compiled code serves where there is no source, as in a notebook."""
+    constants = [
+        _text(each)
+        if inspect.iscode(each)
+        else sorted(map(repr, each))
+        if isinstance(each, frozenset)
+        else each
+        for each in code.co_consts
+    ]
+    return _digest(code.co_qualname, code.co_code, code.co_names, constants)
