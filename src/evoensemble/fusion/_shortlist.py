@@ -6,9 +6,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evoensemble.fusion._calibration import calibrate
+from evoensemble.fusion._front_budget import Budget, latencies
 from evoensemble.fusion._holdout import thinned, usable_rows
 from evoensemble.fusion._sample import Sample
-from evoensemble.fusion._seeds import seed_blends
+from evoensemble.fusion._seeds import Seeder
 from evoensemble.scores._score_set import ScoreSet
 
 _LEAST_ROWS, _LEAST_ROWS_A_CLASS = 250, 25
@@ -20,19 +21,25 @@ def worth_racing(n_held_rows: int, n_classes: int) -> bool:
     return n_held_rows >= max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * n_classes)
 
 
-def shortlist(scores: ScoreSet, efforts: Mapping[str, float]) -> list[str]:
+def shortlist(
+    scores: ScoreSet, efforts: Mapping[str, float], budget: Budget | None = None
+) -> list[str]:
     """The members of the best simple blends and the best single learners, most promising first."""
     scores = usable_rows(scores, 0)
     scores = thinned(scores, max(_CELLS // len(scores.classes), 4000), 0)
     with threadpool_limits(1):
-        sample = Sample(scores, calibrate(scores))
-        blends = seed_blends(sample, None)
+        seeder = Seeder(Sample(scores, calibrate(scores)))
+        within, unlimited = seeder.blends(budget or Budget())[:2], seeder.blends(Budget())
+    blends = within + unlimited
     ranked = list(dict.fromkeys(name for blend in blends for name in blend.learners()))
     if not ranked:
         return sorted(scores.names, key=efforts.__getitem__)
-    in_blends = {name for blend in blends[:2] for name in blend.learners()}
+    in_blends = {name for blend in within + unlimited[:2] for name in blend.learners()}
     # Few rows tell learners apart less surely.
     least = int(np.clip(round(7 - np.log2(len(scores) / _LEAST_ROWS)), 3, 6))
     kept = ranked[: max(len(in_blends), least)]
     cheap = _CHEAP_SHARE * sum(efforts[name] for name in scores.names)
-    return kept + [name for name in scores.names if name not in kept and efforts[name] <= cheap]
+    kept += [name for name in scores.names if efforts[name] <= cheap]
+    if budget is not None and budget.latency is not None:  # an error would have to name it
+        kept.append(min(scores.names, key=latencies(scores).__getitem__))
+    return list(dict.fromkeys(kept))

@@ -8,8 +8,10 @@ import numpy as np
 
 from evoensemble.learners._built_in import Stages
 from evoensemble.learners._categories import with_category_values
+from evoensemble.learners._encode import NATIVE, encode, fit_encoding
 from evoensemble.learners._frozen._trees import IN_SET, Trees
 from evoensemble.learners._sample import Sample
+from evoensemble.tables._features import Features
 
 REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
 _MOST_TREES = 6000
@@ -87,6 +89,20 @@ def relevance(sample: Sample) -> np.ndarray:
         return np.ones(sample.width)
     squares = (gains / gains.mean()) ** 0.75 + 0.01
     return np.sqrt(squares / squares.mean())
+
+
+def feature_importance(features: Features, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A positive number for each of the table's features, from these rows alone."""
+    rows = rows[:: -(-len(rows) // 10_000)]
+    importance, features = np.full(features.values.shape[1], 0.01), features.take(rows)
+    seen, y = np.unique(y[rows], return_inverse=True)
+    encoding = fit_encoding(features, NATIVE)
+    if len(seen) > 1 and encoding.n_outputs:
+        categorical = getattr(encoding, "categorical", encoding.numeric[:0])
+        coded = tuple(range(len(encoding.numeric), encoding.n_outputs))
+        sample = Sample(encode(encoding, features), y, np.ones(len(y)), len(seen), 0, coded)
+        importance[np.append(encoding.numeric, categorical)] = relevance(sample) ** 2
+    return importance
 
 
 def _settings(sample: Sample, quick: bool) -> dict[str, Any]:

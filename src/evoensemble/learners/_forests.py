@@ -20,22 +20,22 @@ _BATCH_CELLS = 4_000_000
 _MOST_ROWS_A_TREE = 30_000
 
 
-def random_forest(sample: Sample) -> Stages:
+def random_forest(sample: Sample, *, leaf_rows: float = 1, tried: float = 1) -> Stages:
     """Smooth: leaves hold a few rows, which suits noisy labels."""
     leaf = 3 if len(sample) >= 100 * sample.n_classes else 1
-    tried = _columns_tried(sample, 1)
-    return (grow_forest(sample, bootstrap=True, min_samples_leaf=leaf, max_features=tried),)
+    return (grow_forest(sample, bootstrap=True, **_settings(sample, leaf_rows * leaf, tried)),)
 
 
-def extra_trees(sample: Sample) -> Stages:
+def extra_trees(sample: Sample, *, leaf_rows: float = 1, tried: float = 1) -> Stages:
     """Sharp: grown out, with many columns to choose from, which suits clean labels."""
     leaf = 1 + min(len(sample), _MOST_ROWS_A_TREE) // 15_000
-    settings = {"min_samples_leaf": leaf, "max_features": _columns_tried(sample, 2)}
+    settings = _settings(sample, leaf_rows * leaf, 2 * tried)
     return (grow_forest(sample, bootstrap=False, splitter="random", **settings),)
 
 
-def _columns_tried(sample: Sample, factor: int) -> int:
-    return min(round(factor * sample.width**0.5), sample.width)
+def _settings(sample: Sample, leaf_rows: float, tried: float) -> dict[str, int]:
+    columns = int(np.clip(round(tried * sample.width**0.5), 1, sample.width))
+    return {"min_samples_leaf": max(round(leaf_rows), 1), "max_features": columns}
 
 
 def grow_forest(sample: Sample, *, bootstrap: bool, **settings: Any) -> Trees:

@@ -30,24 +30,30 @@ _RIDGES = (0.003, 0.03, 0.15, 0.5, 1.5, 5.0)
 RELEVANCE_HANDICAP = 1.03
 
 
-def support_vectors(sample: Sample) -> Stages:
-    """One-against-one machines, with the cost, width and metric of least held-out log-loss."""
+def support_vectors(
+    sample: Sample, *, cost: float = 1, gamma: float = 1, focus: float = 1
+) -> Stages:
+    """One-against-one machines, with the cost, width and metric of least held-out log-loss.
+
+    `cost` and `gamma` multiply what was chosen, and `focus` is a power of the columns' weights.
+    """
     # libsvm's work grows with the square of the rows, times the columns.
     sample = sample.at_most(min(_MOST_SVM_ROWS, int(7e4 / sample.width**0.5)))
-    stretch, gamma, cost, slope = _tune_svm(sample)
+    stretch, best_gamma, best_cost, slope = _tune_svm(sample, focus)
+    cost, gamma = cost * best_cost, gamma * best_gamma
     machine = SVC(C=cost, gamma=gamma, cache_size=100, max_iter=200 * len(sample) + 10_000)
     machine.fit(sample.X * stretch, sample.y, sample.weights)
     table = KernelTable(sample.X[machine.support_], stretch, "gaussian", gamma)
     return table, freeze_svc(machine, slope)
 
 
-def _tune_svm(sample: Sample) -> tuple[np.ndarray, float, float, float]:
+def _tune_svm(sample: Sample, focus: float) -> tuple[np.ndarray, float, float, float]:
     trial = sample.at_most(_TRIAL_ROWS)
     splits = trial.splits(3, enough=500)
     stretches = [_unit_variance(sample, np.ones(sample.width))]
     if not splits:
         return stretches[0], 1.0, 1.0, 2.0
-    stretches.append(_unit_variance(sample, relevance(sample)))
+    stretches.append(_unit_variance(sample, relevance(sample) ** focus))
     held = held_out(trial, splits)
 
     @cache
@@ -82,17 +88,20 @@ def freeze_svc(machine: SVC, slope: float) -> PairwiseMargins:
     return PairwiseMargins(np.abs(machine.dual_coef_.T, order="C"), starts, bias - bias.T, slope)
 
 
-def laplace_ridge(sample: Sample) -> Stages:
+def laplace_ridge(
+    sample: Sample, *, gamma: float = 1, focus: float = 1, gaussian: bool = False
+) -> Stages:
     """Regression on targets of -1 and 1, with the ridge and metric of least leave-one-out loss."""
     trial = sample.at_most(_TRIAL_ROWS)
-    stretches = [_unit_variance(sample, s) for s in (np.ones(sample.width), relevance(sample))]
-    kernels = [KernelTable(trial.X, s, "laplace", 0.5).apply(trial.X) for s in stretches]
+    form = ("gaussian" if gaussian else "laplace", gamma / 2)
+    stretches = [_unit_variance(sample, s) for s in relevance(sample) ** np.array([[0], [focus]])]
+    kernels = [KernelTable(trial.X, s, *form).apply(trial.X) for s in stretches]
     loss_at = cache(lambda metric, ridge: _leave_one_out_loss(trial, kernels[metric], ridge))
     metric = int(loss_at(1, 0.15) * RELEVANCE_HANDICAP < loss_at(0, 0.15))
     ridge, _ = descend(partial(loss_at, metric), _RIDGES, 2)
     exact = len(sample) <= _MOST_EXACT_RIDGE_ROWS
     centres = sample.X if exact else sample.at_most(_RIDGE_CENTRES).X
-    table = KernelTable(centres, stretches[metric], "laplace", 0.5)
+    table = KernelTable(centres, stretches[metric], *form)
     mean = np.average(sample.signs, axis=0, weights=sample.weights)
     sample = sample.at_most(50_000)
     layer = kernel_ridge(table, sample, sample.signs - mean, ridge)

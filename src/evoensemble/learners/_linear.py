@@ -33,12 +33,12 @@ def logistic(sample: Sample, *, quick: bool = False) -> Stages:
     return (_fit(_solver(), sample, strength),)
 
 
-def additive(sample: Sample) -> Stages:
+def additive(sample: Sample, *, knots: float = 1) -> Stages:
     """A smooth curve a column: logistic regression on soft steps at the column's quantiles."""
     if sample.width > 400:
         raise StepsAside("it would need too many terms for over 400 encoded columns")
     trial = sample.at_most(5000)
-    steps = soft_steps(trial, int(np.clip(len(trial) ** (1 / 3) / 2, 3, 8)))
+    steps = soft_steps(trial, round(knots * int(np.clip(len(trial) ** (1 / 3) / 2, 3, 8))))
     sample = sample.at_most(_MOST_STEP_CELLS // steps.layer.n_outputs)
     return (steps.layer, *logistic(replace(sample, X=steps.of(sample.X))))
 
