@@ -25,11 +25,11 @@ from evoensemble.storage._own_types import record_class
 from evoensemble.storage.export._functions import asinh, erfc
 from evoensemble.storage.export._graph import DOUBLE, Graph
 from evoensemble.storage.export._learners import CONVERTERS, convert
+from evoensemble.storage.export._probes import probe_rows
 from evoensemble.tables._features import Features
+from evoensemble.tables._schema import Schema
 
-POOLED = {
-    f"{pool}-{each.name}": each for pool in ("default", "paper") for each in resolve_pool(pool)
-}
+POOLED = {f"{pool}-{each.name}": each for pool in ("best", "paper") for each in resolve_pool(pool)}
 
 
 def through_onnx(function, values):
@@ -88,7 +88,7 @@ def test_learners_of_sparse_tables(name):
     features, y = table(3, 0)
     values = sparse.csr_matrix(np.where(features.values > 1, features.values, 0))
     features = Features(values, np.zeros(5, np.int32), features.names)
-    assert_same_scores(POOLED[f"default-{name}"].fit(features, y, None, 3, 0), features)
+    assert_same_scores(POOLED[f"best-{name}"].fit(features, y, None, 3, 0), features)
 
 
 @pytest.mark.parametrize(("n_seen", "n_rows"), [(1, 5), (2, 4), (2, 120), (4, 120)])
@@ -97,7 +97,10 @@ def test_classic_learners_and_their_variants(learner, n_seen, n_rows):
     features, y = table(n_seen, 0, n_rows)
     prepared = prepare_for_bags(features, y + 1, None, n_seen + 1)
     bag = np.random.default_rng(0).integers(n_rows, size=n_rows)
-    assert_same_scores(learner.fit_bag(prepared, bag, 0), old_and_new(features), 1e-7)
+    model = learner.fit_bag(prepared, bag, 0)
+    assert_same_scores(model, old_and_new(features), 1e-7)
+    probes = probe_rows(Schema(features.names, False, {}), [model])
+    assert np.isfinite(probes[0]).all()
 
 
 @pytest.mark.parametrize("k", [1, 4, 500])

@@ -1,7 +1,6 @@
 """Writing a model in another language, once it is shown to predict the same there."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import InputError, listing
+from evoensemble._extras import require_extra
 from evoensemble.storage._own_types import is_own_model
 from evoensemble.storage.export._check import Mismatch, compare, plain_labels
 from evoensemble.storage.export._models import given_scores, learners_of, schema_of, score_names
@@ -79,12 +79,7 @@ def write_export(model: Any, path: str | os.PathLike[str], format: str, data: An
 
 def _graph(model: Any, data: Any) -> Checked:
     for module in ("onnx", "onnxruntime"):
-        try:
-            import_module(module)
-        except ImportError:
-            raise InputError(
-                f'ONNX files need {module}: run pip install ".[onnx]" in a clone of evoensemble'
-            ) from None
+        require_extra(module, "onnx", "ONNX files need")
     from evoensemble.storage.export._onnx import onnx_file, onnx_runner
 
     content, schema = onnx_file(model), schema_of(model)

@@ -95,7 +95,7 @@ def _landmarks(part: Any, rng: np.random.Generator) -> Landmarks:
                 yield from _landmarks(member, rng)
         case ViewedPredictor(view=view):
             inner = _landmarks(part.member, rng)
-            yield from ((view.kept[at], values) for at, values in inner if at < len(view.kept))
+            yield from ((view.kept[at], values) for at, values in inner if 0 <= at < len(view.kept))
             spreads = inverse(np.linalg.norm(view.axes, axis=2)).reshape(-1, 1)
             yield from zip(
                 view.groups.flat, around(view.centre.reshape(-1, 1), spreads), strict=True
@@ -126,7 +126,7 @@ def _either_side(features: Iterable[int], cuts: np.ndarray) -> Landmarks:
 
 def _frozen_landmarks(model: FrozenModel, rng: np.random.Generator) -> Landmarks:
     """Standard normal values and the trees' thresholds, taken back through the encoding."""
-    encoding, first = model.encoding, model.stages[0]
+    encoding, last = model.encoding, model.stages[-1]
     if not isinstance(encoding, DenseEncoding | SparseEncoding):
         return
     encoded = rng.normal(size=(len(encoding.numeric), _DRAWS))
@@ -134,9 +134,9 @@ def _frozen_landmarks(model: FrozenModel, rng: np.random.Generator) -> Landmarks
         encoded[:, 2:] = 0
         yield from zip(encoding.numeric, encoded * encoding.spread[:, None], strict=True)
         return
-    if isinstance(first, Trees):
+    if isinstance(last, Trees):
         for column, line in enumerate(encoded):
-            cuts = first.thresholds[(first.columns == column) & (first.rules != IN_SET)]
+            cuts = last.thresholds[(last.columns == column) & (last.rules != IN_SET)]
             # Midway between two float32 values, and at 0, the last bit of asinh picks the side.
             cuts = cuts[(np.abs(cuts) > 1e-4) & (np.abs(cuts) < 1e30)].astype(np.float32)
             line[::2] = rng.choice(cuts, _DRAWS // 2) if len(cuts) else line[::2]

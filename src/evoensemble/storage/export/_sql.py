@@ -18,7 +18,7 @@ from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, Label
 from evoensemble.storage.export._check import Answers
 from evoensemble.storage.export._operators import translate
-from evoensemble.storage.export._terms import Term, Variables, filled, number
+from evoensemble.storage.export._terms import Term, Variables, filled
 
 _LONGEST_NAME = 63  # bytes; PostgreSQL cuts a name there
 _SMALLEST = 1e-45  # float32 has nothing below, and PostgreSQL makes underflow an error
@@ -58,6 +58,12 @@ def _literal(label: Label) -> str:
     if not isinstance(label, str):
         return str(label).upper() if isinstance(label, bool) else repr(label)
     return " || char(0) || ".join("'" + run.replace("'", "''") + "'" for run in label.split("\0"))
+
+
+def number(value: float) -> Term:
+    """With an exponent: DuckDB takes 0.5 for a decimal, and products of those run out of digits."""
+    text = repr(float(value))
+    return Term(text if "e" in text else f"{text}e0", simple=True)
 
 
 def _by_class(values: Iterable[str], between: str = " ") -> str:

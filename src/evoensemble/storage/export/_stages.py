@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from evoensemble.learners._frozen._categories import CategoryValues
 from evoensemble.learners._frozen._encoding import _FARTHEST, DenseEncoding, SparseEncoding
 from evoensemble.learners._frozen._layers import DenseLayer, Gaussians, KernelTable, PairwiseMargins
 from evoensemble.learners._frozen._neighbours import NeighbourTable
@@ -52,6 +53,15 @@ def _categories(encoding: DenseEncoding, x: Tensor) -> Tensor:
 
 def _sparse_encoding(encoding: SparseEncoding, x: Tensor) -> Tensor:
     return asinh(x.columns(encoding.numeric).filled(0) / encoding.spread).rounded_to_single()
+
+
+def _category_values(stage: CategoryValues, x: Tensor) -> Tensor:
+    if stage.n_outputs == stage.n_kept:
+        return x.columns(range(stage.n_kept))
+    codes, unknown = x.columns(range(stage.n_kept, stage.n_inputs)), np.diff(stage.starts) - 1
+    rows = ((codes >= 0) & (codes < unknown)).choose(codes, unknown) + stage.starts[:-1]
+    numbers = rows.pick_from(stage.values).op("Flatten")
+    return x.graph.join([x.columns(range(stage.n_kept)), numbers]) if stage.n_kept else numbers
 
 
 def _dense_layer(layer: DenseLayer, x: Tensor) -> Tensor:
@@ -102,6 +112,7 @@ def _neighbour_table(table: NeighbourTable, x: Tensor) -> Tensor:
 STAGES: dict[type, Callable[[Any, Tensor], Tensor]] = {
     DenseEncoding: _dense_encoding,
     SparseEncoding: _sparse_encoding,
+    CategoryValues: _category_values,
     DenseLayer: _dense_layer,
     Gaussians: _gaussians,
     KernelTable: _kernel_table,
