@@ -34,8 +34,9 @@ def command(
     """Predict each row of DATA ("-" for standard input) with MODEL."""
     check_outputs([output], [model, data])
     from evoensemble.estimators._applying import predict_file
+    from evoensemble.storage._model_file import load_bare_fusion
     from evoensemble.tables._write import check_output, write_chunks
 
     check_output(output or "-")
-    loaded = table_model(model, trust)
+    loaded = load_bare_fusion(model, trust) or table_model(model, trust)
     write_chunks(predict_file(loaded, data, id_column, read_options, proba=proba), output)

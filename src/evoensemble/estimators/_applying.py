@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
-from evoensemble.estimators._options import checked_costs
 from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
 from evoensemble.metrics._summary import estimates
 from evoensemble.tables._read import read_for
@@ -128,6 +127,8 @@ def evaluate(model: Any, table: Table) -> tuple[int, dict[str, float], dict[str,
 
 
 def _saved_costs(model: Any) -> np.ndarray | None:
+    from evoensemble.estimators._options import checked_costs  # it brings scikit-learn
+
     matrix = getattr(model, "cost_matrix", None)
     if hasattr(model, "formula_") and model.formula_._parts.costs is not None:
         matrix = model.formula_._parts.costs

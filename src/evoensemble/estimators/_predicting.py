@@ -1,12 +1,14 @@
 """From a table, through the learners and the formula, to probabilities and labels."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble._jit import as_argument
+from evoensemble._records import require
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._program import Program
 from evoensemble.learners._frozen._model import FrozenModel
@@ -15,6 +17,31 @@ from evoensemble.tables._features import Features
 from evoensemble.tables._schema import Schema
 
 _CELLS_A_CHUNK = 2_000_000  # rows x classes held at once for each learner
+
+
+@dataclass(frozen=True, eq=False)
+class BareFusion:
+    """A fitted `GPEnsembleClassifier`'s means of predicting, under their names there.
+
+    Importing scikit-learn for the estimator itself would nearly double a command's start-up.
+    """
+
+    classes_: np.ndarray
+    formula_: Formula
+    _predictors: dict[str, Predictor]
+    _schema: Schema
+    _roles: dict[str, str]
+
+    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        n_classes = len(self.classes_)
+        return decide_by_formula(self.formula_, self._predictors, self._schema, X, n_classes)
+
+    def check(self) -> None:
+        require(isinstance(self.classes_, np.ndarray) and self.classes_.ndim == 1, "bad classes")
+        require(isinstance(self._schema, Schema), "the schema has the wrong type")
+        require(all(isinstance(name, str) for name in self._roles.values()), "bad column roles")
+        require(set(self.formula_.learners) == self._predictors.keys(), "a learner is missing")
+        require(self.formula_._parts.class_counts() == {len(self.classes_)}, "bad class count")
 
 
 def decide_by_formula(

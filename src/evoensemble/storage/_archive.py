@@ -20,12 +20,14 @@ def write_archive(
     path: str | os.PathLike[str], kind: str, manifest: Mapping[str, Any], members: Mapping[str, Any]
 ) -> None:
     header = {"format": f"evoensemble {kind}", "version": FORMAT_VERSION, **manifest}
-    contents = {_MANIFEST: json.dumps(header, indent=1, allow_nan=False).encode(), **members}
+    text = json.dumps(header, separators=(",", ":"), allow_nan=False)
+    contents = {_MANIFEST: text.encode(), **members}
     _check_size(path, len(contents[_MANIFEST]), sum(map(len, contents.values())))
     with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in contents.items():
+            level = 9 if len(content) < 2**17 else 6 if len(content) < 2**23 else 3
             # ZipInfo's fixed date makes the same model the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 3)
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, level)
 
 
 @contextmanager

@@ -14,9 +14,9 @@ import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble._records import TAGS, require
-from evoensemble.estimators._base import Unsaved
 from evoensemble.formula._formula import Formula
 from evoensemble.storage._archive import read_member
+from evoensemble.storage._arrays import STEPS, Unpacker, pack
 from evoensemble.storage._own_types import is_own_model, model_class, record_class
 
 _SCALARS = (type(None), bool, int, float, str)
@@ -29,6 +29,7 @@ class Encoder:
         self.members: dict[str, bytes] = {}
         self._store_foreign = store_foreign
         self._arrays: dict[int, tuple[np.ndarray, Any]] = {}
+        self._names: dict[tuple[str, bytes], str] = {}
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -60,8 +61,9 @@ class Encoder:
         return {name: self.encode(value) for name, value in values.items()}
 
     def _member(self, folder: str, content: bytes) -> str:
-        name = f"{folder}/{len(self.members)}"
-        self.members[name] = content
+        """Equal contents are stored once."""
+        name = self._names.setdefault((folder, content), f"{folder}/{len(self.members)}")
+        self.members.setdefault(name, content)
         return name
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
@@ -70,9 +72,7 @@ class Encoder:
             if array.ndim != 1 or not all(isinstance(i, (*_SCALARS, np.generic)) for i in items):
                 raise InputError("only text, numbers and booleans can be saved as labels")
             return {"labels": self.encode(tuple(items)), "text": array.dtype.kind == "U"}
-        little = array.astype(array.dtype.newbyteorder("<"), copy=False)
-        name = self._member("arrays", little.tobytes())
-        return {"array": name, "dtype": little.dtype.str, "shape": list(array.shape)}
+        return pack(array, lambda content: self._member("arrays", content))
 
     def _model(self, model: Any) -> dict[str, Any]:
         settings = model.get_params(deep=False)
@@ -98,6 +98,7 @@ def _private_state(kind: type) -> set[str]:
 
 def _plain_setting(value: Any) -> Any:
     """Pools, splitters and functions would tie the file to their libraries, so they stay out."""
+    from evoensemble.estimators._base import Unsaved  # it brings scikit-learn
 
     def plain(item: Any) -> bool:
         if type(item) in (tuple, list, dict):
@@ -115,7 +116,7 @@ class Decoder:
     def __init__(self, archive: zipfile.ZipFile, load_foreign: Callable[[bytes], Any]) -> None:
         self._archive = archive
         self._load_foreign = load_foreign
-        self._contents: dict[str, bytearray] = {}
+        self._arrays = Unpacker(archive)
 
     def decode(self, tree: Any) -> Any:
         match tree:
@@ -129,8 +130,8 @@ class Decoder:
                 return dict(self.decode(pairs))
             case {"labels": items, "text": text}:
                 return np.array(self.decode(items), str if text else object)
-            case {"array": name, "dtype": dtype, "shape": shape}:
-                return self._array(name, np.dtype(dtype), shape)
+            case dict() if not tree.keys().isdisjoint(STEPS):
+                return self._arrays.unpack(tree)
             case {"formula": text}:
                 try:
                     return Formula.parse(text)
@@ -150,13 +151,6 @@ class Decoder:
 
     def _named(self, trees: dict[str, Any]) -> dict[str, Any]:
         return {name: self.decode(tree) for name, tree in trees.items()}
-
-    def _array(self, name: str, dtype: np.dtype, shape: list[int]) -> np.ndarray:
-        require(dtype.kind in "biufmM", f"{name} is not numeric")
-        if name not in self._contents:
-            self._contents[name] = bytearray(read_member(self._archive, name))
-        array = np.frombuffer(self._contents[name], dtype).reshape(shape)
-        return array.astype(dtype.newbyteorder("="), copy=False)
 
     def _model(self, kind: type, settings: dict[str, Any], fitted: dict[str, Any]) -> Any:
         private = _private_state(kind)

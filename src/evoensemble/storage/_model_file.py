@@ -1,13 +1,13 @@
 """Saving and loading fitted models."""
 
 import os
+from dataclasses import fields
 from typing import Any
-
-from sklearn.utils.validation import check_is_fitted
 
 from evoensemble._errors import InputError
 from evoensemble._records import require
 from evoensemble._version import __version__
+from evoensemble.estimators._predicting import BareFusion
 from evoensemble.storage._archive import read_archive, write_archive
 from evoensemble.storage._codec import Decoder, Encoder
 from evoensemble.storage._foreign import ForeignReader, ForeignWriter, installed_version
@@ -22,6 +22,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Built-in learners are stored as plain arrays, so the file does not depend on the version of
     any library. Only your own estimators do.
     """
+    from sklearn.utils.validation import check_is_fitted  # not for `load_bare_fusion` to wait for
+
     if not is_own_model(model):
         raise InputError(f"save takes an evoensemble model, not a {type(model).__name__}")
     check_is_fitted(model)
@@ -65,4 +67,16 @@ def load(path: str | os.PathLike[str], trusted: Any = None) -> Any:
         foreign = ForeignReader(os.fspath(path), manifest["needs"], trusted)
         model = Decoder(archive, foreign).decode(manifest["state"])
         require(is_own_model(model), "it holds no model")
+    return model
+
+
+def load_bare_fusion(path: str | os.PathLike[str], trusted: Any = None) -> BareFusion | None:
+    """Only what a `GPEnsembleClassifier` predicts with; None if the file holds another model."""
+    with read_archive(path, "model") as (manifest, archive):
+        if manifest["state"]["model"] != "GPEnsembleClassifier":
+            return None
+        decoder = Decoder(archive, ForeignReader(os.fspath(path), manifest["needs"], trusted))
+        fitted = manifest["state"]["fitted"]
+        model = BareFusion(*(decoder.decode(fitted[field.name]) for field in fields(BareFusion)))
+        model.check()
     return model
