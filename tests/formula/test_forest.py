@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+
 from evoensemble.formula._code import Compiler
 from evoensemble.formula._forest import Forest
-
-from evoensemble.formula._tree import apply, constant, graft, map_leaves, subtree
+from evoensemble.formula._kernels import UNIFORM
+from evoensemble.formula._tree import apply, constant, graft, learners_in, map_leaves, subtree
 from tests.formula.reference import NAMES, random_tree
 
 
@@ -27,6 +28,7 @@ def test_equal_trees_get_one_number_which_outlives_the_forests_growth(seed):
     assert [forest.tree(root) for root in roots] == trees
     assert forest.sizes(roots).tolist() == [tree.size for tree in trees]
     assert forest.depths(roots).tolist() == [tree.depth for tree in trees]
+    assert [*map(forest.learners, roots)] == [set(learners_in(tree)) for tree in trees]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -54,7 +56,8 @@ def test_a_schedule_computes_each_subtree_once_and_overwrites_nothing_still_need
         assert len(code) == len(distinct) > n_registers
         registers = [None] * n_registers  # each holds the words of the subtree in it
         for tree, start, end, result in zip(trees, ends[:-1], ends[1:], results, strict=True):
-            for op, target, left, right in code[start:end].tolist():
+            for flagged, target, left, right in code[start:end].tolist():
+                op = flagged % UNIFORM
                 if op < 4:
                     registers[target] = [left << 8 | op]
                 else:

@@ -3,7 +3,7 @@ import pytest
 
 from evoensemble.formula import _machine
 from evoensemble.formula._machine import Machine, softmax
-from evoensemble.formula._tree import ARITY, apply, score
+from evoensemble.formula._tree import ARITY, apply, constant, score
 from tests.formula.reference import NAMES, OPERATORS, plain_values, random_tree
 
 EXACT = ("add", "sub", "mul", "div", "min", "max", "square", "sqrt")
@@ -91,3 +91,18 @@ def test_sums_are_the_same_to_the_bit_on_any_number_of_threads(monkeypatch):
         np.testing.assert_allclose(matrices.sum(axis=(1, 2)), weights.sum())
         results.append((matrices.tobytes(), machine.term_sums(trees, *arrays).tobytes()))
     assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_population_chooses_the_classes_that_its_trees_do_alone(n_classes):
+    rng = np.random.default_rng(n_classes)
+    machine, _ = machine_and_inputs(rng, n_classes, 1100)
+    y = rng.integers(n_classes, size=1100, dtype=np.int32)
+    trees = [random_tree(rng, n_classes) for _ in range(100)]
+    for op, arity in ARITY.items():  # computed on one cell in a population, and on all alone
+        uniform = apply(op, *[apply("sqrt", constant(0.3)), constant(0.7)][:arity])
+        trees += [uniform, apply("max", uniform, score("a"))]
+    matrices = machine.confusions(machine.forest.plant(trees), y, np.ones(1100, np.float32))
+    for tree, matrix in zip(trees, matrices, strict=True):
+        cells = y * n_classes + machine.values(tree).argmax(axis=0)
+        assert matrix.ravel().tolist() == np.bincount(cells, minlength=n_classes**2).tolist()

@@ -9,7 +9,7 @@ from evoensemble.formula import _forest_kernels as kernels
 from evoensemble.formula._code import Compiler
 from evoensemble.formula._forest_kernels import COLUMNS, DEPTH, FIRST_BINARY, SIZE
 from evoensemble.formula._kernels import OPCODES
-from evoensemble.formula._tree import ARITY, Node, apply
+from evoensemble.formula._tree import ARITY, Node, apply, learners_in
 
 _OPERATORS = list(OPCODES)
 
@@ -30,6 +30,7 @@ class Forest:
         self._compiler = compiler
         self._nodes = np.zeros((1, COLUMNS), np.int32)
         self._buckets = np.zeros(2, np.int32)
+        self._learners: dict[int, frozenset[str]] = {}
 
     def sizes(self, roots: np.ndarray) -> np.ndarray:
         return self._nodes[roots, SIZE]
@@ -50,6 +51,15 @@ class Forest:
             return self._compiler.leaves[left << 8 | code]
         op = _OPERATORS[code]
         return apply(op, *map(self.tree, (left, right)[: ARITY[op]]))
+
+    def learners(self, root: int) -> frozenset[str]:
+        if root not in self._learners:
+            code, left, right = self._nodes[root, :SIZE].tolist()
+            if code < FIRST_BINARY:
+                self._learners[root] = frozenset(learners_in(self.tree(root)))
+            else:
+                self._learners[root] = self.learners(left) | self.learners(right)
+        return self._learners[root]
 
     def graft(self, plans: np.ndarray) -> np.ndarray:
         """For each row (tree, position, donor, position), the tree with the donor's subtree there.

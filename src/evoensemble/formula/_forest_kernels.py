@@ -7,11 +7,12 @@ A leaf's LEFT and RIGHT hold its operand, and an operator with one argument name
 import numpy as np
 
 from evoensemble._jit import kernel
-from evoensemble.formula._kernels import OPCODES
+from evoensemble.formula._kernels import OPCODES, UNIFORM
 
-OP, LEFT, RIGHT, SIZE, DEPTH, _USES, _REGISTER = range(7)
-COLUMNS = 7
+COLUMNS = 8
+OP, LEFT, RIGHT, SIZE, DEPTH, _IS_UNIFORM, _USES, _REGISTER = range(COLUMNS)
 FIRST_BINARY, FIRST_UNARY = OPCODES["add"], OPCODES["square"]
+_CONSTANT = OPCODES["constant"]
 
 
 @kernel
@@ -24,14 +25,15 @@ def _intern(nodes: np.ndarray, buckets: np.ndarray, op: int, left: int, right: i
         if nodes[row, OP] == op and nodes[row, LEFT] == left and nodes[row, RIGHT] == right:
             return row
         bucket = (bucket + 1) & mask
-    size = depth = 1
+    size, depth, is_uniform = 1, 1, op == _CONSTANT
     if op >= FIRST_BINARY:
         size += nodes[left, SIZE] + nodes[right, SIZE] * (op < FIRST_UNARY)
         depth += max(nodes[left, DEPTH], nodes[right, DEPTH])
+        is_uniform = nodes[left, _IS_UNIFORM] + nodes[right, _IS_UNIFORM] == 2
     nodes[0, SIZE] += 1
     row = buckets[bucket] = nodes[0, SIZE]
     nodes[row, OP], nodes[row, LEFT], nodes[row, RIGHT] = op, left, right
-    nodes[row, SIZE], nodes[row, DEPTH] = size, depth
+    nodes[row, SIZE], nodes[row, DEPTH], nodes[row, _IS_UNIFORM] = size, depth, is_uniform
     return row
 
 
@@ -130,7 +132,9 @@ def schedule(
             else:
                 nodes[node, _REGISTER] = n_registers
                 n_registers += 1
-            code[line, 0], code[line, 1] = nodes[node, OP], nodes[node, _REGISTER]
+            is_folded = nodes[node, _IS_UNIFORM] * (nodes[node, OP] >= FIRST_BINARY)
+            code[line, 0] = nodes[node, OP] + UNIFORM * is_folded
+            code[line, 1] = nodes[node, _REGISTER]
             for side in range(LEFT, RIGHT + 1):
                 operand = nodes[node, side]
                 if nodes[node, OP] >= FIRST_BINARY:

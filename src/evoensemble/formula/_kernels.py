@@ -6,7 +6,7 @@ block before the next, so inputs are read from memory once and everything else s
 No instruction overwrites its own operand, which would send its loop down the scalar path.
 
 `inputs` is float32 of shape (slots * classes, rows); `tables` is float32 (constants, classes).
-Tree t is computed by `code[ends[t]:ends[t + 1]]`, and is then in register `results[t]`.
+A population's tree t is computed by `code[ends[t]:ends[t + 1]]`, into register `results[t]`.
 """
 
 import numpy as np
@@ -26,6 +26,7 @@ OPCODES = {
 }
 _SCORE, _COLUMN, _CONSTANT, _PER_CLASS, _ADD, _SUB, _MUL, _DIV, _MIN, _MAX = range(10)
 _SQUARE, _SQRT, _LOG, _LOG10, _EXP, _SIGMOID = range(10, 16)
+UNIFORM = 16  # added to an operator with only constants beneath it, which is computed on one cell
 
 f32 = np.float32
 _BOUND = f32(_tree.BOUND)
@@ -83,9 +84,9 @@ def _run(
 ) -> None:
     """Run the code on the `n` rows from `start`."""
     n_classes = tables.shape[1]
-    cells = n_classes * n
     for line in range(len(code)):
-        op, to, a, b = code[line, 0], code[line, 1], code[line, 2], code[line, 3]
+        op, to, a, b = code[line, 0] % UNIFORM, code[line, 1], code[line, 2], code[line, 3]
+        cells = 1 if code[line, 0] >= UNIFORM else n_classes * n
         if op <= _COLUMN:
             for k in range(n_classes):
                 source = a + k if op == _SCORE else a
@@ -131,6 +132,9 @@ def _run(
         else:
             for i in range(cells):
                 tiles[to, i] = f32(1) / (f32(1) + _exp(-tiles[a, i]))
+        fill = tiles[to, 0]
+        for i in range(n_classes * n if cells == 1 else 0):
+            tiles[to, i] = fill
 
 
 @finite_kernel
@@ -161,11 +165,14 @@ def count_confusions(
     y: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """Add to `out[tree, true class, first class with the largest value]` each row's weight."""
+    """Add to `out[tree, true class, first class with the largest value]` each row's weight.
+
+    A block is summed in the weights' own type. float32 is faster, and exact for plain counts.
+    """
     n_classes = tables.shape[1]
     block = tiles.shape[1] // n_classes
     best, chosen = np.empty(block, np.float32), np.empty(block, np.int32)
-    by_class = np.empty((2, block))
+    by_class, zero = np.empty((2, block), weights.dtype), weights.dtype.type(0)
     for start in range(span[0], span[1], block):
         n = min(block, span[1] - start)
         for i in range(n):
@@ -175,13 +182,14 @@ def count_confusions(
             _run(code[ends[tree] : ends[tree + 1]], inputs, tables, start, n, tiles)
             result = results[tree]
             if n_classes == 2:  # four masked sums vectorise, and scattered additions do not
-                true_no = false_yes = false_no = true_yes = 0.0
+                true_no = false_yes = false_no = true_yes = zero
                 for i in range(n):
-                    yes = np.float64(tiles[result, _at(n, i)] > tiles[result, i])
-                    true_no += by_class[0, i] * (1 - yes)
-                    false_yes += by_class[0, i] * yes
-                    false_no += by_class[1, i] * (1 - yes)
-                    true_yes += by_class[1, i] * yes
+                    is_yes = tiles[result, _at(n, i)] > tiles[result, i]
+                    no, yes = by_class[0, i], by_class[1, i]
+                    true_no += zero if is_yes else no
+                    false_yes += no if is_yes else zero
+                    false_no += zero if is_yes else yes
+                    true_yes += yes if is_yes else zero
                 out[tree, 0, 0] += true_no
                 out[tree, 0, 1] += false_yes
                 out[tree, 1, 0] += false_no
@@ -235,23 +243,38 @@ def measure_terms(
         for tree in range(len(results)):
             _run(code[ends[tree] : ends[tree + 1]], inputs, tables, start, n, tiles)
             result = results[tree]
-            for i in range(n):
-                mean[i], pull[i] = probabilities[0, _at(start, i)] * tiles[result, i], 0
-            for k in range(1, n_classes):
-                for i in range(n):
-                    mean[i] += probabilities[k, _at(start, i)] * tiles[result, _at(k * n, i)]
-            for k in range(n_classes):
+            if n_classes == 2:  # all follows from the gap between the two values, in one pass
                 curvature, class_sum = f32(0), f32(0)
                 for i in range(n):
-                    row, cell = _at(start, i), _at(k * n, i)
-                    centred = tiles[result, cell] - mean[i]
-                    product = weights[row] * probabilities[k, row] * centred
-                    pull[i] += residuals[k, row] * centred
+                    row, cell = _at(start, i), _at(n, i)
+                    no, yes = probabilities[0, row], probabilities[1, row]
+                    gap = tiles[result, cell] - tiles[result, i]
+                    product = weights[row] * no * yes * gap
+                    pull[i] = (residuals[1, row] * no - residuals[0, row] * yes) * gap
                     weighted[cell] = product
-                    curvature += product * centred
+                    curvature += product * gap
                     class_sum += product
                 out[tree, 1] += curvature
-                out[tree, 3 + n_basis + k] += class_sum
+                out[tree, 3 + n_basis] -= class_sum
+                out[tree, 4 + n_basis] += class_sum
+            else:
+                for i in range(n):
+                    mean[i], pull[i] = probabilities[0, _at(start, i)] * tiles[result, i], 0
+                for k in range(1, n_classes):
+                    for i in range(n):
+                        mean[i] += probabilities[k, _at(start, i)] * tiles[result, _at(k * n, i)]
+                for k in range(n_classes):
+                    curvature, class_sum = f32(0), f32(0)
+                    for i in range(n):
+                        row, cell = _at(start, i), _at(k * n, i)
+                        centred = tiles[result, cell] - mean[i]
+                        product = weights[row] * probabilities[k, row] * centred
+                        pull[i] += residuals[k, row] * centred
+                        weighted[cell] = product
+                        curvature += product * centred
+                        class_sum += product
+                    out[tree, 1] += curvature
+                    out[tree, 3 + n_basis + k] += class_sum
             for j in range(n_basis):
                 overlap = f32(0)
                 for i in range((n_classes - 1) * n):

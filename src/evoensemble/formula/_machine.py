@@ -33,13 +33,6 @@ def softmax(values: np.ndarray) -> np.ndarray:
     return shifted
 
 
-def _aligned(n_registers: int, width: int) -> np.ndarray:
-    """Registers that start on a cache line, so that no vector straddles two."""
-    memory = np.empty(n_registers * width + 16, np.float32)
-    skipped = -memory.ctypes.data % 64 // 4
-    return memory[skipped : skipped + n_registers * width].reshape(n_registers, width)
-
-
 class Machine:
     """Evaluates trees on `inputs`: finite float32 of shape (slots, classes, rows)."""
 
@@ -50,6 +43,7 @@ class Machine:
         self.forest = Forest(self._compiler)
         self._rows = self.inputs.reshape(len(slots) * self.n_classes, self.n_rows)
         self._n_threads = n_threads
+        self._registers: dict[int, np.ndarray] = {}  # by thread
 
     @classmethod
     def over(cls, scores: Mapping[Slot, np.ndarray], n_classes: int, n_rows: int) -> "Machine":
@@ -96,6 +90,15 @@ class Machine:
         starts = [self.n_rows * index // count // block * block for index in range(count)]
         return [*pairwise([*starts, self.n_rows])]
 
+    def _tiles(self, thread: int, count: int) -> np.ndarray:
+        """Kept, as fresh pages are slow. They start on a cache line, so no vector straddles two."""
+        if len(self._registers.get(thread, ())) < count:
+            width = self.n_classes * block_rows(self.n_classes)
+            memory = np.empty(2 * count * width + 16, np.float32)
+            aligned = memory[-memory.ctypes.data % 64 // 4 :][: 2 * count * width]
+            self._registers[thread] = aligned.reshape(-1, width)
+        return self._registers[thread]
+
     def _sum_over_rows(
         self,
         kernel: Callable[..., None],
@@ -110,17 +113,18 @@ class Machine:
         sums = np.zeros((len(spans), len(roots), *shape))
         waiting = iter(list(zip(spans, sums, strict=True)))
 
-        def work_through() -> None:
-            tiles = _aligned(n_registers, self.n_classes * block_rows(self.n_classes))
+        def work_through(thread: int) -> None:
+            tiles = self._tiles(thread, n_registers)
             for span, out in waiting:
                 kernel(code, ends, results, self._rows, tables, tiles, span, out, *arrays)
 
         work = (len(code) + len(roots)) * self.n_classes * self.n_rows
-        n_helpers = min(self._n_threads, len(spans), work // _WORK_PER_THREAD) - 1
+        n_threads = min(self._n_threads, len(spans), work // _WORK_PER_THREAD)
         helpers = [
-            _threads(self._n_threads - 1, getpid()).submit(work_through) for _ in range(n_helpers)
+            _threads(self._n_threads - 1, getpid()).submit(work_through, thread)
+            for thread in range(1, n_threads)
         ]
-        work_through()
+        work_through(0)
         for helper in helpers:
             helper.result()
         return sums.sum(axis=0)

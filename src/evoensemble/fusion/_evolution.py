@@ -28,7 +28,6 @@ from evoensemble.fusion._vocabulary import OPERATORS, Vocabulary
 
 _EPOCH = 6  # generations
 _SURVIVORS = 2  # of the first generation, whose terms are simplest, and of the last
-_TOURNAMENT = 3
 _PRICE_SHARE = 0.005
 _TERM_NODES = 25
 _FORMULA_NODES = 75  # about 350 characters
@@ -158,7 +157,7 @@ class _Search:
     def _record(self, population: list[Node], best_fitness: float) -> None:
         loss = self._cost(self.blend) - max(best_fitness, 0)
         per_row = loss / float(self._sample.targets.weights.sum())
-        mean_size = float(np.mean([tree.size for tree in population]))
+        mean_size = sum(tree.size for tree in population) / len(population)
         self.history.append(Generation(-per_row, population[0].size, mean_size))
         self._settings.report("Searching", len(self.history), self._settings.generations)
 
@@ -206,12 +205,15 @@ def _fittest(trees: list[Node], rated: dict[Node, tuple[float, float]], count: i
 
 
 def _offspring(ranked: list[Node], count: int, breeder: Breeder) -> list[Node]:
+    random = breeder.random
+
     def parent() -> Node:
-        return ranked[min(breeder.index(len(ranked)) for _ in range(_TOURNAMENT))]
+        """The winner of a tournament of three."""
+        return ranked[int(min(random(), random(), random()) * len(ranked))]
 
     children: list[Node] = []
     while len(children) < count:
-        draw, tree = breeder.random(), parent()
+        draw, tree = random(), parent()
         position = breeder.index(tree.size)
         branch = subtree(tree, position)
         if draw < 0.3:
@@ -226,7 +228,7 @@ def _offspring(ranked: list[Node], count: int, breeder: Breeder) -> list[Node]:
                 breeder.grafted(tree, position, branch.args[breeder.index(len(branch.args))])
             )
         elif branch.op == "constant":
-            nudged = constant(branch.value * 4 ** (breeder.random() - 0.5))
+            nudged = constant(branch.value * 4 ** (random() - 0.5))
             children.append(breeder.grafted(tree, position, nudged))
         else:  # one operator more
             wrapper = breeder.tree(2)

@@ -34,6 +34,7 @@ class Fitness:
         slots = [(name, False) for name in scores.names]
         self.machine = Machine(slots, scores.scores, settings.n_threads)
         self._y, self._weights, self._metric = scores.y, row_weights(scores), settings.metric
+        self._counts = self._weights.astype(np.float32) if scores.weights is None else self._weights
         self._known: dict[int, float] = {}
 
     def __call__(self, trees: Sequence[Node]) -> np.ndarray:
@@ -44,7 +45,7 @@ class Fitness:
         known, metric, numbers = self._known, self._metric, roots.tolist()
         new = [root for root in dict.fromkeys(numbers) if root not in known]
         if metric.of_confusions is not None:
-            matrices = self.machine.confusions(np.array(new, np.int64), self._y, self._weights)
+            matrices = self.machine.confusions(np.array(new, np.int64), self._y, self._counts)
             merits = (metric.sign * metric.of_confusions(matrices)).tolist()
         else:
             trees = map(self.machine.forest.tree, new)
@@ -108,7 +109,7 @@ def evolve(
         parents, children = _offspring(population, merits, breeder, forest)
         allowed = (forest.depths(children) <= DEPTH_CAP) & (forest.sizes(children) <= NODE_CAP)
         if cap is not None:
-            allowed &= [fits(forest.tree(child)) for child in children]
+            allowed &= [len(forest.learners(child)) <= cap for child in children.tolist()]
         population = np.where(allowed, children, parents)
     return forest.tree(best), history
 

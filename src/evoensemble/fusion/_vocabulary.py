@@ -53,24 +53,26 @@ class Vocabulary:
         self._forms = {name: self._forms_of(name) for name in sample.scores.names}
 
     def _some(self, items: list, most: int) -> list:
-        return [items[index] for index in self._rng.permutation(len(items))[:most]]
+        return [items[index] for index in self._rng.permutation(len(items))[:most].tolist()]
 
     def _forms_of(self, name: str) -> _Forms:
         _, unit, is_share, _ = self._sample.calibrations[name]
         machine, n_classes = self._sample.machine, self._sample.n_classes
-        units = machine.values(unit)[:, :: machine.n_rows // _ROWS_FOR_THRESHOLDS + 1].astype(float)
+        units = machine.values(unit)[:, :: machine.n_rows // _ROWS_FOR_THRESHOLDS + 1]
+        columns = [1] if n_classes == 2 else self._some([*range(n_classes)], _GATE_CLASSES)
+        units = units[columns].astype(float)
+        quantiles = np.sort(units)[:, (_THRESHOLDS * units.shape[1]).astype(int)].tolist()
+        means, spreads = units.mean(axis=1).tolist(), units.std(axis=1).tolist()
         dials, switches = [], []
-        for column in [1] if n_classes == 2 else self._some([*range(n_classes)], _GATE_CLASSES):
-            dial = _at(unit, column)
-            values = units[column]
-            mean, spread = float(values.mean()), float(values.std())
+        for column, thresholds, mean, spread in zip(
+            columns, quantiles, means, spreads, strict=True
+        ):
             if spread < 1e-6:
                 continue
-            for threshold in dict.fromkeys(
-                np.sort(values)[(_THRESHOLDS * len(values)).astype(int)]
-            ):
+            dial, steepness = _at(unit, column), significant(5 / spread, 1)
+            for threshold in dict.fromkeys(thresholds):
                 above = apply("sub", dial, constant(significant(threshold, 2)))
-                switches.append(apply("sigmoid", scaled(significant(5 / spread, 1), above)))
+                switches.append(apply("sigmoid", scaled(steepness, above)))
             centred = apply("sub", dial, constant(significant(mean, 2)))
             dials.append(centred if abs(mean) > spread / 10 else dial)
         if is_share and n_classes == 2:
