@@ -20,7 +20,8 @@ from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import StepsAside
 from evoensemble.tables._schema import Schema
 
-SHAPES = ((200, 6, 2), (600, 40, 5), (2500, 16, 2))  # rows, columns, classes
+SHAPES = ((200, 6, 2), (600, 40, 5), (2500, 16, 2), (8000, 24, 3))  # rows, columns, classes
+MOST_CLASSIC_ROWS = 2500  # ten bags of each take too long on more
 CALLS, REPEATS = 40, 5
 
 
@@ -36,7 +37,8 @@ def fitted_learners(pools):
         features = Schema.infer(X).transform(X)
         train = features.take(np.arange(n_rows))
         rows = [features.take(np.array([n_rows + call])) for call in range(CALLS)]
-        for learner in (learner for pool in pools for learner in resolve_pool(pool)):
+        quick = [pool for pool in pools if pool != "classic" or n_rows <= MOST_CLASSIC_ROWS]
+        for learner in (learner for pool in quick for learner in resolve_pool(pool)):
             try:
                 yield (
                     learner.name,

@@ -14,6 +14,7 @@ from evoensemble import (
     load,
     save,
 )
+from evoensemble.cli._describe import print_model
 from evoensemble.estimators import _choosing
 from evoensemble.report._page import render
 from tests.made_up import mixed_table, noisy_scores, tiny_pool
@@ -163,4 +164,29 @@ def test_a_damaged_menu_is_refused(whole, damage, tmp_path):
     model._summary = replace(model._summary, menu=tuple(e | damage for e in model._summary.menu))
     save(model, tmp_path / "bad.evo")
     with pytest.raises(InputError, match="menu"):
+        load(tmp_path / "bad.evo")
+
+
+def with_recipes(path, **recipes):
+    model = load(path)
+    model._summary = replace(model._summary, refit=model._summary.refit | {"recipes": recipes})
+    return model
+
+
+def test_a_stored_recipe_stands_behind_its_name(whole, stored, tmp_path, capsys):
+    recipe = ("et", (("leaf_rows", 8),), (0, 3))
+    save(with_recipes(stored, rf=recipe, knn=recipe), tmp_path / "evolved.evo")
+    model = load(tmp_path / "evolved.evo").choose(1, X, y)
+    wanted = {"learner": "et", "leaf_rows": 8, "columns": ["width", "colour"]}
+    assert model.evolved_ == {"rf": wanted, "knn": wanted}
+    assert not np.allclose(model.predict_proba(X), whole.predict_proba(X))
+    assert whole.evolved_ == {}
+    print_model(model, False)
+    assert "  knn  et, leaf_rows=8; on width, colour\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("recipe", ["et", ("et", (), (4,)), ("et", (), ()), ("et", (1,), None)])
+def test_a_damaged_recipe_is_refused(stored, recipe, tmp_path):
+    save(with_recipes(stored, rf=recipe), tmp_path / "bad.evo")
+    with pytest.raises(InputError, match="recipe"):
         load(tmp_path / "bad.evo")

@@ -10,6 +10,7 @@ from evoensemble.fusion import _estimate, _guarded
 from evoensemble.fusion._estimate import FORMULA, nested_predictions, point_entry
 from evoensemble.fusion._front_budget import Budget
 from evoensemble.fusion._fuse import _fuse, fuse, fuse_and_estimate
+from evoensemble.fusion._mixture import maximise_likelihood
 from evoensemble.fusion._predict import predictions_of
 from evoensemble.fusion._settings import PRESETS
 from evoensemble.metrics._metric import LOG_LOSS
@@ -142,3 +143,16 @@ def test_lopsided_folds_are_calibrated_once(monkeypatch):
     monkeypatch.setattr(_guarded, "calibrate", lambda s: calls.append(s) or calibrate(s))
     assert fuse(replace(scores, folds=scores.y), QUICK).parts.learners()
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (3, 37), (10, 2000)])
+def test_the_compiled_em_matches_the_plain_one(shape):
+    rng = np.random.default_rng(shape[1])
+    likelihoods, shares = rng.random(shape) ** 4 + 1e-9, rng.random(shape[1])
+    expected = rng.dirichlet(np.ones(shape[0]))
+    arrays = [each.astype(np.float32) for each in (likelihoods, shares, expected, shares)]
+    maximise_likelihood(*arrays)
+    for _ in range(40):
+        expected = expected * (likelihoods @ (shares / (expected @ likelihoods))) + 1
+        expected /= expected.sum()
+    np.testing.assert_allclose(arrays[2], expected, atol=1e-4)

@@ -10,6 +10,7 @@ from evoensemble._printable import printable
 from evoensemble.cli._text import aligned, figure, print_json
 
 _LEARNERS_SHOWN = 15
+_COLUMNS_NAMED = 6
 
 
 def description(model: Any) -> dict[str, Any]:
@@ -24,6 +25,7 @@ def description(model: Any) -> dict[str, Any]:
             "expression": formula.expression,
             "learners": formula.learners,
             "menu": menu_rows(model),
+            "evolved": getattr(model, "evolved_", {}),
         }
     if hasattr(model, "members_"):
         content |= {
@@ -70,6 +72,9 @@ def _sections(content: dict[str, Any], menu: list[str]) -> list[str]:
     sections = []
     if "formula" in content:
         sections.append(f"Formula\n{textwrap.indent(content['formula'], '  ')}")
+    if used := [name for name in content.get("evolved", ()) if name in content["learners"]]:
+        rows = [(name, _recipe(**content["evolved"][name])) for name in used]
+        sections.append(f"Evolved learners\n{aligned(rows, n_text=2)}")
     if content.get("members"):
         sections += _member_sections(content)
     sections.append(content["note"])
@@ -84,6 +89,14 @@ def _sections(content: dict[str, Any], menu: list[str]) -> list[str]:
         *menu,
         f"{heading}\n{score_table(content['estimate'], content['estimate_se'])}",
     ]
+
+
+def _recipe(learner: str, columns: list[str] | None = None, **settings: Any) -> str:
+    text = ", ".join([learner, *(f"{name}={value}" for name, value in settings.items())])
+    if columns is None:
+        return text
+    few = len(columns) <= _COLUMNS_NAMED
+    return f"{text}; on {', '.join(columns) if few else f'{len(columns):,} columns'}"
 
 
 def _by_reason(skipped: dict[str, str]) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ import pandas as pd
 from evoensemble._errors import InputError, listing, notify
 from evoensemble._records import require
 from evoensemble.estimators._base import FitContext, TableEnsemble
+from evoensemble.estimators._evolved import check_recipes, described, recipes_of
 from evoensemble.estimators._menu import at_point, check_menu, menu_rows
 from evoensemble.estimators._options import (
     deadline_after,
@@ -36,7 +37,7 @@ class GPEnsembleClassifier(TableEnsemble):
         classifiers. By default, the pool that goes with the preset.
     preset : str, default="default"
         "default", "fast", "best", or "paper" and its variants "paper-add", "paper-average" (each
-        of the three also with "-top5") and "paper-single".
+        of the three also with "-top5") and "paper-single". "best" also evolves the pool.
     metric : str or callable, optional
         "log_loss", "accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "mcc", "brier", or a
         function of (class indices, probabilities) for which higher is better. By default
@@ -73,6 +74,8 @@ class GPEnsembleClassifier(TableEnsemble):
     leaderboard_, history_ : DataFrame
     menu_ : DataFrame
         Formulas that trade score against size and cost; see `choose`.
+    evolved_ : dict
+        The kind, settings and any subset of columns of each learner that "best" evolved.
     note_ : str
     skipped_ : dict
         Why each learner that gave no scores was left out.
@@ -155,6 +158,8 @@ class GPEnsembleClassifier(TableEnsemble):
             steps = fuse_fitted if self.prefit else fit_and_fuse
             fitted = steps(self, training, groups, settings)
             summary = fitted["_summary"]
+            if recipes := fitted.pop("recipes", None):
+                facts["recipes"] = {name: tuple(recipe) for name, recipe in recipes.items()}
             fitted["_summary"] = replace(summary, refit=facts | (summary.refit or {}))
             if summary.outcome == "class shares":
                 notify(summary.note)
@@ -175,6 +180,10 @@ class GPEnsembleClassifier(TableEnsemble):
     def menu_(self) -> pd.DataFrame:
         """The formulas that `choose` offers, dearest first, scored on the rows of `estimate_`."""
         return pd.DataFrame(menu_rows(self)).set_index("point")
+
+    @property
+    def evolved_(self) -> dict[str, dict[str, Any]]:
+        return described(self)
 
     def choose(self, point: int, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
         """Become another point of `menu_`, with no new search.
@@ -205,6 +214,7 @@ class GPEnsembleClassifier(TableEnsemble):
     def _learners_named(self, names: Sequence[str]) -> list[Learner]:
         """The unfitted learners behind these names of the menu."""
         from evoensemble.learners._pools import resolve_pool
+        from evoensemble.learners._recipes import Recipe
 
         assert self._summary.refit is not None
         pool = self.preset.partition("-")[0] if self.estimators is None else self.estimators
@@ -212,6 +222,8 @@ class GPEnsembleClassifier(TableEnsemble):
             pool, seed=self._summary.refit["seed"], classes=self.classes_.tolist()
         )
         by_name = {learner.name: learner for learner in learners}
+        recipes = recipes_of(self)
+        by_name |= {name: Recipe(*recipes[name]).learner(name) for name in names if name in recipes}
         if absent := [name for name in names if name not in by_name]:
             raise InputError(f"the model's pool no longer holds {listing(absent)}")
         return [by_name[name] for name in names]
@@ -232,3 +244,4 @@ class GPEnsembleClassifier(TableEnsemble):
         require(set(self.formula_.learners) == set(self._predictors), "a learner is missing")
         require(self.formula_._parts.class_counts() == {len(self.classes_)}, "bad class count")
         check_menu(self)
+        check_recipes(self)

@@ -22,6 +22,7 @@ from evoensemble.fusion._front import other_points
 from evoensemble.fusion._front_budget import Budget, cost_together, require_affordable
 from evoensemble.fusion._guarded import fuse_guarded
 from evoensemble.fusion._holdout import are_lopsided, usable_rows
+from evoensemble.fusion._newcomers import admitted
 from evoensemble.fusion._paper import Fitness, fuse_as_published
 from evoensemble.fusion._reliance import reliance
 from evoensemble.fusion._settings import Found, Settings
@@ -161,6 +162,8 @@ def _checked(scores: ScoreSet, settings: Settings) -> ScoreSet:
 
 
 def _fuse(scores: ScoreSet, settings: Settings) -> Found:
+    if settings.newcomers:  # here, so that every outer fold repeats their guard
+        scores = admitted(scores, settings)
     if settings.method == "guarded":
         return fuse_guarded(scores, settings)
     if settings.max_latency is not None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoensemble._jit import reordering_kernel
 from evoensemble.fusion._blend import price_unit
 from evoensemble.fusion._front_budget import Allows
 from evoensemble.fusion._sample import Sample
@@ -12,7 +13,6 @@ from evoensemble.fusion._sample import Sample
 _MEMBER_PRICE = 1.0
 _SHORTLIST = 10
 _ROUNDS = 40
-_SETTLED = 1e-4  # the change of a weight in one round
 # On few rows the best learner is partly the luckiest, and its runners-up are worth keeping though
 # they gain nothing in the sample. So this many are free, as long as each has a real weight.
 _FREE_MEMBERS = 3
@@ -112,11 +112,33 @@ class Mixer:
         return _Mixture(members, weights / weights.sum(), np.inf)
 
     def _fitted(self, members: list[int], start: np.ndarray) -> _Mixture:
-        """By EM. One imagined row for each member keeps a weight from collapsing."""
         rows, weights, shares = self._likelihoods[members], start / start.sum(), self._shares
-        for step in range(_ROUNDS if len(members) > 1 else 0):
-            earlier, weights = weights, weights * (rows @ (shares / (weights @ rows))) + 1
-            weights /= weights.sum()
-            if step % 4 == 3 and np.abs(weights - earlier).max() < _SETTLED:
-                break
+        if len(members) > 1:
+            maximise_likelihood(rows, shares, weights, np.empty_like(shares))
         return _Mixture(members, weights, -float(np.log(weights @ rows) @ shares))
+
+
+@reordering_kernel
+def maximise_likelihood(
+    likelihoods: np.ndarray, shares: np.ndarray, weights: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Update `weights` by EM. One imagined row for each member keeps a weight from collapsing."""
+    n_members, n_rows = likelihoods.shape
+    for _ in range(_ROUNDS):
+        for row in range(n_rows):
+            scratch[row] = 0
+        for member in range(n_members):
+            weight = weights[member]
+            for row in range(n_rows):
+                scratch[row] += weight * likelihoods[member, row]
+        for row in range(n_rows):
+            scratch[row] = shares[row] / scratch[row]
+        total = 0.0
+        for member in range(n_members):
+            credit = np.float32(0)
+            for row in range(n_rows):
+                credit += likelihoods[member, row] * scratch[row]
+            weights[member] = weights[member] * credit + 1
+            total += weights[member]
+        for member in range(n_members):
+            weights[member] /= total

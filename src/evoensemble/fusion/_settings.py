@@ -28,6 +28,7 @@ class Settings:
     costs: np.ndarray | None = None
     max_learners: int | None = None
     max_latency: float | None = None  # milliseconds a row, over all of a formula's learners
+    newcomers: tuple[str, ...] = ()  # evolved learners, which must pass a guard of their own
     seed: int = 0
     n_threads: int = 1
     deadline: float | None = None  # on the clock of time.monotonic

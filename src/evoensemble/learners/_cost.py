@@ -22,7 +22,10 @@ UNKNOWN = Cost(np.nan, np.nan)
 RATES = {
     "learner": 10.0,
     "stage": 3.0,
+    "coupling": 15.0,
     "classic model": 10.0,
+    "classic tree": 10.0,
+    "classic table cell": 0.002,
     "input": 0.01,
     "split": 0.01,
     "multiply-add": 0.0003,
@@ -61,16 +64,21 @@ def work_of(part: Any) -> Work:
         yield "multiply-add", len(part.roots) * len(part.leaf_values) / len(part.leaf_starts)
     elif tag in ("kernel_table", "neighbour_table"):
         table = part.centres if tag == "kernel_table" else part.rows
-        yield from _table_work(*table.shape)
+        yield "table row", len(table)
+        yield "table cell", table.size
+    elif tag == "category_values":
+        yield "input", part.n_outputs
     else:
+        yield "coupling", tag == "pairwise_margins"
         yield "multiply-add", _numbers(part)
 
 
 def _classic_work(tag: str, model: Any) -> Work:
     yield "input", len(model.n_categories)
     if tag == "classic_neighbours":
-        yield from _table_work(*model.columns.shape[::-1])
+        yield "classic table cell", model.columns.size
     elif tag == "classic_tree":
+        yield "classic tree", 1
         yield "split", _splits_passed(1, len(model.attribute) // 2)
     elif tag == "classic_rule_list":
         yield "split", len(model.attribute) / 2
@@ -83,11 +91,6 @@ def _classic_work(tag: str, model: Any) -> Work:
 def _splits_passed(n_trees: int, n_splits: int) -> float:
     """As if the trees were balanced; reaching a leaf counts as one more."""
     return n_trees * (1 + math.log2(1 + n_splits / max(n_trees, 1)))
-
-
-def _table_work(n_rows: int, n_columns: int) -> Work:
-    yield "table row", n_rows
-    yield "table cell", n_rows * n_columns
 
 
 def _numbers(part: Any) -> int:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from evoensemble._errors import InputError
+from evoensemble._extras import install_hint
 from evoensemble.report._style import shown
 
 if TYPE_CHECKING:
@@ -17,10 +18,8 @@ def plot_extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f"reports and plots need {module.partition('.')[0]}: "
-            'run pip install ".[plot]" in a clone of evoensemble'
-        ) from None
+        library = module.partition(".")[0]
+        raise InputError(f"reports and plots need {library}: {install_hint('plot')}") from None
 
 
 class FreeAxes:
