@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from evoensemble._errors import EvoensembleWarning, InputError
+from evoensemble._first_run import announce_compiling
 from evoensemble._version import __version__
 from evoensemble.cli import (
     _blend,
@@ -55,6 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    if arguments is None:  # the real command line, not a caller in Python
+        announce_compiling()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():
