@@ -10,8 +10,9 @@ import numpy as np
 from evoensemble._errors import notify
 from evoensemble.estimators._base import Training
 from evoensemble.estimators._fused import fused
-from evoensemble.estimators._options import search_deadline
+from evoensemble.estimators._options import least_fusion_seconds, search_deadline
 from evoensemble.estimators._racing import score_pool
+from evoensemble.fusion._pool_search import evolve_pool
 from evoensemble.fusion._settings import Settings
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import Learner
@@ -30,6 +31,7 @@ _ENOUGH_ROWS = 48_000  # held out; a formula has few constants, and gains nothin
 _ENOUGH_OF_A_CLASS, _TOO_RARE_TO_WAIT_FOR = 200, 20
 # Rows are given up for time only where the first fold alone is guessed at this many limits.
 _HOPELESS = 1.5
+_FUSION_SHARE = 0.1  # of the time that is left when the pool starts to evolve
 
 
 def fit_and_fuse(model: Any, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
@@ -38,7 +40,17 @@ def fit_and_fuse(model: Any, training: Training, groups: Any, settings: Settings
     race = model.estimators is None and model.cv is None and settings.method == "guarded"
     with open_scorer(model, training, groups, settings, learners) as scorer:
         scores = score_pool(scorer, learners, training.labels.weights, race=race)
-        return fuse_and_refit(scorer, scores, settings)
+        if model.preset != "best":
+            return fuse_and_refit(scorer, scores, settings)
+        scores, recipes = evolve_pool(scorer, scores, settings, _end_of_evolving(scorer, scores))
+        settings = replace(settings, newcomers=tuple(recipes))
+        return {**fuse_and_refit(scorer, scores, settings), "recipes": recipes}
+
+
+def _end_of_evolving(scorer: Scorer, scores: ScoreSet) -> float:
+    sizes = len(scores.names), len(scores.classes), int(scores.scored.sum())
+    left = scorer.seconds_left() * (1 - _FUSION_SHARE) - least_fusion_seconds(*sizes)
+    return time.monotonic() + left
 
 
 def open_scorer(

@@ -34,13 +34,6 @@ def _early_stopped(sample: Sample, trainer: Trainer) -> Stages:
     return (*stages, frozen())
 
 
-class _Breather:
-    """Runs Python code in every round, which is when a fit on a thread can be stopped."""
-
-    def after_iteration(self, info: object) -> bool:
-        return True
-
-
 def oblivious_trees(sample: Sample, *, depth: int = 6, rate: float = 1, l2: float = 3) -> Stages:
     from catboost import CatBoost, Pool
 
@@ -65,8 +58,7 @@ def oblivious_trees(sample: Sample, *, depth: int = 6, rate: float = 1, l2: floa
             rows and Pool(rows.X, rows.y, weight=rows.weights, thread_count=1)
             for rows in (train, held)
         )
-        patience = held and _PATIENCE
-        model.fit(data, eval_set=watched, early_stopping_rounds=patience, callbacks=[_Breather()])
+        model.fit(data, eval_set=watched, early_stopping_rounds=held and _PATIENCE)
         return lambda: freeze_catboost(model, train.width), model.tree_count_
 
     return _early_stopped(sample, trainer)
