@@ -12,7 +12,7 @@ from evoensemble.formula._parts import Parts
 from evoensemble.formula._simplify import simplify
 from evoensemble.formula._tree import Node, apply, constant, learners_in, scaled, score, total
 from evoensemble.fusion._calibration import significant
-from evoensemble.fusion._holdout import row_weights
+from evoensemble.fusion._holdout import row_weights, thinned
 from evoensemble.fusion._newton import Targets
 from evoensemble.fusion._settings import Found, Generation, Settings
 from evoensemble.fusion._variation import INITIAL_DEPTHS, Breeder
@@ -25,6 +25,7 @@ CROSSOVER_RATE = 0.9
 DEPTH_CAP = 17
 NODE_CAP = 2000
 _MUTATION_DEPTH = 4
+_ROWS_FOR_TEMPERATURE = 20_000  # plenty for one constant of two digits
 
 
 class Fitness:
@@ -75,7 +76,7 @@ def fuse_as_published(scores: ScoreSet, settings: Settings) -> Found:
         )
     body = simplify(tree)
     if settings.metric.of_confusions is not None or settings.method in ("single", "average"):
-        body = _with_temperature(body, scores, fitness.machine)
+        body = _with_temperature(body, thinned(scores, _ROWS_FOR_TEMPERATURE, settings.seed))
     return Found(Parts(apply("softmax", body), classes=scores.classes), "published", history)
 
 
@@ -145,8 +146,9 @@ def _offspring(
     return grafts[:, 0], forest.graft(grafts)
 
 
-def _with_temperature(body: Node, scores: ScoreSet, machine: Machine) -> Node:
+def _with_temperature(body: Node, scores: ScoreSet) -> Node:
     """The paper stops at confidences. A positive factor makes probabilities, and moves no label."""
+    machine = Machine([(name, False) for name in scores.names], scores.scores)
     values = machine.values(body).astype(np.float64)
     targets = Targets(scores.y, row_weights(scores), len(scores.classes))
     gaps = np.ptp(values, axis=0)
