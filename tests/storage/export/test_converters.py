@@ -21,6 +21,7 @@ from evoensemble.learners._frozen._user import UserPredictor
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import StepsAside
 from evoensemble.learners.classic._ibk import fit_ibk
+from evoensemble.learners.classic._smo import PairwiseMachines
 from evoensemble.storage._own_types import record_class
 from evoensemble.storage.export._functions import asinh, erfc
 from evoensemble.storage.export._graph import DOUBLE, Graph
@@ -101,6 +102,17 @@ def test_classic_learners_and_their_variants(learner, n_seen, n_rows):
     assert_same_scores(model, old_and_new(features), 1e-7)
     probes = probe_rows(Schema(features.names, False, {}), [model])
     assert np.isfinite(probes[0]).all()
+
+
+def test_a_margin_of_zero_votes_for_the_first_class_whatever_the_rounding():
+    ones, classes = np.ones(3), np.arange(2, dtype=np.int32)
+    terms = np.array([[0.1, 0.2, -0.3]])  # their sum is above 0 in any order
+    model = PairwiseMachines(
+        np.zeros(3, np.int32), 2, classes, ones, 0 * ones, ones, terms, np.zeros(1)
+    )
+    features = Features(np.ones((1, 3)), model.n_categories, tuple("abc"))
+    assert model.scores(features).tolist() == [[1, 0]]
+    assert_same_scores(model, features)
 
 
 @pytest.mark.parametrize("k", [1, 4, 500])

@@ -39,7 +39,7 @@ from tests.made_up import mixed_table, noisy_scores, tiny_pool
 ROOT = Path(__file__).resolve().parents[3]
 FIXTURES = ROOT / "tests" / "storage" / "fixtures" / "v1"
 ROWS = pd.read_csv(FIXTURES / "rows.csv")
-CONVERTIBLE = sorted(set(FIXTURES.glob("*.evo")) - {FIXTURES / "classic_members.evo"})
+CONVERTIBLE = sorted(set(FIXTURES.parent.glob("v*/*.evo")) - {FIXTURES / "classic_members.evo"})
 
 
 @pytest.fixture

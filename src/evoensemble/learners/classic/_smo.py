@@ -24,6 +24,7 @@ from evoensemble.learners.classic._data import (
 from evoensemble.tables._features import Features
 
 TOLERANCE = 1e-3  # on the largest violation of the optimality conditions
+TIE = 1e-10  # a margin this small is 0 but for rounding, and votes for the first class
 WORKING_SET = 64
 MOST_ROUNDS = 20_000  # plus one for each row
 
@@ -56,7 +57,7 @@ class PairwiseMachines:
             votes[:, self.classes[0]] = 1
             return votes
         inputs = _inputs(values, self.n_categories, self.fill, self.low, self.scale)
-        _vote(*inputs, self.coefficients, self.intercepts, self.classes, votes)
+        _vote(*inputs, self.coefficients, self.intercepts - TIE, self.classes, votes)
         return votes / len(self.intercepts)
 
     def check(self) -> None:

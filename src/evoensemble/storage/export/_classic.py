@@ -13,6 +13,7 @@ from evoensemble.learners.classic._naive_bayes import LEAST_FACTOR, Bayes
 from evoensemble.learners.classic._one_r import OneRule
 from evoensemble.learners.classic._part import RuleList
 from evoensemble.learners.classic._rbf_network import BasisNetwork
+from evoensemble.learners.classic._smo import TIE as TIED_MARGIN
 from evoensemble.learners.classic._smo import PairwiseMachines
 from evoensemble.learners.classic._stump import Stump
 from evoensemble.learners.classic._tree import LEAF, Tree
@@ -152,7 +153,8 @@ def _pairwise_machines(model: PairwiseMachines, x: Tensor) -> Tensor:
         lines = values.columns(hot) + category_starts(model.n_categories[hot])[:-1]
         margins += lines.pick_from(weights[len(scaled) :]).sum(1)
     first, second = (ballots[side] for side in np.triu_indices(len(model.classes), 1))
-    votes = (margins + model.intercepts > 0).as_number() @ (second - first) + first.sum(axis=0)
+    wins = (margins + model.intercepts > TIED_MARGIN).as_number()
+    votes = wins @ (second - first) + first.sum(axis=0)
     return votes / len(model.intercepts)
 
 
@@ -180,7 +182,7 @@ def _neighbours(model: Neighbours, x: Tensor) -> Tensor:
             distances = graph.add_in_turn(distances, gap, by_attribute, stored[chosen])
     nearest, rows = distances.smallest(min(model.n_neighbors, n_stored))
     found = rows.pick_from(model.copies).op("CumSum", graph.indices(1), exclusive=1)
-    last = (found < model.n_neighbors).choose(nearest, 0).op("ReduceMax", graph.indices([1]))
+    last = (found < model.n_neighbors).choose(nearest, 0).largest()
     ballots = graph.numbers(model.labels[:, None]).equals(np.arange(model.n_classes))
     reach = last + last * (TIE - 1)  # ONNX Runtime drops a factor that float32 cannot tell from 1
     votes = (distances <= reach).as_number() @ ballots.choose(model.weights[:, None], 0)

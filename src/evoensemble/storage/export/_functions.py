@@ -1,6 +1,7 @@
 """Functions that ONNX lacks, or that its runtime has in single precision only."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -24,7 +25,7 @@ def asinh(x: Tensor) -> Tensor:
 def _erfc_coefficients() -> np.ndarray:
     """erfcx(x) / t is smooth in t = 2 / (2 + x), which maps all x >= 0 into (0, 1]."""
 
-    def smooth(u: np.ndarray) -> np.ndarray:
+    def smooth(u: Any) -> Any:
         t = (u + 1) / 2
         return np.log(erfcx(2 / t - 2) / t)
 

@@ -15,6 +15,7 @@ from evoensemble._version import __version__
 DOUBLE, STRING = TensorProto.DOUBLE, TensorProto.STRING
 _OPSETS = {"": 18, "ai.onnx.ml": 3}
 _IR_VERSION = 8
+_SHORT = 16  # numbers; fewer are not worth a cast
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
 
 
@@ -96,6 +97,10 @@ class Tensor:
     def sum(self, axis: int, keep: bool = False) -> "Tensor":
         return self.op("ReduceSum", self.graph.indices([axis]), keepdims=int(keep))
 
+    def largest(self) -> "Tensor":
+        """Of each row, as a column."""
+        return self.op("ReduceMax", self.graph.indices([1]))
+
     def argmax(self, keep: bool = False) -> "Tensor":
         return self.op("ArgMax", axis=1, keepdims=int(keep))
 
@@ -144,10 +149,12 @@ class Graph:
     def numbers(self, values: Any) -> Tensor:
         if isinstance(values, Tensor):
             return values
-        array = np.asarray(values)
-        if array.dtype == np.float32:  # widened on load, which halves the file
-            return self.constant(array).as_number()
-        return self.constant(array.astype(np.float64))
+        array = np.asarray(values, np.float64)
+        with np.errstate(over="ignore"):
+            single = array.astype(np.float32)
+        if array.size > _SHORT and np.array_equal(single, array, equal_nan=True):
+            return self.constant(single).as_number()  # widened on load, which halves the file
+        return self.constant(array)
 
     def indices(self, values: Any) -> Tensor:
         return self.constant(np.asarray(values, np.int64))

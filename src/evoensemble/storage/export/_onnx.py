@@ -25,6 +25,7 @@ from evoensemble.tables._schema import Schema
 from evoensemble.tables._words import quoted, unique_names
 
 _OUTPUTS = ("label", "probabilities")
+_TIE = 1e-12  # a member's probabilities this close differ only by rounding
 _BATCH = 50  # neighbours and kernels hold a number for each pair of a new and a stored row
 
 
@@ -86,7 +87,8 @@ def _committee(graph: Graph, committee: Committee, scores: list[Tensor]) -> tupl
     for name, member, own in zip(committee.variants, committee.members, scores, strict=True):
         ballot = own.softmax() if member.kind == "margin" else own.at_least(0).at_most(1)
         if isinstance(rule, MajorityVote):
-            ballot = ballot.argmax(True).as_number().equals(np.arange(rule.n_classes)).as_number()
+            leaders = (ballot >= ballot.largest() - _TIE).as_number()
+            ballot = leaders.argmax(True).as_number().equals(np.arange(rule.n_classes)).as_number()
         ballots[name] = ballots[name] + ballot if name in ballots else ballot
     total = reduce(add, ballots.values(), graph.each_row(np.zeros(rule.n_classes)))
     if isinstance(rule, MajorityVote):

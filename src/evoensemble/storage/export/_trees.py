@@ -80,5 +80,5 @@ def _unfolded(stage: Trees) -> tuple[np.ndarray, ...]:
     order = np.argsort(tree, kind="stable")
     tree, node = tree[order], node[order]
     root = np.searchsorted(tree, tree)
-    splits_before = np.cumsum(node >= 0) - (node >= 0)
+    splits_before: np.ndarray = np.cumsum(node >= 0) - (node >= 0)
     return tree, node, np.arange(len(tree)) - root, 1 + 2 * (splits_before - splits_before[root])
