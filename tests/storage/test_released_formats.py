@@ -36,9 +36,23 @@ def test_released_scores_come_back(path):
     np.testing.assert_allclose(scores.scores[:, :, 0], expected["first_row"])
 
 
+def test_a_file_of_the_oldest_libraries_needs_none_of_them():
+    path = FIXTURES / "v1-scikit-learn-1.8" / "every_learner.evo"
+    with read_archive(path, "model") as (manifest, _):
+        assert manifest["libraries"]["scikit-learn"] == "1.8.0"
+        assert not manifest["needs"]
+    model, rows = load(path), pd.read_csv(path.with_name("rows.csv"))
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    assert len(model.formula_.learners) == 13
+    np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-6)
+    features = model._schema.transform(rows)
+    for name, scores in expected["scores"].items():
+        np.testing.assert_allclose(model._predictors[name].scores(features), scores, atol=1e-6)
+
+
 def test_the_current_format_has_a_fixture_of_every_record():
     stored = ""
-    for path in (FIXTURES / f"v{FORMAT_VERSION}").iterdir():
+    for path in (*FIXTURES.glob(f"v{FORMAT_VERSION}/*"), *FIXTURES.glob(f"v{FORMAT_VERSION}-*/*")):
         if kind := {".evo": "model", ".scores": "scores"}.get(path.suffix):
             with read_archive(path, kind) as (manifest, _):
                 stored += json.dumps(manifest)
