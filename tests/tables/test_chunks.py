@@ -76,12 +76,12 @@ FILES = {
     "line breaks in cells": every(",a", ',"a\n""b"",\n\nc"'),
     "stray quotes": every(",a", ',5" pipe'),
     "blank rows": table({i: ("", ",,,,,")[i % 2] for i in range(100, 240)}, "\n,,,,,\n\n\n"),
-    "totals": table({i: "Total,5,,,1," for i in range(50, 300, 2)}, "\nTotal,5,,,1,\n"),
+    "totals": table(dict.fromkeys(range(50, 300, 2), "Total,5,,,1,"), "\nTotal,5,,,1,\n"),
     "repeated headers": table(dict.fromkeys([3, 90, 200], HEADER)),
     "late missing words": table({200: "x,n/a,NA,-,none,"}),
     "late thousands": table({200: 'x,"1,234.5",Bern,,1,a'}),
     "units": every(",Bern", " kg,Bern"),
-    "lenient": table({i: "x,1,Bern,,oops,a" for i in (2, 120, 280)}),
+    "lenient": table(dict.fromkeys((2, 120, 280), "x,1,Bern,,oops,a")),
     "unseen categories": every("Bern", "Rome").replace(",01,", ",Oslo,"),
     "dates settled late": table(
         {i: f"x,1,Bern,{1 + 12 * (i == 200)}/02/2024,1,a" for i in range(300)}

@@ -76,3 +76,10 @@ def test_faults_are_named(file, text, message):
     schema, target = fitted(file, TRAIN)
     with pytest.raises(InputError, match=message):
         read_for(schema, file(text), target=target)
+
+
+def test_a_full_stop_after_a_category_and_points_that_may_group_thousands(file, notices):
+    schema, target = fitted(file, "size,sex,y\n77516,Male,a\n83311,Female,b\n5,Male,a\n")
+    frame = read_for(schema, file("size;sex\n77.516;Male.\n"), target=target).frame
+    assert schema.transform(frame).values[0, 1] == schema.categories[1].index("Male")
+    assert "'77.516' is read as a decimal mark; set --decimal" in notices()

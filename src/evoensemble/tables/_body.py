@@ -41,7 +41,9 @@ class Body:
     request: Request
     # A chunk is the sample's rows and then its own, with this many lines left out in between.
     gap: int = 0
-    header_repeats: set[int] = field(default_factory=set)  # their lines, shared between chunks
+    # Chunks share these: the lines that repeat the header, and why columns are read as text.
+    header_repeats: set[int] = field(default_factory=set)
+    _keeps: dict[str, dict[int, Keep]] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -58,11 +60,10 @@ class Body:
         start = sum(map(len, islice(io.BytesIO(self.data), self.first_line - 1)))
         n_lines = count_byte(self.data, b"\n", start, end) + 1
         require_memory(len(self.data) + 12 * min(n_lines * self.width, len(self.data)))
-        keeps = {
-            position: keep
-            for position in range(self.width)
-            if (keep := self._keep(position, wanted))
-        }
+        if (key := repr(wanted)) not in self._keeps:
+            reasons = ((i, self._keep(i, wanted)) for i in range(self.width))
+            self._keeps[key] = {position: keep for position, keep in reasons if keep}
+        keeps = dict(self._keeps[key])
         lines = np.arange(n_lines) + (self.first_line + self.gap)
         frame = self._parse_regular(start, end, n_lines, keeps)
         # Searching the bytes once is quicker than searching each column.

@@ -40,6 +40,8 @@ def choose_decimal(cells: Iterable[str], sep: str, request: Request) -> str:
         if proven == ",":
             request.notes.append(_FRACTION.format(quoted(dotted)))
         return "."
+    if not proven and request.known_decimal == "." and sep == ";" and "." in (ambiguous or ""):
+        request.notes.append(_FRACTION.format(quoted(ambiguous)))
     if proven or request.known_decimal or not ambiguous:
         return proven or request.known_decimal or "."
     comma = "," in ambiguous and sep == ";"

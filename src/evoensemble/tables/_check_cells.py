@@ -84,10 +84,12 @@ class CellCheck:
         if not is_numeric(column.dtype):
             decimal = decimal if rule.lenient else table.guesses.get("decimal", decimal)
             table.frame[name] = rule.apply(column, name, decimal, self._strays[name])[0]
+            column = table.frame[name]
         if self._chunked:
-            top = table.frame[name].array[:_FIRST_ROWS].to_numpy(np.float64, True, np.nan)
-            first = self._first_numbers.setdefault(name, top)
-            if not np.allclose(top[:n_repeated], first[:n_repeated], 1e-12, 0, equal_nan=True):
+            top = column.array[:_FIRST_ROWS].to_numpy(np.float64, True, np.nan)
+            top, first = top[:n_repeated], self._first_numbers.setdefault(name, top)[:n_repeated]
+            # pandas and Python may differ in a number's last bit.
+            if top.tobytes() != first.tobytes() and not np.allclose(top, first, 1e-12, 0, True):
                 raise _another_style(name, table, n_repeated)
 
 

@@ -27,7 +27,7 @@ from evoensemble.tables._split import SPACES, WIDE_SPACES
 from evoensemble.tables._stream import Decoder, blocks, rejoined, unpacked
 from evoensemble.tables._table import Opened, Request, Rows, Wanted
 
-CHUNK_BYTES = 2**22
+CHUNK_BYTES = 2**23
 _LONGEST_ROW = 2**26
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from evoensemble._errors import InputError
+from evoensemble._extras import install_hint
 from evoensemble.tables import _limits
 from evoensemble.tables._count import count_byte
 from evoensemble.tables._words import quoted
@@ -41,9 +42,7 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise InputError(
-            f'{extra} files need {module}: run pip install ".[{extra}]" in a clone of evoensemble'
-        ) from None
+        raise InputError(f"{extra} files need {module}: {install_hint(extra)}") from None
 
 
 def read_bytes(source: Any) -> bytes:

@@ -99,6 +99,8 @@ class Vocabulary:
         key = fold(text)
         if key in self._folded:
             return self._folded[key]
+        if key.endswith(".") and key[:-1] in self._folded:  # as in some of the UCI test files
+            return self._folded[key[:-1]]
         number = _value_of(key)
         # The text "01" is not the text "1", but the number 1 may have been read from either.
         digits = isinstance(value, str) and key.lstrip("+-").isdigit()
