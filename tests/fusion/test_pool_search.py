@@ -17,6 +17,7 @@ from evoensemble.scores._run import Runner
 from evoensemble.scores._score_set import ScoreSet
 from evoensemble.tables._features import Features
 
+pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
 ROWS = np.arange(1500)
 SEEN = ROWS % 5 < 3
 
@@ -125,24 +126,22 @@ def test_an_evolved_learner_wins_and_outlives_the_file(quick, tmp_path):
 
 
 def test_the_search_never_reads_the_guards_scores(quick, monkeypatch):
-    def tried():
-        names = []
+    keep = Runner._keep
+
+    def tried(spoiled_folds):
+        fits = set()
 
         def spy(runner, job, fit):
-            names.append((job.learner.name, job.fold))
-            keep(runner, job, spoil(job, fit))
+            fits.add((job.learner.name, job.fold))
+            spoiled = job.fold in spoiled_folds
+            keep(runner, job, replace(fit, result=fit.result[::-1]) if spoiled else fit)
 
         monkeypatch.setattr(Runner, "_keep", spy)
         best().fit(*wavy(400, 0))
-        return {pair for pair in names if pair[1] >= 0}
+        return {(name, fold) for name, fold in fits if fold >= 0}
 
-    keep, spoil = Runner._keep, lambda job, fit: fit
-    plain = tried()
-
-    def spoil(job, fit):
-        return replace(fit, result=fit.result[::-1]) if job.fold >= 3 else fit
-
-    assert tried() == plain
+    plain = tried(())
+    assert tried((3, 4)) == plain
     varied = [fold for name, fold in plain if name not in BY_NAME]
     assert varied.count(0) > varied.count(2) > 0  # poor ones are dropped early
 

@@ -1,0 +1,31 @@
+"""How every system's prediction time and size are measured. It needs only NumPy."""
+
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+
+def prediction_costs(predict_proba, X):
+    """The probabilities, and the median milliseconds for one row and the least for all rows."""
+    rows = [X.iloc[[index % len(X)]] for index in range(23)]
+    one_row = np.median([_timed(predict_proba, row)[1] for row in rows][3:])
+    probabilities, batch = _timed(predict_proba, X)
+    if batch < 1000:
+        batch = min(batch, _timed(predict_proba, X)[1])
+    return np.asarray(probabilities), {"one_row_ms": float(one_row), "batch_ms": batch}
+
+
+def _timed(function, argument):
+    started = time.perf_counter()
+    return function(argument), 1000 * (time.perf_counter() - started)
+
+
+def sizes(path: Path):
+    """Of a file or folder: as the system wrote it, and deflated, as ours is already."""
+    contents = [each.read_bytes() for each in (path, *path.rglob("*")) if each.is_file()]
+    return {
+        "megabytes": sum(map(len, contents)) / 1e6,
+        "deflated_megabytes": sum(len(zlib.compress(each)) for each in contents) / 1e6,
+    }
