@@ -156,3 +156,8 @@ def test_the_compiled_em_matches_the_plain_one(shape):
         expected = expected * (likelihoods @ (shares / (expected @ likelihoods))) + 1
         expected /= expected.sum()
     np.testing.assert_allclose(arrays[2], expected, atol=1e-4)
+
+
+def test_a_late_estimate_does_not_rest_on_a_handful_of_rows():
+    scores = score_set(*noisy_scores(40))
+    assert fuse_and_estimate(scores, replace(QUICK, deadline=0.0))[1].estimate_rows == 40

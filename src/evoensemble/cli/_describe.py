@@ -81,7 +81,7 @@ def _sections(content: dict[str, Any], menu: list[str]) -> list[str]:
     if content["skipped"]:
         sections.append(f"Skipped\n{aligned(_by_reason(content['skipped']), n_text=2)}")
     if not content["estimate_rows"]:
-        return [*sections, *menu, "There is no estimate: no rows could be held out."]
+        return [*sections, "There is no estimate: no rows could be held out."]
     heading = f"Estimate, on {content['estimate_rows']:,} rows that the search did not see"
     return [
         *sections,

@@ -208,7 +208,7 @@ class GPEnsembleClassifier(TableEnsemble):
 
         formula, summary = at_point(self, point)
         predictors = predictors_for(self, formula.learners, X, y, sample_weight, progress)
-        vars(self).update(formula_=formula, _summary=summary, _predictors=predictors)
+        self.formula_, self._summary, self._predictors = formula, summary, predictors
         return self
 
     def _learners_named(self, names: Sequence[str]) -> list[Learner]:

@@ -22,6 +22,7 @@ CLASS_SHARES: Entry = ("class shares", "baseline")
 # More held-out rows than this would only shave a standard error that is small already.
 _ENOUGH_ROWS = 20_000
 _ENOUGH_OF_EACH_CLASS = 200
+_LEAST_ROWS = 100  # even if the time is up: fewer say nothing, and folds so small are quick
 _RIVAL_ROWS = 20_000
 _RIVAL_WORK = 1e7  # rows x learners x about classes^2, which their time follows
 _SEARCH_SHARE_OF_TIME = 0.4
@@ -72,7 +73,8 @@ def nested_predictions(
         groups += [] if held.groups is None else [held.groups]
         seen += np.bincount(held.y, minlength=len(seen))
         enough = seen.sum() >= _ENOUGH_ROWS and (seen >= wanted).all()
-        if enough or settings.out_of_time(_TIME_MARGIN * (time.monotonic() - started)):
+        late = settings.out_of_time(_TIME_MARGIN * (time.monotonic() - started))
+        if enough or (late and seen.sum() >= _LEAST_ROWS):
             break
     settings.report("Estimating", len(splits), len(splits))
     joined = {entry: Predictions.joined(pieces.pop(entry)) for entry in list(pieces)}

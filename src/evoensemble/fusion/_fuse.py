@@ -97,6 +97,7 @@ def fuse_and_estimate(scores: ScoreSet, settings: Settings) -> tuple[Parts, Summ
     others = [
         offer(Found(point.parts, "blend"), _note_on(point.budget), point.budget, own)
         for point, own in zip(points, held, strict=True)
+        if own is not None  # with no score, there is nothing to choose by
     ]
     menu = sorted([first, *others], key=_dearest_first)
     place = next(index for index, entry in enumerate(menu) if entry is first)

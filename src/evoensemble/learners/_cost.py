@@ -20,17 +20,16 @@ UNKNOWN = Cost(np.nan, np.nan)
 
 # Microseconds for each unit of work; `python -m benchmarks.cost_model` fits them.
 RATES = {
-    "learner": 10.0,
-    "stage": 3.0,
-    "coupling": 15.0,
-    "classic model": 10.0,
-    "classic tree": 10.0,
-    "classic table cell": 0.002,
-    "input": 0.01,
-    "split": 0.01,
-    "multiply-add": 0.0003,
-    "table cell": 0.0005,
-    "table row": 0.005,
+    "learner": 4.9,
+    "stage": 5.7,
+    "coupling": 23.0,
+    "input": 0.042,
+    "split": 0.0047,
+    "multiply-add": 0.00014,
+    "table cell": 0.00044,
+    "classic model": 11.0,
+    "classic tree": 14.0,
+    "classic table cell": 0.0039,
 }
 
 Work = Iterator[tuple[str, float]]
@@ -63,9 +62,7 @@ def work_of(part: Any) -> Work:
         yield "split", _splits_passed(len(part.roots), len(part.columns))
         yield "multiply-add", len(part.roots) * len(part.leaf_values) / len(part.leaf_starts)
     elif tag in ("kernel_table", "neighbour_table"):
-        table = part.centres if tag == "kernel_table" else part.rows
-        yield "table row", len(table)
-        yield "table cell", table.size
+        yield "table cell", (part.centres if tag == "kernel_table" else part.rows).size
     elif tag == "category_values":
         yield "input", part.n_outputs
     else:
