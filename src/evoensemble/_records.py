@@ -27,7 +27,7 @@ def record(tag: str) -> Callable[[type[T]], type[T]]:
 
     def register(cls: type[T]) -> type[T]:
         frozen = dataclass(frozen=True, eq=False)(cls)
-        frozen.__getstate__ = _field_values  # type: ignore[method-assign, assignment]
+        frozen.__getstate__ = _field_values  # type: ignore[method-assign]
         RECORDS[tag], TAGS[frozen] = frozen, tag
         return frozen
 

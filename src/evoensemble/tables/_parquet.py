@@ -55,7 +55,8 @@ class _File:
 
     def chunks(self, wanted: Wanted, size: int) -> Iterator[Rows]:
         with self._damage_reported():
-            gapped, first, done = self._with_gaps(wanted.verbatim, size), [], 0
+            gapped, done = self._with_gaps(wanted.verbatim, size), 0
+            first: list[Any] = []
             for batch in self._file.iter_batches(size):
                 table = self._arrow.Table.from_batches([*first, batch])
                 n_repeated = table.num_rows - batch.num_rows

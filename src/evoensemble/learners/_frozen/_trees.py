@@ -68,8 +68,7 @@ class Trees:
         words = np.empty((len(self.columns), 4), np.int32)
         words[:, :2], words[:, 2] = self.children, self.columns << 2 | self.rules
         words[:, 3] = _rounded_down(self.thresholds).view(np.int32)
-        words = words.ravel()
-        splits = (self.roots, words, words.view(np.float32), self.sets)
+        splits = (self.roots, words.ravel(), words.ravel().view(np.float32), self.sets)
         leaves = (self.leaf_starts, self.leaf_outputs, self.leaf_values)
         return tuple(map(as_argument, splits)), tuple(map(as_argument, leaves))
 
