@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoensemble.bagging._committee import member_probabilities
+from evoensemble.bagging._committee import member_probabilities, vote_of
 from evoensemble.learners._bagged import Bagged, draw_bag, weighty
 from evoensemble.learners._protocol import Learner, Predictor, StepsAside
 from evoensemble.learners._user import UserLearner
@@ -120,5 +120,5 @@ class BagJob(Job):
                 if isinstance(learner, UserLearner) and (other := learner.on_encoded_input(test)):
                     return self._one(other, table, slot)
                 raise
-        kept = scores.argmax(axis=1).astype(np.int32) if self.published else np.float32(scores)
+        kept = vote_of(scores).astype(np.int32) if self.published else np.float32(scores)
         return BagFit(fold, slot, rows, np.asarray(kept), member if self.keep else None)

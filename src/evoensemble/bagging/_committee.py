@@ -13,6 +13,7 @@ from evoensemble.tables._features import Features
 
 # For each learner, the sum of its members' ballots, of shape (rows, classes).
 Ballots = Mapping[str, np.ndarray]
+TIE = 1e-12  # probabilities this close differ only by rounding
 
 
 def softmax(values: np.ndarray) -> np.ndarray:
@@ -26,6 +27,11 @@ def member_probabilities(member: Predictor, features: Features, n_classes: int) 
     require(scores.shape == (len(features), n_classes), "its scores have the wrong shape")
     require(np.isfinite(scores).all(), "its scores are not finite")
     return softmax(scores) if member.kind == "margin" else scores.clip(0, 1)
+
+
+def vote_of(probabilities: np.ndarray) -> np.ndarray:
+    """Each row's most probable class; the first, where only rounding parts them."""
+    return (probabilities >= probabilities.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
 
 
 def class_shares(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -46,7 +52,7 @@ class MajorityVote:
         return len(self.shares)
 
     def ballot(self, probabilities: np.ndarray) -> np.ndarray:
-        return probabilities.argmax(axis=1)[:, None] == np.arange(self.n_classes)
+        return vote_of(probabilities)[:, None] == np.arange(self.n_classes)
 
     def decide(self, ballots: Ballots, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         totals = sum(ballots.values(), np.zeros((n_rows, self.n_classes))) + self.shares

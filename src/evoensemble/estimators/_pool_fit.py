@@ -39,7 +39,9 @@ def fit_and_fuse(model: Any, training: Training, groups: Any, settings: Settings
     learners = resolve_pool(pool, seed=settings.seed, classes=training.labels.classes.tolist())
     race = model.estimators is None and model.cv is None and settings.method == "guarded"
     with open_scorer(model, training, groups, settings, learners) as scorer:
-        scores = score_pool(scorer, learners, training.labels.weights, race=race)
+        scores = score_pool(
+            scorer, learners, training.labels.weights, race=race, budget=settings.budget
+        )
         if model.preset != "best":
             return fuse_and_refit(scorer, scores, settings)
         scores, recipes = evolve_pool(scorer, scores, settings, _end_of_evolving(scorer, scores))

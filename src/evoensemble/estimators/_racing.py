@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from evoensemble.estimators._options import least_fusion_seconds
+from evoensemble.fusion._front_budget import Budget
 from evoensemble.fusion._holdout import deal_folds
 from evoensemble.fusion._shortlist import shortlist, worth_racing
 from evoensemble.learners._protocol import Learner
@@ -23,7 +24,12 @@ _RACE_PARTS = 2  # of the ten into which a lone fold is dealt
 
 
 def score_pool(
-    scorer: Scorer, learners: Sequence[Learner], weights: np.ndarray | None, *, race: bool
+    scorer: Scorer,
+    learners: Sequence[Learner],
+    weights: np.ndarray | None,
+    *,
+    race: bool,
+    budget: Budget | None = None,
 ) -> ScoreSet:
     """The scores to fuse, with these row weights. The other learners are in `scorer.dropped`."""
     runner, table, splits = scorer.runner, scorer.table, scorer.splits
@@ -47,9 +53,8 @@ def score_pool(
         if len(names) < 2 or (first.weights is not None and not first.weights.any()):
             return names
         chose_pool[judged] = True
-        return shortlist(
-            first, {name: plan[name][0].expected_seconds(table) or 1 for name in names}
-        )
+        efforts = {name: plan[name][0].expected_seconds(table) or 1 for name in names}
+        return shortlist(first, efforts, budget)
 
     if race and not runner.interrupt():
         losers = set(scorer.finished(plan, [0])) - set(ranking())

@@ -15,6 +15,7 @@ from joblib import parallel_config
 from joblib.parallel import get_active_backend
 
 from evoensemble._errors import InputError
+from evoensemble._extras import require_extra
 from evoensemble.scores._jobs import DIED, Dropped, Job, Outcome, Table
 
 T = TypeVar("T")
@@ -30,10 +31,9 @@ def on_scheduler(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('--scheduler needs Dask: pip install "evoensemble[dask]"') from None
+    require_extra("distributed", "dask", "--scheduler needs Dask's")
+    from distributed import Client
+
     if not re.fullmatch(r"(\w+://)?[^/\s]+:\d{1,5}(/\S*)?", address):
         raise InputError(f"--scheduler must look like tcp://HOST:8786, not {address!r}")
     try:

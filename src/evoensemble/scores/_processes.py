@@ -158,7 +158,7 @@ _SPARE: list[Process] = []
 
 
 def _surroundings() -> tuple[Any, ...]:
-    return os.getpid(), os.path.realpath(os.curdir), tuple(sys.path), dict(os.environ)
+    return os.getpid(), os.path.realpath(os.curdir), tuple(sys.path)
 
 
 @atexit.register
@@ -185,7 +185,9 @@ def _receive(pipe: IO[bytes]) -> bytes:
 def serve() -> None:
     """A worker's life: a table, jobs on it, then None, and perhaps the same again."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(nowhere := os.open(os.devnull, os.O_RDWR), 0)
+    if hasattr(os, "register_at_fork"):  # a learner's own children must not hide this one's death
+        os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, answers.fileno()))
     os.dup2(2, 1)  # what a learner prints must not pass for an answer
     inbox = queue.SimpleQueue[bytes]()
     mapped, table = MappedTable(b""), None

@@ -31,6 +31,7 @@ _UNKNOWN_SECONDS = 1.0  # where a user's estimator stands in the queue
 _LEAST_PATIENCE = 1.0  # a first fit also loads libraries and kernels
 _GUESS_ERROR = 5  # times by which a guess from sizes may be too long
 _POLL_SECONDS = 0.02
+_FINAL_OVERRUN, _TRIFLE = 0.04, 0.1  # a share of the limit, and seconds, that a refit is worth
 _GRACE_FOR_FINAL_FITS = 2.0  # seconds, after Ctrl-C
 
 
@@ -61,7 +62,7 @@ class Runner:
         self._paces: dict[str, list[float]] = defaultdict(list)  # seconds for each unit of size
         self._sought: set[tuple[str, int]] = set()
         self._stage, self._announced = "", list[Job]()
-        self._worked = 0.0
+        self._worked, self._created = 0.0, time.monotonic()
 
     @property
     def workers(self) -> Workers:
@@ -180,7 +181,10 @@ class Runner:
 
     def run_last(self, jobs: Sequence[Job]) -> list[Job]:
         """Final fits, for which there are stand-ins. Those that could not end are not begun."""
-        until = math.inf if self.deadline is None else self.deadline
+        until = math.inf
+        if self.deadline is not None:
+            until = self.deadline + _FINAL_OVERRUN * (self.deadline - self._created)
+            until = max(until, time.monotonic() + _TRIFLE)
         return self.run(jobs, until, grace=_GRACE_FOR_FINAL_FITS)
 
     def _start(self, waiting: deque[Job], running: dict[Job, float], room: float) -> list[Job]:

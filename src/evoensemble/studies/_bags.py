@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoensemble.bagging._committee import vote_of
 from evoensemble.bagging._genetic import evolve_genome
 from evoensemble.bagging._votes import NO_VOTE, VoteTable
 from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
@@ -36,7 +37,7 @@ class PaperBags:
         votes = np.full((len(table.names), table.n_slots, len(features)), NO_VOTE, np.int32)
         for (name, slot), member in self._members.items():
             if name in table.names:
-                votes[table.names.index(name), slot] = member.scores(features).argmax(axis=1)
+                votes[table.names.index(name), slot] = vote_of(member.scores(features))
         rows = np.arange(len(features))
         unknown = np.zeros(len(rows), np.int32)
         self._test = VoteTable(

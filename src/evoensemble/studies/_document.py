@@ -13,6 +13,7 @@ import pandas as pd
 
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import notify
+from evoensemble._extras import install_hint
 from evoensemble._printable import printable
 from evoensemble.studies._statistics import LEVEL
 
@@ -87,7 +88,7 @@ class Document:
             for name, draw in self._drawings.items():
                 save_figure(draw, folder / name)
         elif self._drawings:
-            notify('figures need matplotlib: run pip install ".[plot]" in a clone of evoensemble')
+            notify(f"figures need matplotlib: {install_hint('plot')}")
 
     def _markdown(self) -> str:
         return "\n\n".join([f"# {self.title}", *self._blocks]) + "\n"
