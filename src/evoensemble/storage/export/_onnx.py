@@ -12,7 +12,7 @@ import onnxruntime
 
 from evoensemble._errors import InputError, listing, notify
 from evoensemble._printable import printable
-from evoensemble.bagging._committee import Committee, MajorityVote, SoftVote
+from evoensemble.bagging._committee import TIE, Committee, MajorityVote, SoftVote
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND
 from evoensemble.storage.export._check import Answers, plain_labels
@@ -25,7 +25,6 @@ from evoensemble.tables._schema import Schema
 from evoensemble.tables._words import quoted, unique_names
 
 _OUTPUTS = ("label", "probabilities")
-_TIE = 1e-12  # a member's probabilities this close differ only by rounding
 _BATCH = 50  # neighbours and kernels hold a number for each pair of a new and a stored row
 
 
@@ -87,7 +86,7 @@ def _committee(graph: Graph, committee: Committee, scores: list[Tensor]) -> tupl
     for name, member, own in zip(committee.variants, committee.members, scores, strict=True):
         ballot = own.softmax() if member.kind == "margin" else own.at_least(0).at_most(1)
         if isinstance(rule, MajorityVote):
-            leaders = (ballot >= ballot.largest() - _TIE).as_number()
+            leaders = (ballot >= ballot.largest() - TIE).as_number()
             ballot = leaders.argmax(True).as_number().equals(np.arange(rule.n_classes)).as_number()
         ballots[name] = ballots[name] + ballot if name in ballots else ballot
     total = reduce(add, ballots.values(), graph.each_row(np.zeros(rule.n_classes)))
