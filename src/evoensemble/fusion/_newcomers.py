@@ -60,8 +60,8 @@ def admitted(scores: ScoreSet, settings: Settings) -> ScoreSet:
     sample = sample_of(scores, seen)
     guard = Sample(thinned(scores, 4 * len(sample.scores), 0, unseen), sample.calibrations)
     old = Sample(sample.scores.of_learners(founders.names), sample.calibrations)
-    entries = [_held_out(Seeder(each).blends(settings.budget)[0], guard) for each in (sample, old)]
-    gain, error = paired_gain(LOG_LOSS, *entries, guard.scores.groups)
+    grown, kept = (_held_out(Seeder(s).blends(settings.budget)[0], guard) for s in (sample, old))
+    gain, error = paired_gain(LOG_LOSS, grown, kept, guard.scores.groups)
     return scores if gain > _GUARD_ERRORS * error else founders
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from evoensemble._extras import is_installed
 from evoensemble.learners._bagged import CLASSIC_POOL
@@ -19,8 +20,19 @@ from evoensemble.learners._other_boosters import depthwise_trees, oblivious_tree
 from evoensemble.learners._paper import PAPER_POOL
 from evoensemble.learners._protocol import Learner
 
-RANDOM_SPLITS = {"random_splits": True, "rate": 1.5, "leaf_rows": 0.25, "columns": 1.0}
-SHALLOW = {"leaves": 0.25, "rate": 1.5, "leaf_rows": 0.25, "bins": 4, "category_values": True}
+RANDOM_SPLITS: dict[str, Any] = {
+    "random_splits": True,
+    "rate": 1.5,
+    "leaf_rows": 0.25,
+    "columns": 1.0,
+}
+SHALLOW: dict[str, Any] = {
+    "leaves": 0.25,
+    "rate": 1.5,
+    "leaf_rows": 0.25,
+    "bins": 4,
+    "category_values": True,
+}
 
 DEFAULT_POOL = (
     BuiltIn("lgbm", boosted_trees, NATIVE, "softmax", 0.15, takes_sparse=True),

@@ -45,6 +45,7 @@ def deep_network(
     stepped = knots and sample.width <= _MOST_STEPPED_COLUMNS
     steps = soft_steps(trial, knots) if stepped else None
     sample = sample.at_most(_MOST_CELLS // (len(steps.spans) if steps else sample.width))
+    front: Stages
     if steps is None or steps.spans.all():
         front, X, heights = (), sample.X.copy(), np.ones(sample.width)
     else:

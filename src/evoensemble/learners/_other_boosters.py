@@ -148,7 +148,9 @@ def freeze_xgboost(booster: Any) -> Trees:
 def _depthwise_tree(tree: dict[str, Any], output: int, n_inputs: int) -> Trees:
     children = np.column_stack([tree["left_children"], tree["right_children"]])
     is_split = children[:, 0] >= 0
-    index = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split)).astype(np.int32)
+    index = np.where(
+        is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split, dtype=np.intp)
+    ).astype(np.int32)
     numbers = np.array(tree["split_conditions"], np.float32)  # a leaf has its value here
     n_leaves = np.count_nonzero(~is_split)
     return Trees(
