@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from evoensemble.formula import _kernels, _tree
 from evoensemble.formula._code import Compiler
 from evoensemble.formula._forest import Forest
-from evoensemble.formula._kernels import UNIFORM
+from evoensemble.formula._forest_kernels import CONSTANT, FIRST_BINARY, FIRST_UNARY, UNIFORM
 from evoensemble.formula._tree import apply, constant, graft, learners_in, map_leaves, subtree
 from tests.formula.reference import NAMES, random_tree
 
@@ -58,9 +59,18 @@ def test_a_schedule_computes_each_subtree_once_and_overwrites_nothing_still_need
         for tree, start, end, result in zip(trees, ends[:-1], ends[1:], results, strict=True):
             for flagged, target, left, right in code[start:end].tolist():
                 op = flagged % UNIFORM
-                if op < 4:
+                if op < FIRST_BINARY:
                     registers[target] = [left << 8 | op]
                 else:
                     assert target not in (left, right)
-                    registers[target] = [*registers[left], *registers[right] * (op < 10), op]
+                    second = registers[right] if op < FIRST_UNARY else []
+                    registers[target] = [*registers[left], *second, op]
             assert registers[result] == compiler.words([tree])
+
+
+def test_the_forest_and_the_machine_agree_on_the_opcodes():
+    ops = list(_kernels.OPCODES)
+    assert ops[CONSTANT] == "constant"
+    assert set(ops[FIRST_BINARY:FIRST_UNARY]) == set(_tree.BINARY)
+    assert set(ops[FIRST_UNARY:]) == set(_tree.UNARY)
+    assert len(ops) <= UNIFORM == _kernels.UNIFORM

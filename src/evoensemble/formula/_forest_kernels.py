@@ -7,12 +7,11 @@ A leaf's LEFT and RIGHT hold its operand, and an operator with one argument name
 import numpy as np
 
 from evoensemble._jit import kernel
-from evoensemble.formula._kernels import OPCODES, UNIFORM
 
 COLUMNS = 8
 OP, LEFT, RIGHT, SIZE, DEPTH, _IS_UNIFORM, _USES, _REGISTER = range(COLUMNS)
-FIRST_BINARY, FIRST_UNARY = OPCODES["add"], OPCODES["square"]
-_CONSTANT = OPCODES["constant"]
+# Opcodes of `_kernels`, spelt out because Numba's cache would miss a change to an imported one.
+CONSTANT, FIRST_BINARY, FIRST_UNARY, UNIFORM = 2, 4, 10, 128
 
 
 @kernel
@@ -25,7 +24,7 @@ def _intern(nodes: np.ndarray, buckets: np.ndarray, op: int, left: int, right: i
         if nodes[row, OP] == op and nodes[row, LEFT] == left and nodes[row, RIGHT] == right:
             return row
         bucket = (bucket + 1) & mask
-    size, depth, is_uniform = 1, 1, op == _CONSTANT
+    size, depth, is_uniform = 1, 1, op == CONSTANT
     if op >= FIRST_BINARY:
         size += nodes[left, SIZE] + nodes[right, SIZE] * (op < FIRST_UNARY)
         depth += max(nodes[left, DEPTH], nodes[right, DEPTH])

@@ -26,7 +26,7 @@ OPCODES = {
 }
 _SCORE, _COLUMN, _CONSTANT, _PER_CLASS, _ADD, _SUB, _MUL, _DIV, _MIN, _MAX = range(10)
 _SQUARE, _SQRT, _LOG, _LOG10, _EXP, _SIGMOID = range(10, 16)
-UNIFORM = 16  # added to an operator with only constants beneath it, which is computed on one cell
+UNIFORM = 128  # added to an operator with only constants beneath it: it is computed on one cell
 
 f32 = np.float32
 _BOUND = f32(_tree.BOUND)
