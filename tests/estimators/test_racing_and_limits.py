@@ -124,6 +124,7 @@ def test_a_table_too_large_for_the_limit_is_sampled(name, cv, monkeypatch):
             module, "affordable_rows", lambda y, _, seed: _pacing.affordable_rows(y, 0.25, seed)
         )
     monkeypatch.setattr(_pacing, "_LEAST_SAMPLE", 1)
+    monkeypatch.setattr(_pool_fit, "_HOPELESS", 0)
     with pytest.warns(EvoensembleWarning, match=r" [23]\d\d of 1,200 rows"):
         fitted = model(name, time_limit=3600, cv=cv).fit(X[:1200], Y[:1200], 1 + Y[:1200])
     assert fitted._summary.estimate_rows < 400

@@ -30,7 +30,8 @@ from evoensemble.scores._workers import n_slots
 _ENOUGH_ROWS = 48_000  # held out; a formula has few constants, and gains nothing from more
 _ENOUGH_OF_A_CLASS, _TOO_RARE_TO_WAIT_FOR = 200, 20
 # Rows are given up for time only where the first fold alone is guessed at this many limits.
-_HOPELESS = 1.5
+_HOPELESS = 2.0
+_SAMPLE_SHARE = 0.8  # of the time, for the first fold of a sample
 _FUSION_SHARE = 0.1  # of the time that is left when the pool starts to evolve
 
 
@@ -140,15 +141,19 @@ def _within_reach(
 ) -> Splits:
     """A good learner on a sample of the rows beats a crude one on all of them."""
     assert settings.deadline is not None
-    y, n_classes = training.labels.y, len(training.labels.classes)
-    guesses = [
-        e.expected_seconds(training.features, n_classes) for e in filter(is_built_in, learners)
-    ]
-    if not guesses:
+    features, y, n_classes = training.features, training.labels.y, len(training.labels.classes)
+    left, workers = settings.deadline - time.monotonic(), n_slots(worker_count(n_jobs))
+
+    def first_fold_seconds(share: float) -> float:
+        n_rows = max(int(share * len(splits.pairs[0][0])), 1)
+        part = replace(features, values=features.values[:n_rows])
+        guesses = [e.expected_seconds(part, n_classes) for e in learners if is_built_in(e)]
+        return max([sum(guesses) / workers, *guesses])
+
+    if first_fold_seconds(1) <= _HOPELESS * max(left, 0):
         return splits
-    needed = max(sum(guesses) / n_slots(worker_count(n_jobs)), *guesses)
-    needed *= len(splits.pairs[0][0]) / len(y)
-    share = _HOPELESS * (settings.deadline - time.monotonic()) / max(needed, 1e-9)
+    shares = (2.0**-halvings for halvings in range(1, 20))
+    share = next((each for each in shares if first_fold_seconds(each) < _SAMPLE_SHARE * left), 0)
     rows = affordable_rows(y, share, settings.seed)
     if rows is None or not len(fewer := splits.among(rows)):
         return splits

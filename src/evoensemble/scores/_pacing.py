@@ -82,13 +82,13 @@ def other_folds(
     runner.run(jobs, until)
     counts = _finished_folds(runner, plan)
     n_folds = min((counts[name] for name in names if counts.get(name)), default=1)
-    if (
-        2 * n_folds < least_folds
-    ):  # too few rows to learn from: overrun a little, for quick learners
+    if 2 * n_folds < least_folds:
+        # Too few rows to learn from, so the quick learners may overrun a little.
         quick, end = list[str](), time.monotonic() + _RESCUE_SECONDS
         for name in (*names, *counts):
             if counts.get(name) and name not in quick and fits([*quick, name], least_folds, end):
                 quick.append(name)
+        quick = quick or sorted((name for name in counts if counts[name]), key=pace)[:1]
         jobs = [job for name in quick for job in plan[name][:least_folds]]
         runner.run(jobs, end + _RESCUE_SECONDS, grace=math.inf)
         counts = _finished_folds(runner, plan)
