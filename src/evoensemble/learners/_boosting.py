@@ -1,7 +1,7 @@
 """Gradient-boosted trees, by LightGBM."""
 
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -18,6 +18,19 @@ _MOST_TREES = 6000
 _STRIDE = 4  # rounds between looks at the held-out loss
 
 
+class _Stopping(NamedTuple):
+    held_cells: int = 700  # rows times classes that are enough to stop by
+    most_rounds: int = 1000
+    patience: float = 1.5  # rounds times the learning rate
+    least_gain: float = 0.003  # of the loss
+    refit_below: int = REFIT_BELOW
+
+
+_USUAL = _Stopping()
+_QUICK = _Stopping(held_cells=1, most_rounds=150)
+_THOROUGH = _Stopping(patience=3.0, least_gain=0.0003, refit_below=10 * REFIT_BELOW)
+
+
 def shaped_trees(
     sample: Sample,
     *,
@@ -29,8 +42,12 @@ def shaped_trees(
     l2: float = 1,
     random_splits: bool = False,
     category_values: bool = False,
+    thorough: bool = False,
 ) -> Stages:
-    """Boosting in another shape. The first four settings scale what the table's size decides."""
+    """Boosting in another shape. The first four settings scale what the table's size decides.
+
+    A thorough fit shows every tree all the rows, and goes on for smaller gains.
+    """
     front, sample = with_category_values(sample) if category_values else ((), sample)
     settings = _settings(sample, quick=False)
     settings |= {
@@ -42,30 +59,34 @@ def shaped_trees(
         "lambda_l2": l2,
         "extra_trees": random_splits,
     }
-    return (*front, *_early_stopped(sample, settings, quick=False))
+    settings |= {"bagging_fraction": 1.0} if thorough else {}
+    return (*front, *_early_stopped(sample, settings, _THOROUGH if thorough else _USUAL))
 
 
 def boosted_trees(sample: Sample, *, quick: bool = False) -> Stages:
-    return _early_stopped(sample, _settings(sample, quick), quick)
+    return _early_stopped(sample, _settings(sample, quick), _QUICK if quick else _USUAL)
 
 
 def most_rounds(sample: Sample) -> int:
     return min(_MOST_TREES // sample.n_classes + 40, 1000)
 
 
-def _early_stopped(sample: Sample, settings: dict[str, Any], quick: bool) -> Stages:
+def _early_stopped(sample: Sample, settings: dict[str, Any], rule: _Stopping) -> Stages:
     """Stop where held-out log-loss is least, then fit that many rounds on all the rows."""
     data = _dataset(sample, settings)
     if data is None:
         return (class_share_leaf(sample),)
-    refit = len(sample) < REFIT_BELOW
-    splits = sample.splits(5 if refit else 10, enough=1 if quick else 700 // sample.n_classes)[:3]
+    refit = len(sample) < rule.refit_below
+    splits = sample.splits(5 if refit else 10, enough=max(rule.held_cells // sample.n_classes, 1))[
+        :3
+    ]
     boosters = []
     for train, held in splits:
         boosters.append(lightgbm.Booster(settings, data.subset(train.tolist())))
         boosters[-1].add_valid(data.subset(held.tolist()), "held")
-    most = min(most_rounds(sample), 150) if quick else most_rounds(sample)
-    rounds = _best_round(boosters, most, round(1.5 / settings["learning_rate"])) if splits else 20
+    most = min(most_rounds(sample), rule.most_rounds)
+    patience = round(rule.patience / settings["learning_rate"])
+    rounds = _best_round(boosters, most, patience, rule.least_gain) if splits else 20
     if refit or not splits:
         boosters, rounds = [lightgbm.Booster(settings, data)], round(1.1 * rounds)
         for _ in range(rounds):
@@ -161,7 +182,9 @@ def class_share_leaf(sample: Sample) -> Trees:
     )
 
 
-def _best_round(boosters: list[lightgbm.Booster], most: int, patience: int) -> int:
+def _best_round(
+    boosters: list[lightgbm.Booster], most: int, patience: int, least_gain: float
+) -> int:
     best, least = 1, np.inf
     for done in range(_STRIDE, most + 1, _STRIDE):
         loss = 0.0
@@ -169,7 +192,7 @@ def _best_round(boosters: list[lightgbm.Booster], most: int, patience: int) -> i
             for _ in range(_STRIDE):
                 booster.update()
             loss += booster.eval_valid()[0][2] / len(boosters)
-        if loss < least * 0.997 - 1e-4:
+        if loss < least * (1 - least_gain) - 1e-4:
             best, least = done, loss
         elif done - best >= patience:
             break

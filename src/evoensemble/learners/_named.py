@@ -32,12 +32,13 @@ SHALLOW: dict[str, Any] = {
     "leaf_rows": 0.25,
     "bins": 4,
     "category_values": True,
+    "thorough": True,
 }
 
 DEFAULT_POOL = (
     BuiltIn("lgbm", boosted_trees, NATIVE, "softmax", 0.15, takes_sparse=True),
     BuiltIn("lgbm_random", partial(shaped_trees, **RANDOM_SPLITS), NATIVE, "softmax", 0.14),
-    BuiltIn("lgbm_shallow", partial(shaped_trees, **SHALLOW), EVERY_CODE, "softmax", 0.1),
+    BuiltIn("lgbm_shallow", partial(shaped_trees, **SHALLOW), EVERY_CODE, "softmax", 0.18),
     BuiltIn("rf", random_forest, COMPRESSED, "shares", 0.25, takes_sparse=True, most_rows=300_000),
     BuiltIn("et", extra_trees, COMPRESSED, "shares", 0.2, takes_sparse=True, most_rows=300_000),
     BuiltIn("svm", support_vectors, COMPRESSED, "softmax", 0.25, most_rows=50_000),

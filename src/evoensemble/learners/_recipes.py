@@ -22,6 +22,7 @@ _BOOSTING: dict[str, tuple[Any, ...]] = {
     "columns": (0.5, 0.15, 0.3, 0.75, 1.0),
     "l2": (1, 0.05, 6, 30),
     "random_splits": (False, True),
+    "thorough": (False, True),
 }
 # Each setting's values, the usual one first. A learner that is absent tunes itself.
 GENES: dict[str, dict[str, tuple[Any, ...]]] = {
