@@ -25,7 +25,8 @@ from evoensemble.studies._rivals import RIVALS
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._trial import LEARNER, MEASURES, PLAIN_FUSERS, Method, Protocol
 
-METHODS = (*PRESETS, *PLAIN_FUSERS, *RIVALS, *BAGGING_METHODS)
+# "best" evolves a pool of its own, so it cannot fuse the scores that the methods share.
+METHODS = (*(name for name in PRESETS if name != "best"), *PLAIN_FUSERS, *RIVALS, *BAGGING_METHODS)
 USUAL_METHODS = ("default", "paper", *PLAIN_FUSERS, *RIVALS, *BAGGING_METHODS)
 
 
