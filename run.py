@@ -34,7 +34,7 @@ def install(extras: str) -> int:
     print("Installing into .venv; this happens once.", file=sys.stderr)
     if not PYTHON.exists() or python("pip", "--version"):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    status = python("pip", "install", "--quiet", "--editable", f".{extras}")
+    status = python("pip", "install", "--quiet", "--no-compile", "--editable", f".{extras}")
     if not status:
         stamp.touch()
     return status
