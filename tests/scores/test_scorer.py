@@ -13,7 +13,7 @@ from sklearn.datasets import make_blobs
 
 from evoensemble import EvoensembleWarning
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.scores import _scorer, _workers
+from evoensemble.scores import _score_set, _workers
 from evoensemble.scores._jobs import ALL_ROWS, OUT_OF_TIME, Job, Table
 from evoensemble.scores._pacing import affordable_rows, other_folds
 from evoensemble.scores._processes import MappedTable
@@ -149,7 +149,7 @@ def test_large_scores_are_mapped(monkeypatch):
     with scorer() as plain:
         plain.score([RDA])
     small = plain.score_set(["rda"])
-    monkeypatch.setattr(_scorer, "_MAPPED_BYTES", 100)
+    monkeypatch.setattr(_score_set, "_MAPPED_BYTES", 100)
     (large := plain.score_set(["rda"])).check()
     assert (is_mapped(small.scores), is_mapped(large.scores)) == (False, True)
     np.testing.assert_array_equal(large.scores, small.scores)

@@ -25,14 +25,17 @@ def check_alike(sheet: Sheet, model: Model, test: np.ndarray, path: str, known: 
     if test.shape[1] < _ROWS_TO_JUDGE:
         return
     where = f"{sheet.name}: {listing(model.columns)}"
-    spread, known_spread = (each.std(axis=1, dtype=np.float64).max() for each in (test, known))
+    spread, known_spread = _spread(test), _spread(known)
     if not np.ptp(test, axis=1).any() and np.ptp(known, axis=1).any():
         raise InputError(f"{where} is the same in every row, unlike {path}; is it a template?")
-    whole, known_whole = (np.mean(each == each.round()) for each in (test, known))
-    if whole == 1 and known_whole < 0.5:
+    if (test == test.round()).all() and np.mean(known == known.round()) < 0.5:
         raise InputError(f"{where} holds labels, but {path} holds scores")
     if not known_spread / 3 <= spread <= known_spread * 3:
         notify(f"{where} varies by {spread:.2g}, but by {known_spread:.2g} in {path}; check it")
+
+
+def _spread(scores: np.ndarray) -> float:
+    return max(float(row.std(dtype=np.float64)) for row in scores)
 
 
 def _check_kind(sheet: Sheet, model: Model, test: np.ndarray, path: str, known: np.ndarray) -> None:

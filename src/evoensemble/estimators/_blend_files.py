@@ -58,6 +58,7 @@ class Reader:
             path,
             self.id_column,
             lambda cells, table: _is_header(cells, table, names, len(labels)),
+            labels,
             **self.options,
         )
         keys, unconfirmed = key_columns(whole), []
@@ -70,6 +71,7 @@ class Reader:
         copies = label_copies(sheet, labels.take(rows), self.classes, y)
         for name in () if copies else unconfirmed:
             check_unconfirmed(whole, keys[name], labels)
+        del whole  # a second copy of the scores, if their rows were in another order
         scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
         models = find_models(sheet, scores, names, y)
         arrays = [self._stacked(model, scores, None) for model in models]
@@ -88,10 +90,11 @@ class Reader:
             if reference.ids is None:
                 raise InputError(f"{id_file} has no column {self.id_column!r}")
         arrays, unmatched, reordered = [], list[Sheet](), None
-        order = None
+        order, unused_id = None, None
         for path, source in zip(paths, sources, strict=True):
-            sheet = self._test_sheet(path, source)
+            sheet = self._test_sheet(path, source, reference)
             keys = key_columns(sheet)
+            unused_id = unused_id or next(filter(is_id_name, keys), None)
             if sheet.ids is None:
                 if not keys:
                     sheet.refuse_empty_line()
@@ -108,6 +111,11 @@ class Reader:
         if reference is None:
             if self.id_column is not None:
                 notify("no test file has ids, so the output has none; --test-ids FILE adds them")
+            elif unused_id is not None:
+                notify(
+                    f"the test rows' ids in {unused_id!r} are left out of the output; name the "
+                    "column in --id to keep them"
+                )
             return arrays, None
         for sheet in unmatched:
             Order(reference).check(sheet, {})
@@ -119,12 +127,12 @@ class Reader:
             notify(f"test arrays have no ids, so they must be in the order of {reference.name}")
         return arrays, reference.ids
 
-    def _test_sheet(self, path: str, source: Source) -> Sheet:
+    def _test_sheet(self, path: str, source: Source, like: Sheet | None) -> Sheet:
         def is_header(cells: list[str], table: Table) -> bool:
             known = set(cells) <= set(source.header) and source.named
             return known or _is_header(cells, table, ClassNames(self.classes), None, source.bare)
 
-        return read_predictions(path, self.id_column, is_header, **self.options)
+        return read_predictions(path, self.id_column, is_header, like, **self.options)
 
     def _test_scores(
         self, sheet: Sheet, keys: list[str], source: Source, sources: Sequence[Source]

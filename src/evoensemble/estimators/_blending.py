@@ -25,7 +25,7 @@ from evoensemble.fusion._kinds import implied_sum, kind_of
 from evoensemble.fusion._settings import Progress
 from evoensemble.scores._forward import forward_splits
 from evoensemble.scores._interrupt import current_interrupt
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.scores._score_set import ScoreSet, zero_scores
 from evoensemble.scores._splits import group_ids
 from evoensemble.scores._suspects import warn_of_suspects
 from evoensemble.tables._labels import typed_labels
@@ -121,11 +121,15 @@ def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> 
 def _gathered(
     design: ScoreSet, sources: list[Source], names: list[str], saved: Mapping[str, ScoreSet]
 ) -> ScoreSet:
+    """Moves the sources' scores into one array, so that they are never held twice."""
     kinds: list[str] = []
     for source in sources:
         kinds += saved[source.path].kinds if source.is_saved else map(kind_of, source.scores)
-    stacked = np.empty((len(names), len(design.classes), len(design)), np.float32)
-    np.stack([values for source in sources for values in source.scores], out=stacked)
+    stacked = zero_scores(len(names), len(design.classes), len(design))
+    places = ((source, index) for source in sources for index in range(len(source.scores)))
+    for values, (source, index) in zip(stacked, places, strict=True):
+        values[:] = source.scores[index]
+        source.scores[index] = values
     return replace(design, scores=stacked, names=tuple(names), kinds=tuple(kinds))
 
 

@@ -30,7 +30,7 @@ from evoensemble.formula._parts import Parts
 from evoensemble.fusion._fuse import fuse_and_estimate
 from evoensemble.fusion._kinds import implied_sum, kind_of
 from evoensemble.fusion._settings import Progress, Settings
-from evoensemble.scores._score_set import ScoreSet, require_room_for_scores
+from evoensemble.scores._score_set import ScoreSet, require_room_for_scores, zero_scores
 
 
 class FormulaFusion(Ensemble):
@@ -202,7 +202,7 @@ def _stacked(
 ) -> tuple[np.ndarray, dict[str, float]]:
     """All scores as (learners, classes, rows), and for two classes what each pair adds up to."""
     require_room_for_scores(len(given), len(classes), n_rows)
-    stacked = np.empty((len(given), len(classes), n_rows), np.float32)
+    stacked = zero_scores(len(given), len(classes), n_rows)
     first, sums = next(iter(given)), {}
     for index, (name, values) in enumerate(given.items()):
         scores = checked_scores(name, values, classes)

@@ -26,7 +26,8 @@ def deal_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarra
         labels = y[first_rows]
     order = np.random.default_rng(seed).permutation(len(labels))
     folds = np.empty(len(labels), np.int32)
-    folds[order[np.argsort(labels[order], kind="stable")]] = np.arange(len(labels)) % _DEALT_FOLDS
+    narrow = labels.astype(np.min_scalar_type(labels.max(initial=0)))  # sorted in linear time
+    folds[order[np.argsort(narrow[order], kind="stable")]] = np.arange(len(labels)) % _DEALT_FOLDS
     return folds[units]
 
 
@@ -45,7 +46,7 @@ def usable_rows(scores: ScoreSet, seed: int) -> ScoreSet:
 
 
 def _fold_ranks(scores: ScoreSet) -> np.ndarray:
-    return np.unique(scores.folds, return_inverse=True)[1]
+    return np.searchsorted(np.unique(scores.folds), scores.folds)
 
 
 def outer_splits(scores: ScoreSet) -> list[Split]:

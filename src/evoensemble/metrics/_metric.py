@@ -40,6 +40,8 @@ class Metric:
     of_predictions: Callable[[Predictions], float] | None = None
     of_confusions: Callable[[np.ndarray], np.ndarray] | None = None
     of_rows: Callable[[Predictions], np.ndarray] | None = None  # the metric is their weighted mean
+    # Given each row's block and their number: the metric with each block left out in turn.
+    without_blocks: Callable[[Predictions, np.ndarray, int], np.ndarray] | None = None
 
     def value(self, predictions: Predictions) -> float:
         if self.of_rows is not None:
@@ -67,6 +69,20 @@ def _roc_auc(predictions: Predictions) -> float:
     return float(np.mean(defined)) if defined else np.nan
 
 
+def _roc_auc_without(predictions: Predictions, blocks: np.ndarray, n_blocks: int) -> np.ndarray:
+    """Sorts once: a row without weight is as good as absent."""
+    n_classes, ranks = predictions.probabilities.shape[1], np.arange(len(blocks))
+    areas = []
+    for k in [1] if n_classes == 2 else range(n_classes):
+        order = np.argsort(predictions.probabilities[:, k])
+        scores, positive = predictions.probabilities[order, k], predictions.y[order] == k
+        weights, own = predictions.weights[order], blocks[order]
+        kept = (weights * (own != block) for block in range(n_blocks))
+        areas.append([_kernels.area_under_roc(ranks, scores, positive, each) for each in kept])
+    counts = np.isfinite(areas).sum(axis=0)
+    return np.nansum(areas, axis=0) / np.where(counts, counts, np.nan)
+
+
 def _log_losses(predictions: Predictions) -> np.ndarray:
     return _kernels.log_losses(predictions.y, predictions.probabilities)
 
@@ -92,7 +108,7 @@ METRICS = {
         ACCURACY,
         Metric("balanced_accuracy", 1, of_confusions=_confusion.balanced_accuracy),
         Metric("macro_f1", 1, of_confusions=_confusion.macro_f1),
-        Metric("roc_auc", 1, of_predictions=_roc_auc),
+        Metric("roc_auc", 1, of_predictions=_roc_auc, without_blocks=_roc_auc_without),
         Metric("mcc", 1, of_confusions=_confusion.matthews),
         Metric("brier", -1, of_rows=_brier_losses),
     )

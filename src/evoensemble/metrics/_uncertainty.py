@@ -1,6 +1,7 @@
 """Standard errors of scores and of paired differences. Rows of one group count as one draw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,15 +37,23 @@ def _error_of_sum(
     # Blocks are drawn at random: taking every nth row would stratify a table sorted by class.
     n_blocks = min(_JACKKNIFE_BLOCKS, n_units)
     blocks = np.random.default_rng(0).permutation(n_units)[units] % n_blocks
-    values = [
-        sum(sign * _value_on(metric, each, blocks != block) for sign, each in signed)
-        for block in range(n_blocks)
-    ]
-    defined = [value for value in values if np.isfinite(value)]
+    with np.errstate(invalid="ignore"):  # a user's metric may be infinite on both sides
+        values = np.sum(
+            [sign * _without(metric, each, blocks, n_blocks) for sign, each in signed], 0
+        )
+    defined = values[np.isfinite(values)]
     return float(np.std(defined) * np.sqrt(n_blocks - 1)) if len(defined) > 1 else np.nan
 
 
+def _without(metric: Metric, whole: Predictions, blocks: np.ndarray, n_blocks: int) -> np.ndarray:
+    if metric.without_blocks is not None:
+        return metric.without_blocks(whole, blocks, n_blocks)
+    return np.array([_value_on(metric, whole, blocks != block) for block in range(n_blocks)])
+
+
 def _value_on(metric: Metric, whole: Predictions, rows: np.ndarray) -> float:
+    if metric.of_confusions is not None:  # these count weights, so no row need be copied
+        return metric.value(replace(whole, weights=whole.weights * rows))
     kept = whole.y[rows], whole.weights[rows], whole.probabilities[rows], whole.chosen[rows]
     try:
         return metric.value(Predictions(*kept))

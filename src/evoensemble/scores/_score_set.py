@@ -1,5 +1,9 @@
 """The stored scores that every search works on."""
 
+import math
+import mmap
+import os
+import tempfile
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -8,10 +12,27 @@ import numpy as np
 from evoensemble._records import record, require, require_array
 from evoensemble.tables._limits import require_memory
 
+_MAPPED_BYTES = 256_000_000
+
 
 def require_room_for_scores(n_learners: int, n_classes: int, n_rows: int) -> None:
     """Refuse before any fit. A search holds the float32 scores about three times over."""
     require_memory(3 * 4 * n_learners * n_classes * n_rows)
+
+
+def zero_scores(*shape: int) -> np.ndarray:
+    """A large array lies in a temporary file, so that the system can page it out."""
+    n_bytes = 4 * math.prod(shape)
+    if n_bytes > _MAPPED_BYTES:
+        try:
+            with tempfile.TemporaryFile() as file:
+                if hasattr(os, "posix_fallocate"):  # a full disk must be an error now, not a crash
+                    os.posix_fallocate(file.fileno(), 0, n_bytes)
+                file.truncate(n_bytes)
+                return np.frombuffer(mmap.mmap(file.fileno(), n_bytes), np.float32).reshape(shape)
+        except OSError:
+            pass
+    return np.zeros(shape, np.float32)
 
 
 @record("score_set")

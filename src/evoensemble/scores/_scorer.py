@@ -1,9 +1,6 @@
 """Scoring learners out of fold, in as many steps as the caller likes, and the final fits."""
 
 import math
-import mmap
-import os
-import tempfile
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
@@ -15,11 +12,9 @@ from evoensemble.learners._protocol import Learner, Predictor
 from evoensemble.scores._cores import worker_count
 from evoensemble.scores._jobs import ALL_ROWS, Dropped, Fitted, Job, Progress, Table
 from evoensemble.scores._run import Runner
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.scores._score_set import ScoreSet, zero_scores
 from evoensemble.scores._splits import Splits, group_ids
 from evoensemble.tables._features import Features
-
-_MAPPED_BYTES = 256_000_000
 
 
 class Scorer:
@@ -123,7 +118,7 @@ class Scorer:
         for fold, test in reversed(list(zip(folds, tests, strict=True))):
             first[test] = fold
             counts[test] += 1
-        scores = _zeros(len(names), table.n_classes, len(table.y))
+        scores = zero_scores(len(names), table.n_classes, len(table.y))
         for totals, own in zip(scores, fits, strict=True):
             for fit, test in zip(own, tests, strict=True):
                 totals[:, test] += fit.result.T / counts[test]
@@ -170,21 +165,6 @@ class Scorer:
 
     def _folds(self, folds: Sequence[int] | None) -> Sequence[int]:
         return range(len(self.splits)) if folds is None else folds
-
-
-def _zeros(*shape: int) -> np.ndarray:
-    """A large array lies in a temporary file, so that the system can page it out."""
-    n_bytes = 4 * math.prod(shape)
-    if n_bytes > _MAPPED_BYTES:
-        try:
-            with tempfile.TemporaryFile() as file:
-                if hasattr(os, "posix_fallocate"):  # a full disk must be an error now, not a crash
-                    os.posix_fallocate(file.fileno(), 0, n_bytes)
-                file.truncate(n_bytes)
-                return np.frombuffer(mmap.mmap(file.fileno(), n_bytes), np.float32).reshape(shape)
-        except OSError:
-            pass
-    return np.zeros(shape, np.float32)
 
 
 def plain_labels(classes: Sequence[Any]) -> tuple[Any, ...]:

@@ -24,7 +24,8 @@ def is_id_name(name: str) -> bool:
 
 
 def is_whole(values: np.ndarray) -> bool:
-    return bool((np.isfinite(values) & (values == np.floor(values))).all())
+    parts = (values[:100], values)  # the first rows nearly always settle it
+    return all((np.isfinite(part) & (part == np.floor(part))).all() for part in parts)
 
 
 def key_columns(sheet: Sheet) -> dict[str, pd.Series]:
@@ -33,12 +34,15 @@ def key_columns(sheet: Sheet) -> dict[str, pd.Series]:
     for name, column in sheet.table.frame.items():
         telling = sheet.named and (is_id_name(name) or is_index_name(name))
         if is_numeric(column.dtype):
+            if not is_whole(column.head(100).to_numpy(float, na_value=np.nan)):
+                continue
             values = column.to_numpy(float, na_value=np.nan)
             fits = is_whole(values) and np.abs(values).max() <= 2.0**64  # huge margins are whole
         elif fits := isinstance(column.dtype, pd.StringDtype) or column.dtype.kind == "M":
             fractions = column.head(50).astype("str").str.fullmatch(r"[+-]?\d*[.,]\d+(e.*)?")
             fits = telling or not fractions.any()
-        if fits and (telling or len(column) >= _FEWEST_ROWS) and column.is_unique:
+        checked = sheet.ids is not None and sheet.ids.name == name
+        if fits and (telling or len(column) >= _FEWEST_ROWS) and (checked or column.is_unique):
             keys[name] = column
     return keys
 
@@ -49,8 +53,10 @@ def rows_by_id(sheet: Sheet, reference: Sheet, needed: np.ndarray) -> np.ndarray
     assert reference.ids is not None
     if sheet.ids.equals(reference.ids):
         return needed
-    found = reference.id_index.get_indexer(sheet.ids)
-    if len(extra := np.flatnonzero(found < 0)):
+    # The reference's ids are distinct and come first, so their codes are their rows.
+    both = pd.concat([reference.ids, sheet.ids], ignore_index=True)
+    found = pd.factorize(both.array)[0][len(reference) :]
+    if len(extra := np.flatnonzero(found >= len(reference))):
         raise sheet.fault(
             extra[0],
             f"the id {quoted(sheet.ids.iloc[extra[0]])} is not in {reference.name}"
@@ -97,6 +103,8 @@ class Order:
         return new
 
     def _confirms(self, sheet: Sheet, name: str, column: pd.Series) -> bool:
+        if all(column.equals(other) for _, _, other in self._seen or ()):
+            return bool(self._seen)
         ours, confirmed = texts(column), False
         for other, other_name, other_column in self._seen or ():
             theirs = texts(other_column)

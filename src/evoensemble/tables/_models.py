@@ -16,6 +16,7 @@ from evoensemble.tables._words import counted
 Scores = Mapping[str, np.ndarray]
 
 _HUGE = 1e30  # squares of larger scores would overflow
+_BLOCK = 2**14
 
 
 @dataclass(frozen=True)
@@ -57,16 +58,22 @@ def find_models(
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Zero where either is constant."""
-    a, b = (np.clip(each.astype(np.float64), -_HUGE, _HUGE) for each in (first, second))
-    if np.ptp(a) == 0 or np.ptp(b) == 0:
-        return 0.0
-    a, b = a - a.mean(), b - b.mean()
-    return float((a * b).sum() / max(np.sqrt((a * a).sum() * (b * b).sum()), 1e-300))
+    sums, products = np.zeros(2), np.zeros((2, 2))
+    origin = np.array([first[:1], second[:1]], np.float64).clip(-_HUGE, _HUGE)
+    for start in range(0, len(first), _BLOCK):
+        pair = np.array([each[start : start + _BLOCK] for each in (first, second)], np.float64)
+        pair.clip(-_HUGE, _HUGE, out=pair)
+        pair -= origin  # so that a large mean costs no digits, and a constant is exactly zero
+        sums += pair.sum(axis=1)
+        products += np.einsum("in,jn->ij", pair, pair)
+    (a, both), (_, b) = products - np.outer(sums, sums) / len(first)
+    return float(both / max(np.sqrt(a * b), 1e-300)) if min(a, b) > 0 else 0.0
 
 
 def _sum_to_one(scores: Scores, columns: Sequence[str]) -> bool:
     """Allows for probabilities rounded to two places, and for percentages."""
-    total = np.sum([scores[column][:5000].clip(-_HUGE, _HUGE) for column in columns], axis=0)
+    heads = [scores[column][:5000].clip(-_HUGE, _HUGE) for column in columns]
+    total = np.sum(heads, axis=0, dtype=np.float64)
     slack = min(0.005 * len(columns), 0.1) + 1e-6
     return any(bool((np.abs(total / unit - 1) <= slack).all()) for unit in (1, 100))
 

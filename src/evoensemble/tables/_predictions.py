@@ -3,19 +3,21 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError, listing
+from evoensemble.tables._chunks import open_in_chunks
 from evoensemble.tables._inputs import distinct, is_numeric
 from evoensemble.tables._labels import read_labels
+from evoensemble.tables._large import joined, large_file, narrowed
 from evoensemble.tables._limits import require_width
-from evoensemble.tables._read import load_table, open_table, reading
+from evoensemble.tables._read import load_table, open_table, reading, table_of, with_unique_names
 from evoensemble.tables._source import import_extra, read_bytes, to_utf8
-from evoensemble.tables._table import Opened, Request, Rows, Table
+from evoensemble.tables._table import Opened, Request, Rows, Table, Wanted
 from evoensemble.tables._words import as_text, find_column, match_names, unique_names
 
 # Given the cells of a first row that passed for data, and the table read that way.
@@ -43,10 +45,6 @@ class Sheet:
     def is_array(self) -> bool:
         return self.table.guesses["format"] == "npy"
 
-    @cached_property
-    def id_index(self) -> pd.Index:
-        return pd.Index(self.ids)
-
     def place(self, row: int) -> str:
         unit = "row" if self.table.guesses["format"] in ("npy", "parquet") else "line"
         return f"{unit} {self.table.lines[row]}"
@@ -62,6 +60,9 @@ class Sheet:
             )
 
     def take(self, rows: np.ndarray) -> "Sheet":
+        if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
+            return self
+
         def part(data: Any) -> Any:
             return None if data is None else data.iloc[rows].reset_index(drop=True)
 
@@ -105,30 +106,76 @@ def read_label_file(
 
 
 def read_predictions(
-    source: str, id_column: str | None, is_header: HeaderTest, **options: Any
+    source: str,
+    id_column: str | None,
+    is_header: HeaderTest,
+    like: Sheet | None = None,
+    **options: Any,
 ) -> Sheet:
-    """Class names are often numbers, so only the caller can tell some headers from a row."""
+    """Class names are often numbers, so only the caller can tell some headers from a row.
+
+    Ids that equal those of `like` are not checked again.
+    """
     with reading(source, options) as (name, request):
-        data = read_bytes(source)
-        known = replace(request, notes=[])
-        opened = _open_bytes(data, known)
-        table, key = _loaded(opened, name, id_column)
-        if not opened.has_header and request.header is None and "header" in opened.guesses:
-            again = replace(request, header=int(table.lines[0]), notes=[])
-            if len(table.frame) > 1 and is_header((other := _open_bytes(data, again)).names, table):
-                opened, known = other, again
-                table, key = _loaded(opened, name, id_column)
-        request.notes.extend(known.notes)
-        if id_column is not None and key is None and opened.guesses["format"] != "npy":
+        path = large_file(source)
+        sheet = None if path is None else _read_large(path, name, id_column, request)
+        if sheet is None:
+            sheet = _read_whole(read_bytes(source), name, id_column, is_header, request)
+        names = list(sheet.table.frame)
+        key = _key(id_column, names)
+        if id_column is not None and key is None and not sheet.is_array:
             raise InputError(
-                f"there is no column {id_column!r} to match rows by, only {listing(opened.names)}; "
+                f"there is no column {id_column!r} to match rows by, only {listing(names)}; "
                 "add it, or leave out --id to match all files by position"
             )
-        if opened.guesses["format"] == "parquet" and data.startswith(b"PAR1"):
-            _restore_index(table, data)
-        is_text = opened.guesses["format"] == "text" and data[:2] != _ZIP
-        empty = _first_empty_row(table, data) if key is None and is_text else None
-    return _with_ids(Sheet(table, opened.has_header, empty_line=empty), key)
+    return _with_ids(sheet, key, like)
+
+
+def _read_whole(
+    data: bytes, name: str, id_column: str | None, is_header: HeaderTest, request: Request
+) -> Sheet:
+    known = replace(request, notes=[])
+    opened = _open_bytes(data, known)
+    table, key = _loaded(opened, name, id_column)
+    if not opened.has_header and request.header is None and "header" in opened.guesses:
+        again = replace(request, header=int(table.lines[0]), notes=[])
+        if len(table.frame) > 1 and is_header((other := _open_bytes(data, again)).names, table):
+            opened, known = other, again
+            table, key = _loaded(opened, name, id_column)
+    request.notes.extend(known.notes)
+    if opened.guesses["format"] == "parquet" and data.startswith(b"PAR1"):
+        _restore_index(table, data)
+    is_text = opened.guesses["format"] == "text" and data[:2] != _ZIP
+    empty = _first_empty_row(table, data) if key is None and is_text else None
+    return Sheet(table, opened.has_header, empty_line=empty)
+
+
+def _read_large(path: Path, name: str, id_column: str | None, request: Request) -> Sheet | None:
+    """None where only the whole file can settle a doubt: about its header, or a skipped line."""
+    with path.open("rb") as file:
+        magic = file.read(len(_NPY))
+    if magic == _NPY:
+        opened = _open_array(path)
+        return Sheet(_loaded(opened, name, id_column)[0], opened.has_header)
+    if magic.startswith(_ZIP):
+        return None
+    trial = replace(request, sheet=None, notes=[])
+    with open_in_chunks(str(path), trial) as opened:
+        if opened.chunks is None or not (opened.has_header or request.header is not None):
+            return None
+        chunks, opened = opened.chunks, with_unique_names(opened, trial)
+        key = _key(id_column, opened.names)
+        verbatim = set() if key is None else {opened.names.index(key)}
+        rows = joined(chunks(Wanted(set(), verbatim, None)), verbatim)
+    if rows is None:
+        return None
+    table = table_of(opened, name, rows)
+    if opened.guesses["format"] == "parquet":
+        _restore_index(table, path)
+    elif key is None and rows.lines[-1] != (opened.guesses["header"] or 0) + len(rows.lines):
+        return None
+    request.notes.extend(trial.notes)
+    return Sheet(table, opened.has_header)
 
 
 def texts(column: pd.Series) -> pd.Series:
@@ -136,22 +183,30 @@ def texts(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.StringDtype):
         return column
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
+        if pd.StringDtype().storage == "pyarrow":  # which makes no Python object for each row
+            column = column.astype(f"{column.dtype.name}[pyarrow]").astype("large_string[pyarrow]")
         return column.astype("str")
     codes, values = distinct(column, str(column.name))
     cells = pd.array([as_text(value) for value in values], "str")
     return pd.Series(cells.take(codes, allow_fill=True), name=column.name)
 
 
+def _key(id_column: str | None, names: list[str]) -> str | None:
+    position = None if id_column is None else match_names([id_column], names)[0]
+    return None if position is None else names[position]
+
+
 def _loaded(opened: Opened, name: str, id_column: str | None) -> tuple[Table, str | None]:
-    position = None if id_column is None else match_names([id_column], opened.names)[0]
-    key = None if position is None else opened.names[position]
+    key = _key(id_column, opened.names)
     return load_table(opened, name, set(), set() if key is None else {key}), key
 
 
-def _with_ids(sheet: Sheet, key: str | None) -> Sheet:
+def _with_ids(sheet: Sheet, key: str | None, like: Sheet | None = None) -> Sheet:
     if key is None:
         return sheet
     ids = texts(sheet.table.frame[key])
+    if like is not None and like.ids is not None and ids.equals(like.ids):
+        return replace(sheet, ids=ids)
     if (absent := ids.isna().to_numpy()).any():
         raise sheet.fault(int(absent.argmax()), f"the id in {key!r} is empty")
     if not ids.is_unique:
@@ -175,12 +230,13 @@ def _first_empty_row(table: Table, data: bytes) -> int | None:
     return None
 
 
-def _restore_index(table: Table, data: bytes) -> None:
+def _restore_index(table: Table, source: bytes | Path) -> None:
     """A table's reader leaves out pandas' unnamed index, but here it shows the rows' order."""
     arrow = import_extra("pyarrow", "parquet")
-    file = import_extra("pyarrow.parquet", "parquet").ParquetFile(arrow.BufferReader(data))
-    if _PARQUET_INDEX in file.schema_arrow.names and "index" not in table.frame:
-        table.frame["index"] = file.read([_PARQUET_INDEX]).column(0).to_pandas()
+    stream = arrow.BufferReader(source) if isinstance(source, bytes) else source
+    with import_extra("pyarrow.parquet", "parquet").ParquetFile(stream) as file:
+        if _PARQUET_INDEX in file.schema_arrow.names and "index" not in table.frame:
+            table.frame["index"] = file.read([_PARQUET_INDEX]).column(0).to_pandas()
 
 
 def _open_bytes(data: bytes, request: Request) -> Opened:
@@ -192,11 +248,15 @@ def _open_bytes(data: bytes, request: Request) -> Opened:
     )
 
 
-def _open_array(data: bytes) -> Opened:
+def _open_array(source: bytes | Path) -> Opened:
+    """A path is a large array of scores."""
     try:
-        array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+        if isinstance(source, Path):
+            array = np.asarray(np.lib.format.open_memmap(source, "r"))
+        else:
+            array = np.lib.format.read_array(io.BytesIO(source), allow_pickle=False)
     except Exception as error:  # NumPy lets the errors of Python's parser through
-        if "allow_pickle" in str(error):
+        if "allow_pickle" in str(error) or "Python objects" in str(error):
             raise InputError(
                 "the array holds Python objects, which are never unpickled; save it with "
                 "astype(float), or astype(str) for labels"
@@ -212,17 +272,19 @@ def _open_array(data: bytes) -> Opened:
     arrays = [array[name] for name in fields] if fields else list(array.reshape(len(array), -1).T)
     if any(each.ndim != 1 or each.dtype.kind not in "biufUS" for each in arrays):
         raise InputError(f"the array holds {array.dtype}, not real numbers or text")
-    columns = [_as_column(each) for each in arrays]
+    columns = [_as_column(each, narrow=isinstance(source, Path)) for each in arrays]
     rows = Rows(columns, np.arange(1, len(array) + 1))
     names = unique_names(fields or [""] * len(columns))
     return Opened(names, lambda _: rows, {"format": "npy", "shape": array.shape}, bool(fields))
 
 
-def _as_column(values: np.ndarray) -> Any:
+def _as_column(values: np.ndarray, *, narrow: bool) -> Any:
+    if narrow and (fractions := narrowed(values)) is not values:
+        return fractions
     if is_numeric(values.dtype):
         return values.astype(f"{values.dtype.kind}8")  # pandas needs the machine's byte order
     if values.dtype.kind == "b":
-        return values
+        return values.copy()
     try:
         words = [as_text(value).encode().decode().strip() for value in values.tolist()]
         return pd.array([word or None for word in words], "str")

@@ -68,7 +68,7 @@ def label_copies(sheet: Sheet, labels: Sheet, classes: np.ndarray, y: np.ndarray
     few = [
         name
         for name, column in frame.items()
-        if name not in numeric or column.head(5 * len(classes)).nunique() <= len(classes)
+        if len(_distinct(sheet, column.head(5 * len(classes)))[1]) <= len(classes)
     ]
     claimed = {name for name in few if name_key(name) == target or _TRUTH.fullmatch(name_key(name))}
     claimed = claimed if sheet.named else set()
@@ -125,6 +125,8 @@ def _holds_numbers(sheet: Sheet, column: pd.Series, bookkeeping: bool) -> bool:
 
 def _numbers(sheet: Sheet, name: str) -> np.ndarray:
     column = sheet.table.frame[name]
+    if column.dtype == np.float32:
+        return column.to_numpy()
     if is_numeric(column.dtype) or column.dtype.kind == "b":
         return column.to_numpy(np.float64, na_value=np.nan)
     return column_numbers(sheet.table, name).astype(np.float64)

@@ -79,7 +79,10 @@ def _escaped(frame: pd.DataFrame) -> pd.DataFrame:
     safe = frame.rename(columns=escape)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind not in "biufmM":
-            changed = {cell: new for cell in column.unique() if (new := escape(cell)) is not cell}
+            doubtful = column
+            if isinstance(column.dtype, pd.StringDtype):  # spares a call for each of many ids
+                doubtful = column[~column.str.match("[0-9A-Za-z]", na=True)]
+            changed = {cell: new for cell in doubtful.unique() if (new := escape(cell)) is not cell}
             if changed:
                 cells = [changed.get(cell, cell) for cell in column]
                 safe.isetitem(position, pd.Series(cells, frame.index, dtype=object))
