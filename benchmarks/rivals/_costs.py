@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 
 
-def prediction_costs(predict_proba, X):
+def prediction_costs(predict_proba, X, clock=time.perf_counter):
     """The probabilities, and the median milliseconds for one row and the least for all rows."""
+
+    def timed(rows):
+        started = clock()
+        return predict_proba(rows), 1000 * (clock() - started)
+
     rows = [X.iloc[[index % len(X)]] for index in range(23)]
-    one_row = np.median([_timed(predict_proba, row)[1] for row in rows][3:])
-    probabilities, batch = _timed(predict_proba, X)
+    one_row = np.median([timed(row)[1] for row in rows][3:])
+    probabilities, batch = timed(X)
     if batch < 1000:
-        batch = min(batch, _timed(predict_proba, X)[1])
+        batch = min(batch, timed(X)[1])
     return np.asarray(probabilities), {"one_row_ms": float(one_row), "batch_ms": batch}
-
-
-def _timed(function, argument):
-    started = time.perf_counter()
-    return function(argument), 1000 * (time.perf_counter() - started)
 
 
 def sizes(path: Path):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.naive_bayes import GaussianNB
 
 from evoensemble import GPEnsembleClassifier, InputError, load, save
 from evoensemble.fusion import _pool_search
@@ -123,6 +124,23 @@ def test_an_evolved_learner_wins_and_outlives_the_file(quick, tmp_path):
     assert loaded.evolved_[name]["learner"] == "gam"
     (learner,) = loaded._learners_named([name])
     assert learner.method.keywords == {"knots": loaded.evolved_[name]["knots"]}
+
+
+@pytest.mark.parametrize("cv", [2, 3])
+def test_with_few_folds_the_estimate_still_counts_the_evolved_learners(quick, cv):
+    model = best(cv=cv).fit(*wavy(600, 0))
+    assert set(model.formula_.learners) & set(model.evolved_)
+    assert abs(model.estimate_["accuracy"] - model.score(*wavy(1000, 1))) < 0.06
+
+
+def test_built_in_learners_can_be_chosen_though_an_own_estimator_was_not_saved(quick, tmp_path):
+    pool = [("curve", "gam"), "knn", ("mine", GaussianNB())]
+    save(best().set_params(estimators=pool).fit(*wavy(300, 0)), tmp_path / "model.evo")
+    loaded = load(tmp_path / "model.evo")
+    names = ["curve", "knn", *loaded.evolved_]
+    assert [learner.name for learner in loaded._learners_named(names)] == names
+    with pytest.raises(InputError, match=r"not saved.*'mine' must be fitted"):
+        loaded._learners_named(["knn", "mine"])
 
 
 def test_the_search_never_reads_the_guards_scores(quick, monkeypatch):

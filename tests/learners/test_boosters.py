@@ -56,6 +56,12 @@ def test_a_rows_own_label_never_informs_its_category_value():
     assert abs(np.corrcoef(encoded.X[:, 1], y)[0, 1]) < 0.15
 
 
+def test_class_weights_do_not_show_in_a_categorys_size():
+    y = np.arange(200) % 2
+    _, encoded = with_category_values(replace(coded(np.arange(200), y), weights=0.2 + 1.6 * y))
+    assert np.ptp(encoded.X[:, 2]) == 0
+
+
 def test_category_values_by_hand():
     (stage,), _ = with_category_values(coded([0] * 8 + [1] * 8, np.arange(16) // 8))
     stage.check()

@@ -9,11 +9,13 @@ import numpy as np
 
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.estimators._base import Unsaved
+from evoensemble.estimators._evolved import recipes_of
 from evoensemble.estimators._options import Labels, checked_labels
 from evoensemble.fusion._settings import Progress
 from evoensemble.learners._cost import cost_of
-from evoensemble.learners._pools import named_entries
-from evoensemble.learners._protocol import Predictor
+from evoensemble.learners._pools import named_entries, resolve_pool
+from evoensemble.learners._protocol import Learner, Predictor
+from evoensemble.learners._recipes import Recipe
 from evoensemble.scores._out_of_fold import refit
 from evoensemble.scores._prefit import prefit_scores
 from evoensemble.scores._splits import make_splits
@@ -23,9 +25,38 @@ from evoensemble.tables._target import encode_target, match_labels
 _CELLS_A_CHUNK = 1_000_000
 
 
-def refit_facts(features: Features, labels: Labels, seed: int) -> dict[str, Any]:
+def refit_facts(features: Features, labels: Labels, seed: int, estimators: Any) -> dict[str, Any]:
     """What a model remembers of its fit, so that it can fit more learners later."""
-    return {"seed": seed, "rows": len(features), "digest": _digest(features, labels)}
+    facts = {"seed": seed, "rows": len(features), "digest": _digest(features, labels)}
+    if not isinstance(estimators, str | None):  # a list with an object in it is not saved
+        pairs = named_entries(estimators)
+        facts["built_in"] = {name: entry for name, entry in pairs if isinstance(entry, str)}
+    return facts
+
+
+def learners_named(model: Any, names: Sequence[str]) -> list[Learner]:
+    facts, recipes, pool = model._summary.refit, recipes_of(model), model.estimators
+    if isinstance(pool, Unsaved):
+        pool = facts.get("built_in", {})
+        _require_saved([name for name in names if name not in pool and name not in recipes])
+    by_name: dict[str, Learner] = {
+        name: Recipe(*recipes[name]).learner(name) for name in names if name in recipes
+    }
+    if len(by_name) < len(names):
+        pool = model.preset.partition("-")[0] if pool is None else pool
+        learners = resolve_pool(pool, seed=facts["seed"], classes=model.classes_.tolist())
+        by_name |= {learner.name: learner for learner in learners}
+    if absent := [name for name in names if name not in by_name]:
+        raise InputError(f"the model's pool no longer holds {listing(absent)}")
+    return [by_name[name] for name in names]
+
+
+def _require_saved(own_names: Sequence[str]) -> None:
+    if own_names:
+        raise InputError(
+            f"your own estimators were not saved with this model, and {listing(own_names)} must "
+            "be fitted: in Python, pass them to set_params(estimators=...) and choose again"
+        )
 
 
 def _digest(features: Features, labels: Labels) -> str:
@@ -68,12 +99,8 @@ def predictors_for(
     if missing:
         if not facts or type(facts.get("seed")) is not int:
             raise InputError("the model does not remember how it was fitted; fit it again")
-        if isinstance(model.estimators, Unsaved):
-            raise InputError(
-                f"your own estimators were not saved with this model, and {listing(missing)} must "
-                "be fitted: in Python, pass them to set_params(estimators=...) and choose again"
-            )
         if model.prefit:
+            _require_saved(missing if isinstance(model.estimators, Unsaved) else [])
             predictors |= _as_given(model, missing, features, labels)
         else:
             learners = model._learners_named(missing)

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from evoensemble._errors import InputError, listing, notify
+from evoensemble._errors import InputError, notify
 from evoensemble._records import require
 from evoensemble.estimators._base import FitContext, TableEnsemble
-from evoensemble.estimators._evolved import check_recipes, described, recipes_of
+from evoensemble.estimators._evolved import check_recipes, described
 from evoensemble.estimators._menu import at_point, check_menu, menu_rows
 from evoensemble.estimators._options import (
     deadline_after,
@@ -153,7 +153,7 @@ class GPEnsembleClassifier(TableEnsemble):
         from evoensemble.estimators._choosing import refit_facts, report_overspend
         from evoensemble.estimators._pool_fit import fit_and_fuse, fuse_fitted
 
-        facts = refit_facts(training.features, training.labels, settings.seed)
+        facts = refit_facts(training.features, training.labels, settings.seed, self.estimators)
         with finishing_early():
             steps = fuse_fitted if self.prefit else fit_and_fuse
             fitted = steps(self, training, groups, settings)
@@ -213,20 +213,9 @@ class GPEnsembleClassifier(TableEnsemble):
 
     def _learners_named(self, names: Sequence[str]) -> list[Learner]:
         """The unfitted learners behind these names of the menu."""
-        from evoensemble.learners._pools import resolve_pool
-        from evoensemble.learners._recipes import Recipe
+        from evoensemble.estimators._choosing import learners_named
 
-        assert self._summary.refit is not None
-        pool = self.preset.partition("-")[0] if self.estimators is None else self.estimators
-        learners = resolve_pool(
-            pool, seed=self._summary.refit["seed"], classes=self.classes_.tolist()
-        )
-        by_name = {learner.name: learner for learner in learners}
-        recipes = recipes_of(self)
-        by_name |= {name: Recipe(*recipes[name]).learner(name) for name in names if name in recipes}
-        if absent := [name for name in names if name not in by_name]:
-            raise InputError(f"the model's pool no longer holds {listing(absent)}")
-        return [by_name[name] for name in names]
+        return learners_named(self, names)
 
     @property
     def oof_scores_(self) -> dict[str, np.ndarray]:

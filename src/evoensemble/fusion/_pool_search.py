@@ -1,7 +1,7 @@
 """Evolving the pool: variants of its learners compete on what they add to the current formula.
 
-The search sees about three fifths of the rows. The others are left to guard its result and to
-estimate the model's quality.
+The search reads the scores of about three fifths of the rows. The others are left to guard its
+result and to estimate the model's quality.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evoensemble.fusion._blend import Blend
-from evoensemble.fusion._holdout import are_lopsided, row_weights
+from evoensemble.fusion._holdout import are_lopsided, deal_folds, row_weights
 from evoensemble.fusion._newcomers import gains, sample_of
 from evoensemble.fusion._sample import Sample
 from evoensemble.fusion._seeds import Seeder
@@ -62,7 +62,22 @@ def evolve_pool(
     if not search.joined:
         return scores, {}
     grown = replace(search.scores_of([*scores.names, *search.joined]), chose_pool=seen)
-    return grown, {name: search.recipes[name] for name in search.joined}
+    recipes = {name: search.recipes[name] for name in search.joined}
+    return _with_two_folds(grown, np.flatnonzero(usable & ~seen), settings.seed), recipes
+
+
+def _with_two_folds(scores: ScoreSet, unseen: np.ndarray, seed: int) -> ScoreSet:
+    """While the estimate holds out some of the unseen rows, the guard needs others."""
+    if np.ptp(scores.folds[unseen]):
+        return scores
+    if scores.ordered:
+        moved = unseen[len(unseen) // 2 :]
+    else:
+        groups = None if scores.groups is None else scores.groups[unseen]
+        moved = unseen[deal_folds(scores.y[unseen], groups, seed) % 2 == 1]
+    folds = scores.folds.copy()
+    folds[moved] = folds.max() + 1
+    return replace(scores, folds=folds)
 
 
 class _Search:

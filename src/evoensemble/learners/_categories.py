@@ -43,7 +43,8 @@ def _column(codes: np.ndarray, sample: Sample, folds: np.ndarray) -> tuple[np.nd
     totals, leanings = counts.sum(axis=1, keepdims=True), _leanings(counts)
     _, axes = np.linalg.eigh((totals * leanings).T @ leanings)
     directions = axes[:, ::-1][:, : min(n_classes - 1, _MOST_DIRECTIONS)]
-    table = np.hstack([leanings @ directions, np.log1p(totals)]).astype(np.float32)
+    sizes = np.bincount(slots, minlength=unknown + 1)  # unweighted, since a weight can tell a class
+    table = np.column_stack([leanings @ directions, np.log1p(sizes)]).astype(np.float32)
     values = table[slots]
     for fold in range(_FOLDS if unknown > _CROSS_FIT_ABOVE else 0):
         rows = np.flatnonzero(folds == fold)
