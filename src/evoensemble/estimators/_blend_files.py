@@ -11,6 +11,7 @@ from evoensemble._errors import InputError, listing, notify
 from evoensemble.estimators._blend_checks import check_alike, check_filled
 from evoensemble.formula._inputs import checked_scores, for_every_class
 from evoensemble.fusion._kinds import implied_sum
+from evoensemble.scores._score_set import zero_scores
 from evoensemble.tables._class_names import ClassNames, telling_words
 from evoensemble.tables._matching import (
     Order,
@@ -35,7 +36,7 @@ class Source:
 
     path: str
     models: list[Model]
-    scores: list[np.ndarray]  # float32 (classes, rows) for each model
+    scores: np.ndarray  # float32 (models, classes, rows)
     named: bool = True
     header: tuple[str, ...] = ()
     bare: bool = False  # a table without a header
@@ -74,8 +75,9 @@ class Reader:
         del whole  # a second copy of the scores, if their rows were in another order
         scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
         models = find_models(sheet, scores, names, y)
-        arrays = [self._stacked(model, scores, None) for model in models]
+        arrays = zero_scores(len(models), len(self.classes), len(rows))
         for model, array in zip(models, arrays, strict=True):
+            array[:] = self._stacked(model, scores, None)
             check_filled(sheet, model, array)
         bare = not sheet.named and not sheet.is_array
         return Source(path, models, arrays, sheet.named, tuple(sheet.table.frame), bare)

@@ -99,7 +99,8 @@ def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> 
         if path in files.saved:
             saved = files.saved[path]
             models = [Model(name, ()) for name in saved.names]
-            sources.append(Source(path, models, list(saved.scores[..., scored]), is_saved=True))
+            kept = saved.scores if scored.all() else saved.scores.compress(scored, axis=2)
+            sources.append(Source(path, models, kept, is_saved=True))
         elif sheet is not None and order is not None:
             sources.append(reader.out_of_fold(path, sheet, rows[scored], design.y[scored], order))
     if len(files.oof) > 1 and files.labels in files.oof:
@@ -121,15 +122,17 @@ def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> 
 def _gathered(
     design: ScoreSet, sources: list[Source], names: list[str], saved: Mapping[str, ScoreSet]
 ) -> ScoreSet:
-    """Moves the sources' scores into one array, so that they are never held twice."""
+    """Moves the sources' scores into one array, and lets go of each file's in turn."""
     kinds: list[str] = []
     for source in sources:
         kinds += saved[source.path].kinds if source.is_saved else map(kind_of, source.scores)
-    stacked = zero_scores(len(names), len(design.classes), len(design))
-    places = ((source, index) for source in sources for index in range(len(source.scores)))
-    for values, (source, index) in zip(stacked, places, strict=True):
-        values[:] = source.scores[index]
-        source.scores[index] = values
+    stacked, start = sources[0].scores, 0
+    if len(sources) > 1:
+        stacked = zero_scores(len(names), len(design.classes), len(design))
+        for index, source in enumerate(sources):
+            own = stacked[start : (start := start + len(source.scores))]
+            own[:] = source.scores
+            sources[index] = replace(source, scores=own)
     return replace(design, scores=stacked, names=tuple(names), kinds=tuple(kinds))
 
 
