@@ -64,7 +64,7 @@ class Reader:
         )
         keys, unconfirmed = key_columns(whole), []
         if whole.ids is not None:
-            sheet = whole.take(rows_by_id(whole, labels, rows))
+            sheet = whole.take(rows_by_id(whole, labels, rows), consume=True)
         else:
             unconfirmed, sheet = order.check(whole, keys), whole.take(rows)
             if self.id_column is not None:
@@ -72,7 +72,6 @@ class Reader:
         copies = label_copies(sheet, labels.take(rows), self.classes, y)
         for name in () if copies else unconfirmed:
             check_unconfirmed(whole, keys[name], labels)
-        del whole  # a second copy of the scores, if their rows were in another order
         scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
         models = find_models(sheet, scores, names, y)
         arrays = zero_scores(len(models), len(self.classes), len(rows))
@@ -108,7 +107,7 @@ class Reader:
             else:
                 rows = rows_by_id(sheet, reference, np.arange(len(reference)))
                 reordered = path if (np.diff(rows) < 0).any() else reordered
-                sheet = sheet.take(rows)
+                sheet = sheet.take(rows, consume=True)
             arrays += self._test_scores(sheet, list(keys), source, sources)
         if reference is None:
             if self.id_column is not None:

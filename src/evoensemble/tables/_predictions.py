@@ -59,7 +59,8 @@ class Sheet:
                 "line if it is not a row"
             )
 
-    def take(self, rows: np.ndarray) -> "Sheet":
+    def take(self, rows: np.ndarray, *, consume: bool = False) -> "Sheet":
+        """With `consume`, this sheet gives up its columns one by one, and is of no more use."""
         if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
             return self
 
@@ -67,7 +68,14 @@ class Sheet:
             return None if data is None else data.iloc[rows].reset_index(drop=True)
 
         table = self.table
-        frame, labels = part(table.frame), part(table.labels)
+        if consume:
+            attrs, table.frame.attrs = table.frame.attrs, {}
+            columns = {name: part(table.frame.pop(name)) for name in list(table.frame)}
+            frame = pd.DataFrame(columns, copy=False)
+            frame.attrs = attrs
+        else:
+            frame = part(table.frame)
+        labels = part(table.labels)
         if "weights" in frame.attrs:
             frame.attrs = {**frame.attrs, "weights": frame.attrs["weights"][rows]}
         table = replace(table, frame=frame, labels=labels, lines=table.lines[rows])
