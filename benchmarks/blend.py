@@ -6,11 +6,10 @@ import time
 import numpy as np
 from scipy.special import softmax
 
+from benchmarks._greedy import greedy_weights
 from evoensemble import FormulaFusion
 
-ROUNDS = 100
 FAMILIES = 5
-CHUNK = 4096  # rows; every model's share of them stays in the processor's cache
 
 
 def synthetic_scores(n_models, n_rows, n_classes, seed):
@@ -43,30 +42,7 @@ def synthetic_scores(n_models, n_rows, n_classes, seed):
 
 
 def greedy_selection(scores, y):
-    """Caruana's selection with replacement, on log-loss; the weights of the best round.
-
-    Only the true class's probability matters, so that is gathered once, in float32.
-    """
-    likelihoods = scores[:, np.arange(len(y)), y] + np.float32(1e-15)
-    chunks = [
-        np.ascontiguousarray(likelihoods[:, start : start + CHUNK])
-        for start in range(0, len(y), CHUNK)
-    ]
-    sums = [np.zeros(chunk.shape[1], np.float32) for chunk in chunks]
-    scratch = np.empty_like(chunks[0])
-    counts, best, best_merit = np.zeros(len(scores)), None, -np.inf
-    for size in range(1, ROUNDS + 1):
-        merits = np.full(len(scores), -len(y) * np.log(size))
-        for chunk, summed in zip(chunks, sums, strict=True):
-            trial = np.add(chunk, summed, out=scratch[:, : len(summed)])
-            merits += np.log(trial, out=trial).sum(axis=1)
-        choice = merits.argmax()
-        counts[choice] += 1
-        for chunk, summed in zip(chunks, sums, strict=True):
-            summed += chunk[choice]
-        if merits[choice] > best_merit:
-            best, best_merit = counts / size, merits[choice]
-    return best
+    return greedy_weights(scores[:, np.arange(len(y)), y])
 
 
 def timed(repeats, function, *arguments):

@@ -1,18 +1,15 @@
 """Time and memory of a whole fit on 1,000 rows and two cores, beside scikit-learn's stacking.
 
 Each is a fresh process with warm caches. "Fit" is the time inside `fit`; "process" adds imports.
-Memory is the peak of the resident sizes summed over the process and its children (Linux only).
+Memory is the peak of the proportional set size of the process and its children (Linux only).
 """
 
 import argparse
-import subprocess
 import sys
 import time
-from contextlib import suppress
-from pathlib import Path
 from statistics import median
 
-from benchmarks._common import print_table
+from benchmarks._common import measured, print_table
 
 METHODS = ("default", "fast", "paper", "stacking")
 
@@ -51,23 +48,10 @@ def fit_once(method, n_classes):
     print(time.perf_counter() - started)
 
 
-def resident_megabytes(pid):
-    total = 0.0
-    with suppress(OSError):
-        total += int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 2**20
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            total += sum(map(resident_megabytes, children.read_text().split()))
-    return total
-
-
 def measure(method, n_classes):
     command = [sys.executable, "-W", "ignore", "-m", "benchmarks.fit_cost", "--once", method]
-    started, peak = time.perf_counter(), 0.0
-    with subprocess.Popen([*command, str(n_classes)], stdout=subprocess.PIPE) as process:
-        while process.poll() is None:
-            peak = max(peak, resident_megabytes(process.pid))
-            time.sleep(0.05)
-        return float(process.stdout.readline()), time.perf_counter() - started, peak
+    run = measured([*command, n_classes])
+    return float(run.output), run.seconds, run.megabytes
 
 
 def main():
