@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -57,13 +56,11 @@ def check_main_job(folder: Path, program: Path, flags: list[str]) -> None:
 
 
 def check_missing_extras(folder: Path, program: Path) -> None:
-    with zipfile.ZipFile(folder / "book.xlsx", "w") as book:
-        book.writestr("xl/workbook.xml", "")
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         commands = {
             "parquet": ("predict", "model.evo", "table.csv", "-o", "out.parquet"),
-            "excel": ("inspect", "book.xlsx"),
+            "excel": ("predict", "model.evo", "table.csv", "-o", "out.xlsx"),
             "plot": ("report", "model.evo"),
             "onnx": ("export", "model.evo", "-o", "model.onnx"),
             "dask": ("fit", "table.csv", "--scheduler", address),
