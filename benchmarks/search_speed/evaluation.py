@@ -12,7 +12,7 @@ from benchmarks.search_speed import peers
 from benchmarks.search_speed.limit import add_rate
 from benchmarks.search_speed.problem import SIZES, best_times, made_up_scores
 from evoensemble.formula._machine import Machine
-from evoensemble.formula._tree import score
+from evoensemble.formula._tree import score, scores_in
 from evoensemble.fusion._paper import CONSTANTS
 from evoensemble.fusion._variation import Breeder
 
@@ -29,6 +29,12 @@ def computed_nodes(trees):
     """The nodes that are not in a repeat of an earlier subtree. As for a peer, leaves count."""
     operators = {node for tree in trees for node in peers.prefix(tree) if node.args}
     return sum(1 + sum(not arg.args for arg in node.args) for node in operators)
+
+
+def vector_operations(trees):
+    """The passes over the rows: distinct operators, but for those that fold into a constant."""
+    operators = {node for tree in trees for node in peers.prefix(tree) if node.args}
+    return sum(bool(scores_in(node)) for node in operators)
 
 
 def check_agreement(name, evaluators, trees, machine, plain):
@@ -63,6 +69,7 @@ def table():
         nodes = sum(tree.size for tree in trees)
         with_hits, *rates = nodes * n_rows / best_times(jobs, ROUNDS[n_rows]) / 1e9
         ours = with_hits * computed_nodes(trees) / nodes
+        operations = with_hits * vector_operations(trees) / nodes
         yield {
             "rows": f"{n_rows:,}",
             **{name: f"{rate:.2f}" for name, rate in zip(PEERS, rates, strict=True)},
@@ -70,5 +77,5 @@ def table():
             "ours, with cache hits": f"{with_hits:.2f}",
             "computed / fastest peer": f"{ours / max(rates):.1f}",
             "with hits / fastest peer": f"{with_hits / max(rates):.1f}",
-            "computed / bare add": f"{ours / add_rate():.0%}",
+            "computed / bare add": f"{operations / add_rate():.0%}",
         }

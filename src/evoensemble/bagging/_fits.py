@@ -44,6 +44,7 @@ class Bags:
         until: float = math.inf,
         least_rounds: int = 1,
         final_bags: int = 0,
+        enough_rounds: int | None = None,
     ) -> Scored:
         """Every learner on the same rounds, as far as there is time. At least one finishes.
 
@@ -68,6 +69,7 @@ class Bags:
             ranking=lambda: sorted((n for n in plan if n not in runner.dropped), key=error),
             final_job=lambda n: self._final(by_name[n], range(final_bags)) if final_bags else None,
             least_folds=min(least_rounds, len(rounds)),
+            enough_folds=enough_rounds,
         )
         runner.report(over=True)
         fits = {name: own for name in plan if (own := self._fits(name, range(n_rounds)))}
@@ -82,7 +84,10 @@ class Bags:
     def final_fits(self, slots: Mapping[Learner, Sequence[int]]) -> dict[str, list[BagFit]]:
         """Fit each learner to these slots' bags of all the rows, or take its first round's bags."""
         runner = self.runner
-        jobs = runner.cheapest_first(self._final(each, own) for each, own in slots.items())[::-1]
+        jobs = [self._final(each, own) for each, own in slots.items()]
+        for job in jobs:  # a projection for other slots may have found those in the cache
+            runner.reconsider(job)
+        jobs = runner.cheapest_first(jobs)[::-1]
         stand_ins = {each.name: self._stand_ins(each.name, own) for each, own in slots.items()}
         runner.announce("refitting", jobs)
         runner.run([job for job in jobs if not stand_ins[job.learner.name]], grace=math.inf)

@@ -32,7 +32,7 @@ from evoensemble.scores._score_set import ScoreSet
 from evoensemble.scores._splits import Splits
 
 _LEAST_BAGS, _MOST_BAGS = 12, 32  # of each learner; 12 leave 1 row in 250 never out of bag
-_ROUNDS, _LEAST_ROUNDS = 4, 2
+_BAGS_A_ROUND, _LEAST_ROUNDS = 3, 2
 _GUESSED_SECONDS = 40.0  # beyond this much work, each learner gets fewer bags
 # A few counts and constants need no more cells (rows x classes) than these.
 _SCORED_CELLS = 30_000
@@ -58,7 +58,7 @@ def evolve_by_default(run: Run, splits: Splits | None) -> Evolved:
     rows, scored = _scored_rows(run, splits)
     n_slots = _bags_a_learner(run)
     if splits is None:
-        parts = np.array_split(np.arange(n_slots), _ROUNDS)
+        parts = np.array_split(np.arange(n_slots), n_slots // _BAGS_A_ROUND)
         rounds = [Round(ALL_ROWS, part.tolist(), None, rows) for part in parts]
     else:
         rounds = [
@@ -66,8 +66,9 @@ def evolve_by_default(run: Run, splits: Splits | None) -> Evolved:
             for fold, (train, test) in enumerate(splits.pairs)
         ]
     first = len(rounds[0].slots)
+    final_bags, enough = (0, _LEAST_BAGS // _BAGS_A_ROUND) if splits is None else (first, None)
     fits, n_rounds, skipped = run.bags.score(
-        run.learners, rounds, run.fits_deadline, _LEAST_ROUNDS, 0 if splits is None else first
+        run.learners, rounds, run.fits_deadline, _LEAST_ROUNDS, final_bags, enough
     )
     if splits is None:
         most = np.array([len(each) for each in fits.values()])
@@ -118,11 +119,10 @@ def _scored_rows(run: Run, splits: Splits | None) -> tuple[np.ndarray, ScoreSet]
 
 
 def _bags_a_learner(run: Run) -> int:
-    """From sizes and not from a clock, unless there is a time limit."""
-    table, runner = run.bags.table, run.bags.runner
+    """From sizes and not from a clock. Under a time limit, the pacing gives up rounds."""
+    table = run.bags.table
     seconds = sum(seconds_a_bag(e, table.features, table.n_classes) or 0 for e in run.learners)
-    budget = min(_GUESSED_SECONDS, runner.seconds_left() * runner.workers.n_slots)
-    affordable = int(budget / seconds) if seconds else _MOST_BAGS
+    affordable = int(_GUESSED_SECONDS / seconds) if seconds else _MOST_BAGS
     return max(_LEAST_BAGS, min(_MOST_BAGS, run.n_bags, affordable))
 
 

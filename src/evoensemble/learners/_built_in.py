@@ -1,19 +1,17 @@
 """What all built-in learners do around their own method."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
 from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
 
 from evoensemble.learners._encode import Style, encode, fit_encoding
 from evoensemble.learners._frozen._encoding import DenseEncoding, SparseEncoding
 from evoensemble.learners._frozen._layers import DenseLayer
 from evoensemble.learners._frozen._model import FrozenModel, Stage
 from evoensemble.learners._protocol import StepsAside
+from evoensemble.learners._quiet import quiet_solvers
 from evoensemble.learners._sample import Sample
 from evoensemble.tables._features import Features
 
@@ -82,20 +80,9 @@ class BuiltIn:
         coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
         X = encode(encoding, features)
         sample = Sample(X, indices, weights / weights.mean(), len(seen), seed, coded)
-        with (
-            warnings.catch_warnings(),
-            config_context(assume_finite=True, skip_parameter_validation=True),
-        ):
-            silence_solvers()
+        with quiet_solvers(), config_context(assume_finite=True, skip_parameter_validation=True):
             stages = self.method(sample)
         return FrozenModel(encoding, stages, self.link, seen.astype(np.int32), int(n_classes))
-
-
-def silence_solvers() -> None:
-    """Iterations are capped on purpose, and a user could do nothing about these warnings."""
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    warnings.simplefilter("ignore", LinAlgWarning)
-    warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%")
 
 
 def constant_model(

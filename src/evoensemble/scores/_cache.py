@@ -1,7 +1,6 @@
 """A folder of finished jobs. Losing any of it, at any moment, costs only time."""
 
 import hashlib
-import inspect
 import os
 import secrets
 import sys
@@ -16,14 +15,14 @@ import joblib
 import numpy as np
 
 from evoensemble._errors import InputError, notify
-from evoensemble.learners._pools import nested_parts
 from evoensemble.learners._protocol import Learner
+from evoensemble.scores._code import code_digest, definitions
 from evoensemble.scores._entries import pack, unpack
 from evoensemble.scores._jobs import Table, is_built_in
 
 _LIBRARIES = (
     *("numpy", "scipy", "pandas", "scikit-learn", "numba"),
-    *("lightgbm", "catboost", "xgboost", "skops"),
+    *("lightgbm", "catboost", "xgboost", "xgboost-cpu", "skops"),
 )
 _FITTING_CODE = ("learners", "scores", "bagging")
 _CHECKSUM_BYTES = 32
@@ -171,41 +170,10 @@ def _version(distribution: str) -> str | None:
         return None
 
 
-def _definitions(learner: Learner) -> list[Any]:
-    """The classes and functions that a user's estimator is made of."""
-    parts = nested_parts(getattr(learner, "estimator", learner))
-    return [
-        part if inspect.isroutine(part) or inspect.isclass(part) else type(part) for part in parts
-    ]
-
-
 def _own_types(learner: Learner) -> set[str]:
-    return {f"{getattr(each, '__module__', '')}.{each.__name__}" for each in _definitions(learner)}
+    named = [each for each in definitions(learner) if hasattr(each, "__name__")]
+    return {f"{getattr(each, '__module__', '')}.{each.__name__}" for each in named}
 
 
 def _code_of(learner: Learner) -> list[str]:
-    """A library is known by its version, and a user's own code by its text."""
-    found = set()
-    for definition in _definitions(learner):
-        for each in getattr(definition, "__mro__", (definition,)):
-            root = str(getattr(each, "__module__", "")).partition(".")[0]
-            found.add(f"{root} {getattr(sys.modules.get(root), '__version__', '')}")
-            if root not in ("sklearn", "evoensemble", *_LIBRARIES, *sys.stdlib_module_names):
-                members = vars(each).values() if inspect.isclass(each) else (each,)
-                found |= {
-                    _text(member.__code__) for member in members if inspect.isfunction(member)
-                }
-    return sorted(found)
-
-
-def _text(code: Any) -> str:
-    """Compiled code serves where there is no source, as in a notebook."""
-    constants = [
-        _text(each)
-        if inspect.iscode(each)
-        else sorted(map(repr, each))
-        if isinstance(each, frozenset)
-        else each
-        for each in code.co_consts
-    ]
-    return _digest(code.co_qualname, code.co_code, code.co_names, constants)
+    return sorted(set(map(code_digest, definitions(learner))))

@@ -1,5 +1,6 @@
 """Running jobs on a Dask cluster. Dask itself is imported only once it is in use."""
 
+import math
 import queue
 import re
 import sys
@@ -22,7 +23,9 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS = 5
 _WAIT_FOR_A_WORKER_SECONDS = 30
+_LEAST_WAIT_SECONDS = 5  # even past a deadline, since a worker that died may be restarting
 _RECOUNT_SECONDS = 1.0
+_NO_WORKERS = "the Dask scheduler has no workers; start some with `dask worker ADDRESS`"
 
 
 @contextmanager
@@ -65,23 +68,47 @@ def active_client() -> Any:
     return None
 
 
+class _Census:
+    """Counts a cluster's threads now and then, and raises once it has long had none."""
+
+    def __init__(self, client: Any, deadline: float | None = None) -> None:
+        self._client, self._deadline = client, deadline
+        self._n_threads, self._counted = 0, -math.inf
+        self._give_up: float | None = None
+
+    def count(self) -> int:
+        if (now := time.monotonic()) > self._counted + _RECOUNT_SECONDS:
+            with scheduler_errors(self._client):
+                self._n_threads, self._counted = sum(self._client.nthreads().values()), now
+            if self._n_threads:
+                self._give_up = None
+            elif self._give_up is None:
+                self._give_up = now + _seconds_to_wait(self._deadline)
+            elif now > self._give_up:
+                raise InputError(_NO_WORKERS)
+        return self._n_threads
+
+
+def _seconds_to_wait(deadline: float | None) -> float:
+    left = math.inf if deadline is None else deadline - time.monotonic()
+    return min(max(left, _LEAST_WAIT_SECONDS), _WAIT_FOR_A_WORKER_SECONDS)
+
+
 class Cluster:
     """Tasks name the table, and the scheduler sends it to each worker once, latecomers too."""
 
-    def __init__(self, client: Any, table: Table) -> None:
+    def __init__(self, client: Any, table: Table, deadline: float | None) -> None:
         from evoensemble.scores._dask import Shared
 
         self._client, self._shared = client, Shared(replace(table))
         self._futures: dict[Job, Any] = {}
         self._done = queue.SimpleQueue[Job]()
-        share(client, self._shared)
-        self._counted, self._n_slots = -_RECOUNT_SECONDS, 1
+        share(client, self._shared, deadline)
+        self._census = _Census(client, deadline)
 
     @property
     def n_slots(self) -> int:
-        if time.monotonic() > self._counted + _RECOUNT_SECONDS:
-            self._n_slots, self._counted = count_threads(self._client), time.monotonic()
-        return self._n_slots
+        return max(self._census.count(), 1)
 
     def expect(self, seconds: float, n_jobs: int, seconds_left: float) -> None:
         """Its workers are not ours to start."""
@@ -107,6 +134,7 @@ class Cluster:
         try:
             job = self._done.get(timeout=timeout)
         except queue.Empty:
+            self._census.count()
             return []
         if job not in self._futures:
             return []
@@ -124,7 +152,7 @@ class Cluster:
 
 def call_all(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
     """The results, as they come. Tables that the calls hold go to each worker once."""
-    from distributed import KilledWorker, as_completed
+    from distributed import KilledWorker
 
     from evoensemble.scores._dask import Shared, call_with_shared
 
@@ -137,13 +165,28 @@ def call_all(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
                 client.submit(call_with_shared, shared.name, partial(_call, i), priority=-i)
                 for i in range(len(calls))
             ]
-            for future in as_completed(futures, loop=client.loop):
+            for future in _as_completed(client, futures):
                 if isinstance(error := future.exception(), KilledWorker):
                     raise InputError(f"a run failed: {DIED.reason}") from error
                 yield future.result()
     finally:
         futures = []
         unshare(client, shared)
+
+
+def _as_completed(client: Any, futures: Sequence[Any]) -> Iterator[Any]:
+    """Dask's own would wait for ever on a cluster that has lost its workers."""
+    done, census = queue.SimpleQueue[Any](), _Census(client)
+    for future in futures:
+        future.add_done_callback(done.put)
+    for _ in futures:
+        future = None
+        while future is None:
+            try:
+                future = done.get(timeout=_RECOUNT_SECONDS)
+            except queue.Empty:
+                census.count()
+        yield future
 
 
 def _call(index: int, calls: Sequence[Callable[[], T]]) -> T:
@@ -155,14 +198,12 @@ def count_threads(client: Any) -> int:
         return max(sum(client.nthreads().values()), 1)
 
 
-def share(client: Any, shared: Any) -> None:
+def share(client: Any, shared: Any, deadline: float | None = None) -> None:
     with scheduler_errors(client):
         try:
-            client.wait_for_workers(1, timeout=_WAIT_FOR_A_WORKER_SECONDS)
+            client.wait_for_workers(1, timeout=_seconds_to_wait(deadline))
         except TimeoutError:
-            raise InputError(
-                "the Dask scheduler has no workers; start some with `dask worker ADDRESS`"
-            ) from None
+            raise InputError(_NO_WORKERS) from None
         try:
             shared.register(client)
         except ImportError as error:

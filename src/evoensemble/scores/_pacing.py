@@ -45,11 +45,13 @@ def other_folds(
     ranking: Callable[[], Sequence[str]],
     final_job: Callable[[str], Job | None],
     least_folds: int,
+    enough_folds: int | None = None,
 ) -> int:
     """Finish what there is time for, drop the learners left behind, and return the fold count.
 
     If time is short, `ranking` says which learners are the most promising, and folds down to
-    `least_folds` are given up before any of the leaders is. Time is left for final jobs.
+    `least_folds` are given up before any of the leaders is. Those beyond `enough_folds` go
+    before any learner does. Time is left for final jobs.
     """
     names = [name for name in plan if name not in runner.dropped]
     n_folds = len(next(iter(plan.values())))
@@ -65,7 +67,10 @@ def other_folds(
         return runner.projected(plan[name][-1])
 
     if until < math.inf and n_folds > 1 and not runner.interrupt():
-        if fits(names, n_folds, end := until - kept_back(sorted(names, key=pace)[-LEADERS:])):
+        end = until - kept_back(sorted(names, key=pace)[-LEADERS:])
+        while n_folds > (enough_folds or n_folds) and not fits(names, n_folds, end):
+            n_folds -= 1
+        if fits(names, n_folds, end):
             until = end
         else:
             ranked = list(dict.fromkeys([*(n for n in ranking() if n in names), *names]))

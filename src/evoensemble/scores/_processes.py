@@ -19,7 +19,8 @@ from typing import IO, Any
 
 import cloudpickle
 
-from evoensemble.scores._jobs import DIED, Dropped, Job, Outcome, Table
+from evoensemble.scores._code import LoadedCode
+from evoensemble.scores._jobs import DIED, Dropped, Job, Outcome, Table, is_built_in
 
 START_UP_SECONDS = 2.0  # roughly, for a worker to import the numeric stack
 _SPARE_SECONDS = 60.0  # for which an idle worker waits for another fit
@@ -91,6 +92,7 @@ class Process:
             env=os.environ | _ONE_THREAD,
         )
         self._surroundings, self._timer = _surroundings(), threading.Timer(0, bool)
+        self._code: LoadedCode | None = LoadedCode()  # None if it cannot be told
         _ALL.add(self)
 
     @classmethod
@@ -99,7 +101,7 @@ class Process:
         with _LOCK:
             while _SPARE:
                 (process := _SPARE.pop())._timer.cancel()
-                if process._process.poll() is None and process._surroundings == _surroundings():
+                if process._is_as_good_as_new():
                     return process
                 process.kill()
         return None
@@ -108,6 +110,11 @@ class Process:
         return self._ask(table)
 
     def run(self, job: Job) -> Outcome:
+        if self._code is not None and not is_built_in(job.learner):
+            try:
+                self._code.add(job.learner)
+            except Exception:
+                self._code = None
         return self._ask(job)
 
     def release(self) -> None:
@@ -127,6 +134,12 @@ class Process:
         for pipe in (self._process.stdin, self._process.stdout):
             with suppress(OSError):
                 pipe and pipe.close()
+
+    def _is_as_good_as_new(self) -> bool:
+        if self._process.poll() is None and self._surroundings == _surroundings():
+            with suppress(Exception):
+                return self._code is not None and self._code.is_current()
+        return False
 
     def _retire(self) -> None:
         with _LOCK:

@@ -2,14 +2,13 @@
 
 import math
 import time
-import warnings
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from evoensemble.learners._built_in import silence_solvers
+from evoensemble.learners._quiet import filters_kept
 from evoensemble.learners._user import UserLearner
 from evoensemble.scores._cache import Cache
 from evoensemble.scores._interrupt import current_interrupt
@@ -67,7 +66,7 @@ class Runner:
     @property
     def workers(self) -> Workers:
         if self._workers is None:
-            self._workers = workers_for(self.table, self._n_workers, self.deadline is not None)
+            self._workers = workers_for(self.table, self._n_workers, self.deadline)
         return self._workers
 
     def close(self) -> None:
@@ -94,6 +93,11 @@ class Runner:
 
     def forget(self, name: str) -> None:
         self._sought -= {(name, fold) for fold in self.done.pop(name, ())}
+
+    def reconsider(self, job: Job) -> None:
+        """Forget what is known of another job with its key, which may have been a smaller one."""
+        self._sought.discard(job.key)
+        self.done[job.learner.name].pop(job.fold, None)
 
     def projected(self, job: Job) -> float:
         """Its seconds, from the learner's finished jobs if there are any."""
@@ -150,9 +154,7 @@ class Runner:
         need_one = need_one and not any(map(self.is_done, jobs))
         # Thread limits and warning filters belong to the process. Set here, they hold even when
         # jobs on several threads restore them out of turn.
-        with threadpool_limits(1), warnings.catch_warnings():
-            if all(is_built_in(job.learner) for job in waiting):
-                silence_solvers()
+        with threadpool_limits(1), filters_kept():
             try:
                 while waiting or running:
                     now = time.monotonic()
@@ -160,8 +162,9 @@ class Runner:
                     if now >= until and not need_one:
                         break
                     for job, started in list(running.items()):
-                        spared = need_one and (is_built_in(job.learner) or not (waiting or late))
-                        if now - started > patience and not (spared and len(running) == 1):
+                        if now - started > patience and (
+                            not need_one or self._may_give_way(job, waiting, running, late)
+                        ):
                             self._stop(job, running)
                             late.append(job)
                     room = math.inf if need_one else min(until - now, patience)
@@ -186,6 +189,13 @@ class Runner:
             until = self.deadline + _FINAL_OVERRUN * (self.deadline - self._created)
             until = max(until, time.monotonic() + _TRIFLE)
         return self.run(jobs, until, grace=_GRACE_FOR_FINAL_FITS)
+
+    def _may_give_way(
+        self, job: Job, waiting: deque[Job], running: dict[Job, float], late: list[Job]
+    ) -> bool:
+        """While none has finished. The next may be as slow, so this is risked once, and in time."""
+        others = len(running) > 1 or (bool(waiting) and not is_built_in(job.learner))
+        return others and not late and self.seconds_left() > 0
 
     def _start(self, waiting: deque[Job], running: dict[Job, float], room: float) -> list[Job]:
         """Fill the free workers, and return the jobs that are too long to try."""

@@ -41,10 +41,10 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def workers_for(table: Table, n_workers: int, timed: bool) -> Workers:
+def workers_for(table: Table, n_workers: int, deadline: float | None) -> Workers:
     if (client := active_client()) is not None:
-        return Cluster(client, table)
-    backend = backends.get_active_backend()[0]
+        return Cluster(client, table, deadline)
+    backend, timed = backends.get_active_backend()[0], deadline is not None
     if type(backend) in (backends.LokyBackend, backends.MultiprocessingBackend):
         return Local(table, n_workers, timed=timed, may_boot=True)
     if type(backend) is backends.SequentialBackend:

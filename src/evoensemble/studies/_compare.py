@@ -86,7 +86,8 @@ def compare(
     output : path, optional
         A folder for results.csv and the report. A second call computes only what it lacks.
     n_jobs : int, optional
-        None means one core and -1 all. Only the times depend on it.
+        None means one core, unless `joblib.parallel_config` says otherwise, and -1 all.
+        Only the times depend on it.
     random_state : int, default=0
 
     Returns
