@@ -64,7 +64,8 @@ class GPEnsembleClassifier(TableEnsemble):
     memory : str, Path or joblib.Memory, optional
         A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
-        None means one core and -1 all. The model does not depend on it.
+        None means one core, unless `joblib.parallel_config` says otherwise, and -1 all. The model
+        does not depend on it.
     random_state : int, optional
 
     Attributes
