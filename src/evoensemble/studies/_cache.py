@@ -52,7 +52,10 @@ class Scoring:
 
     def path(self, cache: Path) -> Path:
         """Other data or settings give another name, so stale scores are never read."""
-        digest = digest_of(self.dataset.digest, self.pool, self.test_size, __version__)
+        parts: list[object] = [self.dataset.digest, self.pool, self.test_size, __version__]
+        if self.pool in ("default", "fast", "best"):  # the others are fixed by their papers
+            parts.append([learner.name for learner in resolve_pool(self.pool)])
+        digest = digest_of(*parts)
         name = re.sub(r"[^\w-]", "_", self.dataset.name, flags=re.ASCII)[:40]
         return cache / self.pool.replace(":", "-") / f"{name}-{self.seed}-{digest}.npz"
 
