@@ -167,6 +167,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--pool", default="default")
     parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--splits", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--fresh", action="store_true", help="ignore the stored results")
     parser.add_argument("--targets", action="store_true", help="measure the three targets")
     options = parser.parse_args()
@@ -174,7 +175,7 @@ def main():
     path = RESULTS / f"fusion-{'targets-' * options.targets}{options.pool}.csv"
     rows = pd.read_csv(path).to_dict("records") if path.exists() and not options.fresh else []
     done = {(row["set"], row["split"]) for row in rows}
-    for split in (0, 1):
+    for split in options.splits:
         for name in set_names(options.data):
             if (name, split) in done:
                 continue

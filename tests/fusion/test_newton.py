@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from evoensemble.fusion._kernels import solve_step
 from scipy.special import log_softmax
 
+from evoensemble.fusion._kernels import solve_step
 from evoensemble.fusion._newton import Slopes, Targets, minimise, regularised_inverse
 
 
