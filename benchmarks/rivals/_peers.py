@@ -32,6 +32,9 @@ class PoolMember(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X):
         return self.model_.scores(self.schema_.transform(X))
 
+    def predict(self, X):
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
 
 def pool_stacking():
     members = [(learner.name, PoolMember(learner.name)) for learner in resolve_pool("default")]
