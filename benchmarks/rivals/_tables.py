@@ -49,6 +49,10 @@ def print_tables(runs):
         [name, *(f"{each[c].median():.3g}" for c in columns)] for name, each in systems.items()
     ]
     print_table(["median", *columns], medians)
+    for name, each in systems.items():
+        if "estimated_accuracy" in each and each.estimated_accuracy.notna().all():
+            gaps = 100 * (each.estimated_accuracy - each.accuracy)
+            print(f"{name}: estimated less test accuracy {gaps.mean():+.2f} ± {gaps.sem():.2f}")
 
 
 def _quality(ours, theirs):
