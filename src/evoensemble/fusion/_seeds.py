@@ -45,10 +45,6 @@ def evidence(name: str) -> Node:
     return apply("log", score(name, calibrated=True))
 
 
-def seed_blends(sample: Sample, max_learners: int | None) -> list[Blend]:
-    return Seeder(sample).blends(Budget(max_learners))
-
-
 class Seeder:
     """The seeds within any budget. Budgets share their work, and their order changes nothing."""
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from evoensemble._records import require, require_array
+from evoensemble.learners._frozen import _checks as frozen_checks
 
 
 def require_columns(n_categories: Any) -> int:
@@ -35,5 +36,4 @@ def require_numbers(
 def require_starts(array: Any, name: str, n_groups: int, n_items: int) -> None:
     """Refuse anything but the boundaries of consecutive groups that cover all items."""
     require_array(array, name, np.int32, n_groups + 1)
-    ordered = array[0] == 0 and array[-1] == n_items and np.all(array[1:] >= array[:-1])
-    require(ordered, f"{name} is out of order")
+    frozen_checks.require_starts(array, name, n_items)
