@@ -223,7 +223,7 @@ MANY = "1,2,u\n" * 2000
         ('a,b,y\n1,",u\n2,z,v\n3,",u\n', "line 2 has a quote"),
         ('a,b,y\n1,x,u\n2,z,"v\n', "line 3 has a quote"),
         ("a,y\n1,\n2,?\n", "has no labels"),
-        (gzip.compress(MANY.encode())[:-20], "cut short"),
+        (gzip.compress(MANY.encode(), mtime=0)[:-20], "cut short"),
         (bytes(range(256)) * 4, "not a text table"),
         (b"\xd0\xcf\x11\xe0" + bytes(40), "old or password-protected Excel"),
         ('[{"a": 1, "y": 2}]', "JSON"),
