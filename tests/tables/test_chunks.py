@@ -136,7 +136,7 @@ def test_a_late_fault_names_its_line(file, row, message):
     ("content", "message"),
     [
         (table({1: "x,1,Köln,,1,a"}).encode() + b"x,1,K\xf6ln,,1,a\n", "line 302 is not utf-8"),
-        (gzip.compress(table().encode())[:-30], "damaged or cut short"),
+        (gzip.compress(table().encode(), mtime=0)[:-30], "damaged or cut short"),
         (
             table({i: f"x,{i} {'kg' if i < 100 else 'g'},Bern,,1,a" for i in range(300)}),
             "line.* column 'size'",

@@ -289,7 +289,7 @@ def test_faults_deep_in_a_file_that_pandas_reads_in_pieces(file):
     ("name", "value", "content", "message"),
     [
         ("MAX_COLUMNS", 2, CLEAN, "limit of 2 columns"),
-        ("MAX_UNPACKED_TEXT", 1000, gzip.compress(MANY.encode()), "unpacks to more"),
+        ("MAX_UNPACKED_TEXT", 1000, gzip.compress(MANY.encode(), mtime=0), "unpacks to more"),
         ("memory_size", lambda: 40_000, MANY, "GiB of memory"),
     ],
     ids=["columns", "unpacked", "memory"],
