@@ -46,6 +46,8 @@ def main() -> int | str:
     if len(sys.argv) < 2 or sys.argv[1] not in JOBS:
         return __doc__
     extras, command = JOBS[sys.argv[1]]
+    if sys.argv[1] == "test":  # each core has a test worker, so more threads would only compete
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     return install(extras) or python(*command, *sys.argv[2:])
 
 
