@@ -1,13 +1,15 @@
 """Files that released versions wrote. They are never rewritten: a new format adds a folder."""
 
 import json
+import pickle
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 
-from evoensemble import load
+from evoensemble import GPEnsembleClassifier, InputError, load, save
 from evoensemble._records import RECORDS
 from evoensemble.storage._archive import FORMAT_VERSION, read_archive
 from evoensemble.storage._own_types import record_class
@@ -15,17 +17,52 @@ from evoensemble.storage._score_file import load_scores
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MODELS = sorted(FIXTURES.glob("v*/*.evo"))
+PICKLES = [path for path in sorted(FIXTURES.glob("v*/*.joblib")) if path.stem != "unfitted"]
+PIPELINE = FIXTURES / "v1-own-estimator" / "pipeline.evo"
+
+# A user's own estimator may be opened under another scikit-learn than the one that wrote it.
+pytestmark = pytest.mark.filterwarnings("ignore:.*holds your own estimators")
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_a_released_model_predicts_as_it_did(path):
-    model, rows = load(path), pd.read_csv(path.with_name("rows.csv"))
-    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+def expected_of(path):
+    return json.loads(path.with_name("expected.json").read_text())[path.stem]
+
+
+def assert_predicts_as_it_did(model, path):
+    rows, expected = pd.read_csv(path.with_name("rows.csv")), expected_of(path)
+    rows = rows.fillna(0) if path.name == "blend.joblib" else rows
     np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-4)
     assert model.predict(rows).tolist() == expected["labels"]
     if "accuracy" in expected:
         assert model.estimate_["accuracy"] == expected["accuracy"]
         assert len(model.leaderboard_) > 1
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_released_model_predicts_as_it_did(path):
+    assert_predicts_as_it_did(load(path, expected_of(path).get("trusted")), path)
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_released_pickle_predicts_as_it_did_and_can_be_stored_again(path, tmp_path):
+    model = joblib.load(path)
+    save(model, tmp_path / "again.evo")
+    for each in (model, pickle.loads(pickle.dumps(model)), load(tmp_path / "again.evo")):
+        assert_predicts_as_it_did(each, path)
+
+
+def test_a_released_pickle_keeps_its_out_of_fold_scores_and_settings():
+    path = FIXTURES / "v1-pickles" / "fusion.joblib"
+    first_row = {name: scores[0].tolist() for name, scores in joblib.load(path).oof_scores_.items()}
+    assert first_row == expected_of(path)["oof_first_row"]
+    unfitted = joblib.load(path.with_stem("unfitted"))
+    assert unfitted.get_params() == GPEnsembleClassifier(preset="fast", max_learners=2).get_params()
+    assert not hasattr(unfitted, "classes_")
+
+
+def test_a_released_pipeline_still_needs_trust():
+    with pytest.raises(InputError, match="not trusted by default"):
+        load(PIPELINE, expected_of(PIPELINE)["trusted"][:-1])
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.scores")), ids=lambda p: p.parent.name)
@@ -58,5 +95,4 @@ def test_the_current_format_has_a_fixture_of_every_record():
                 stored += json.dumps(manifest)
     with pytest.raises(ValueError, match="does not know"):
         record_class("no such record")  # which has now imported every home of records
-    # A user's estimator depends on its library's version, so no fixture can hold one.
-    assert {tag for tag in RECORDS if f'"record": "{tag}"' not in stored} <= {"user_predictor"}
+    assert not {tag for tag in RECORDS if f'"record": "{tag}"' not in stored}
