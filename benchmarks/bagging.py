@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks._common import RESULTS, print_table
 from evoensemble import EvoensembleWarning, HeterogeneousBaggingClassifier
 from evoensemble._atomic import atomic_write
-from evoensemble.bagging._diversity import MEASURES
+from evoensemble.search.bagging._diversity import MEASURES
 from evoensemble.studies._bagging import PAPER, PAPER_MODELS, PICKED, PROTOCOL, BaggingTrial
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._published import BAGGING as TABLE_1

@@ -20,8 +20,8 @@ from sklearn.datasets import make_classification
 
 from benchmarks._common import print_table
 from evoensemble import GPEnsembleClassifier
-from evoensemble.scores._jobs import ALL_ROWS, Fitted, Job
-from evoensemble.scores._run import Runner
+from evoensemble.crossfit._jobs import ALL_ROWS, Fitted, Job
+from evoensemble.crossfit._run import Runner
 
 WORKERS = (1, 2, 5, 10, 20, 50, 100)
 EMPTY_JOBS = 300

@@ -15,10 +15,10 @@ from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 
 from benchmarks._common import print_table
+from evoensemble.data._schema import Schema
 from evoensemble.learners._cost import RATES, work_of
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.tables._schema import Schema
+from evoensemble.learners._protocol import NotApplicable
 
 SHAPES = ((200, 6, 2), (600, 40, 5), (2500, 16, 2), (8000, 24, 3))  # rows, columns, classes
 MOST_CLASSIC_ROWS = 2500  # ten bags of each take too long on more
@@ -45,7 +45,7 @@ def fitted_learners(pools):
                     learner.fit(train, y[:n_rows].astype(np.int32), None, n_classes, 0),
                     rows,
                 )
-            except StepsAside:
+            except NotApplicable:
                 continue
 
 

@@ -20,12 +20,12 @@ from benchmarks._common import RESULTS, geometric_mean, print_table
 from benchmarks.keel_scores import DATA, set_names, stored_scores
 from evoensemble import Formula
 from evoensemble._atomic import atomic_write
-from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
-from evoensemble.fusion._estimate import decided
-from evoensemble.fusion._fuse import fuse, fuse_and_estimate
-from evoensemble.fusion._predict import predictions_of
-from evoensemble.fusion._settings import PRESETS
 from evoensemble.metrics._metric import ACCURACY, LOG_LOSS, METRICS
+from evoensemble.search.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
+from evoensemble.search.fusion._estimate import decided
+from evoensemble.search.fusion._fuse import fuse, fuse_and_estimate
+from evoensemble.search.fusion._predict import predictions_of
+from evoensemble.search.fusion._settings import PRESETS
 
 PEERS = ("logistic stacking", "greedy selection")
 SOLVED = 0.01  # a log-loss below which a ratio says how sure a fuser is, not how right

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.data._score_set import ScoreSet
 from evoensemble.studies._cache import Scoring
 from evoensemble.studies._dataset import Dataset
 

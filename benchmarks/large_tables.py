@@ -103,7 +103,7 @@ def blend(folder, n_rows, options):
 def fit_once(n_rows, n_jobs):
     """Print a default fit's seconds, those of its fusion step, and a digest of its predictions."""
     from evoensemble import GPEnsembleClassifier
-    from evoensemble.estimators import _pool_fit
+    from evoensemble.training import _fusion as _pool_fit
 
     columns, y = data.table(max(n_rows, 100), 0)
     X = pd.DataFrame(columns).iloc[:, :20]

@@ -23,8 +23,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from evoensemble import learners, read_table
+from evoensemble.data._schema import Schema
 from evoensemble.learners.classic._core import CLASSIC, prepare
-from evoensemble.tables._schema import Schema
 
 HERE = Path(__file__).parent
 SHARED = HERE.parents[1] / "shared"

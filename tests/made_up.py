@@ -6,7 +6,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.data._score_set import ScoreSet
 
 
 def noisy_scores(n_rows=600, n_classes=3, n_learners=5, seed=0, shares=None):

@@ -7,10 +7,10 @@ from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
+from evoensemble.data._schema import Schema
 from evoensemble.learners._built_in import constant_model
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.tables._schema import Schema
+from evoensemble.learners._protocol import NotApplicable
 
 
 class PoolMember(ClassifierMixin, BaseEstimator):
@@ -25,7 +25,7 @@ class PoolMember(ClassifierMixin, BaseEstimator):
         arguments = (self.schema_.transform(X), y, None, len(self.classes_))
         try:
             self.model_ = resolve_pool([self.name])[0].fit(*arguments, 0)
-        except StepsAside:
+        except NotApplicable:
             self.model_ = constant_model(*arguments, "shares")
         return self
 

@@ -13,8 +13,8 @@ from benchmarks.search_speed.limit import add_rate
 from benchmarks.search_speed.problem import SIZES, best_times, made_up_scores
 from evoensemble.formula._machine import Machine
 from evoensemble.formula._tree import score, scores_in
-from evoensemble.fusion._paper import CONSTANTS
-from evoensemble.fusion._variation import Breeder
+from evoensemble.formula._variation import Breeder
+from evoensemble.search.fusion._paper import CONSTANTS
 
 ROUNDS = {1_000: 30, 100_000: 5, 1_000_000: 2}
 DEPTHS = range(4, 9)

@@ -16,7 +16,7 @@ from gplearn.genetic import SymbolicRegressor
 from pyoperon.sklearn import SymbolicRegressor as OperonRegressor
 
 from evoensemble.formula._tree import ARITY, subtree
-from evoensemble.fusion._paper import CONSTANTS, CROSSOVER_RATE, DEPTH_CAP
+from evoensemble.search.fusion._paper import CONSTANTS, CROSSOVER_RATE, DEPTH_CAP
 
 NUMPY = {
     "add": np.add,

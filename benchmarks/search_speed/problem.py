@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._machine import softmax
-from evoensemble.fusion._settings import PRESETS
 from evoensemble.metrics._metric import ACCURACY
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.search.fusion._settings import PRESETS
 
 LEARNERS = 10
 SIZES = (1_000, 100_000, 1_000_000)

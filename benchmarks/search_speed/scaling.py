@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.search_speed.problem import PAPER, best_times, made_up_scores
-from evoensemble.fusion._fuse import fuse, fuse_and_estimate
-from evoensemble.fusion._settings import PRESETS
+from evoensemble.search.fusion._fuse import fuse, fuse_and_estimate
+from evoensemble.search.fusion._settings import PRESETS
 
 SEARCHES = {"paper": PAPER, "default": PRESETS["default"]}
 MEMORY_SHAPE = (1_000_000, 4, 20)  # rows, classes, learners

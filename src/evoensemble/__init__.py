@@ -4,17 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from evoensemble._errors import EvoensembleWarning, InputError
+from evoensemble._moved import resolve_former_modules
 from evoensemble._version import __version__
 
 if TYPE_CHECKING:
     from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
     from evoensemble.estimators._formula_fusion import FormulaFusion
     from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
+    from evoensemble.exporters._export import export
     from evoensemble.formula._formula import Formula
+    from evoensemble.io._read import read_table
     from evoensemble.storage._model_file import load, save
-    from evoensemble.storage.export._export import export
     from evoensemble.studies._compare import compare
-    from evoensemble.tables._read import read_table
 
 __all__ = [
     "EvoensembleWarning",
@@ -38,11 +39,13 @@ _HOMES = {
     "GPEnsembleClassifier": "estimators._gp_ensemble",
     "HeterogeneousBaggingClassifier": "estimators._bagging",
     "compare": "studies._compare",
-    "export": "storage.export._export",
+    "export": "exporters._export",
     "load": "storage._model_file",
-    "read_table": "tables._read",
+    "read_table": "io._read",
     "save": "storage._model_file",
 }
+
+resolve_former_modules()
 
 
 def __getattr__(name: str) -> Any:

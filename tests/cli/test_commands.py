@@ -11,8 +11,8 @@ import pytest
 from evoensemble import Formula, load
 from evoensemble.cli import _progress
 from evoensemble.cli._main import main
+from evoensemble.data._forward import forward_splits
 from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
-from evoensemble.scores._forward import forward_splits
 from evoensemble.storage._score_file import load_scores
 from tests.made_up import mixed_table
 

@@ -6,8 +6,8 @@ import pytest
 
 from evoensemble.cli._main import main
 from evoensemble.cli._reproduce import STUDY_NAMES
-from evoensemble.fusion._settings import PRESETS
 from evoensemble.learners._named import POOLS
+from evoensemble.search.fusion._settings import PRESETS
 from evoensemble.studies._reproduce import STUDIES
 from evoensemble.studies._transfer import matrix_of
 

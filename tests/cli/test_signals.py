@@ -24,7 +24,7 @@ from tests.made_up_learners import Waits
 from evoensemble.cli._main import main
 from evoensemble.learners._named import POOLS
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.scores._scorer import Scorer
+from evoensemble.crossfit._cross_fitter import Scorer
 
 if Path("slow_to_finish").exists():
     Scorer.refit = lambda *_: time.sleep(3600)

@@ -7,7 +7,7 @@ import pytest
 
 from evoensemble import GPEnsembleClassifier, load, save
 from evoensemble.cli._main import main
-from evoensemble.tables import _chunks, _delimited
+from evoensemble.io import _chunks, _delimited
 from tests.made_up import mixed_table
 
 PREDICT = ["predict", "model.evo", "rows.csv", "--proba"]

@@ -26,8 +26,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 from evoensemble import EvoensembleWarning, HeterogeneousBaggingClassifier, InputError, learners
-from evoensemble.estimators import _bagging_default
 from evoensemble.learners import _bagged
+from evoensemble.search.bagging import _default as _bagging_default
 from tests.made_up import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")

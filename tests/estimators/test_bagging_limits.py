@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import make_classification
 
 from evoensemble import HeterogeneousBaggingClassifier
-from evoensemble.estimators import _bagging_default
+from evoensemble.search.bagging import _default as _bagging_default
 
 X, Y = make_classification(120, 5, n_informative=3, random_state=0)
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from evoensemble._errors import InputError
-from evoensemble.estimators._blending import Files, read_blend
-from evoensemble.estimators._from_file import Columns
+from evoensemble.io._training_table import Columns
+from evoensemble.io.predictions._read import Files, read_blend
 
 N = 200
 IDS = [f"{row:04d}" for row in range(N)]

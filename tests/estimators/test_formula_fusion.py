@@ -7,7 +7,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from evoensemble import EvoensembleWarning, Formula, FormulaFusion, InputError
 from evoensemble.formula import _machine
-from evoensemble.fusion import _fuse
+from evoensemble.search.fusion import _fuse
 from tests.made_up import noisy_scores, rows_of
 
 TRAIN, TEST = slice(0, 1500), slice(1500, None)

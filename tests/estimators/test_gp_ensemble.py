@@ -266,7 +266,7 @@ def test_shuffled_labels_are_reported_as_nothing_found():
 
 
 def test_scores_that_cannot_fit_in_memory_are_refused_before_any_fit(monkeypatch):
-    monkeypatch.setattr("evoensemble.tables._limits.memory_size", lambda: 1000)
+    monkeypatch.setattr("evoensemble.data._limits.memory_size", lambda: 1000)
     Recorder.calls.clear()
     with pytest.raises(InputError, match="memory"):
         model([("spy", Recorder())]).fit(*blobs([50, 50]))

@@ -9,12 +9,13 @@ import pytest
 
 from evoensemble import FormulaFusion
 from evoensemble._errors import InputError
-from evoensemble.estimators._blending import Files, read_blend
-from evoensemble.estimators._from_file import Columns
-from evoensemble.scores import _score_set
-from evoensemble.tables import _chunks, _large
-from evoensemble.tables._models import correlation
-from evoensemble.tables._predictions import read_predictions
+from evoensemble.data import _score_set
+from evoensemble.io import _chunks
+from evoensemble.io._training_table import Columns
+from evoensemble.io.predictions import _large
+from evoensemble.io.predictions._model_columns import correlation
+from evoensemble.io.predictions._read import Files, read_blend
+from evoensemble.io.predictions._sheets import read_predictions
 
 N = 30_000
 RNG = np.random.default_rng(0)

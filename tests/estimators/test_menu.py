@@ -15,8 +15,8 @@ from evoensemble import (
     save,
 )
 from evoensemble.cli._describe import print_model
-from evoensemble.estimators import _choosing
 from evoensemble.report._page import render
+from evoensemble.training import _choosing
 from tests.made_up import mixed_table, noisy_scores, tiny_pool
 
 X, y = mixed_table(200)

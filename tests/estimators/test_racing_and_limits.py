@@ -11,14 +11,16 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
 from evoensemble import EvoensembleWarning, GPEnsembleClassifier, HeterogeneousBaggingClassifier
-from evoensemble.estimators import _bagging_run, _pool_fit, _racing
-from evoensemble.estimators._blending import Files, read_blend
-from evoensemble.estimators._from_file import Columns
+from evoensemble.crossfit import _pacing, _workers
+from evoensemble.crossfit._jobs import INTERRUPTED, RACED_OUT, Job
+from evoensemble.data._splits import make_splits
+from evoensemble.io._training_table import Columns
+from evoensemble.io.predictions._read import Files, read_blend
 from evoensemble.learners._named import POOLS
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.scores import _pacing, _workers
-from evoensemble.scores._jobs import INTERRUPTED, RACED_OUT, Job
-from evoensemble.scores._splits import make_splits
+from evoensemble.training import _bagging as _bagging_run
+from evoensemble.training import _fusion as _pool_fit
+from evoensemble.training import _racing
 
 X, Y = make_classification(1500, 6, n_informative=4, random_state=0)
 POOL, CLASSIC = ["rda", "logit", "knn"], ["NaiveBayes", "DecisionStump", "OneR"]

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import xgboost
 
+from evoensemble.data._features import Features
 from evoensemble.learners._categories import with_category_values
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._other_boosters import freeze_catboost, freeze_xgboost
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.learners._sample import Sample
-from evoensemble.tables._features import Features
 
 CASES = pytest.mark.parametrize(("n_classes", "gaps"), [(2, 0), (2, 0.2), (4, 0), (4, 0.2)])
 
@@ -45,7 +45,7 @@ def test_frozen_trees_equal_xgboost(n_classes, gaps):
 
 def coded(codes, y):
     X = np.column_stack([np.arange(len(y)), codes]).astype(np.float32)
-    return Sample(X, y, np.ones(len(y)), y.max() + 1, 0, (1,))
+    return EncodedRows(X, y, np.ones(len(y)), y.max() + 1, 0, (1,))
 
 
 def test_a_rows_own_label_never_informs_its_category_value():

@@ -9,13 +9,13 @@ from sklearn.datasets import make_blobs
 from threadpoolctl import threadpool_limits
 
 from evoensemble import InputError
+from evoensemble.data._features import Features
 from evoensemble.learners import _forests, _kernels, _neural, _paper
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._layers import KernelTable
 from evoensemble.learners._named import OPTIONAL
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.learners._sample import Sample
-from evoensemble.tables._features import Features
+from evoensemble.learners._protocol import NotApplicable
 
 pytestmark = pytest.mark.filterwarnings("error")
 LEARNERS = {
@@ -141,7 +141,7 @@ def test_a_wide_sparse_table_is_never_made_dense(learner):
     counts = (np.ones(words.size), words.ravel(), np.arange(0, words.size + 1, 15))
     features = numeric(sparse.csr_matrix(counts, (300, 100_000)))
     if not learner.takes_sparse:
-        with pytest.raises(StepsAside, match="dense"):
+        with pytest.raises(NotApplicable, match="dense"):
             learner.fit(features, y, None, 2, 0)
         return
     assert (fit_and_score(learner, features, y, 2).argmax(axis=1) == y).mean() > 0.9
@@ -195,7 +195,7 @@ def test_a_missing_booster_names_its_extra(name, monkeypatch):
 
 def test_thinning_keeps_every_class_and_its_share_of_the_weight():
     y = np.repeat([0, 1, 2], [5000, 50, 1])
-    sample = Sample(y[:, None], y, np.ones(len(y)), 3, 0)
+    sample = EncodedRows(y[:, None], y, np.ones(len(y)), 3, 0)
     part = sample.at_most(200)
     assert 200 <= len(part) < 230
     np.testing.assert_allclose(part.class_weights / len(part), sample.class_weights / len(y))

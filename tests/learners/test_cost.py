@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from evoensemble.data._schema import Schema
 from evoensemble.learners._cost import RATES, cost_of, work_of
 from evoensemble.learners._frozen._layers import DenseLayer
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.tables._schema import Schema
 from tests.made_up import mixed_table, tiny_pool
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import log_softmax
 
 from evoensemble.learners._descent import SCALE_PACE, Parameters, adam_step, fill_slopes
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._neural import deep_network
-from evoensemble.learners._sample import Sample
 
 
 def plain_loss(flat, sizes, X, y, shares, masks):
@@ -54,6 +54,6 @@ def test_the_network_learns_an_interaction_among_idle_columns(knots):
     X = np.random.default_rng(0).standard_normal((900, 8), np.float32) + np.float32(1)
     y = ((X[:, 0] > 1) ^ (X[:, 1] > 1)).astype(int)
     outputs = X[600:]
-    for stage in deep_network(Sample(X[:600], y[:600], np.ones(600), 2, 0), knots=knots):
+    for stage in deep_network(EncodedRows(X[:600], y[:600], np.ones(600), 2, 0), knots=knots):
         outputs = stage.apply(outputs)
     assert (outputs.argmax(axis=1) == y[600:]).mean() > 0.92

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from evoensemble.data._features import Features
 from evoensemble.learners._encode import (
     COMPRESSED,
     NATIVE,
@@ -10,7 +11,6 @@ from evoensemble.learners._encode import (
     encode,
     fit_encoding,
 )
-from evoensemble.tables._features import Features
 
 nan = np.nan
 VALUES = np.array([[1, 0, 7], [2, 1, 7], [6, 2, 7], [nan, 2, 7], [2, nan, 7]])

@@ -24,8 +24,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from evoensemble import InputError
 from evoensemble._records import TAGS
+from evoensemble.data._features import Features
 from evoensemble.learners._boosting import freeze_booster
 from evoensemble.learners._discriminant import ClassMoments
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._forests import freeze_trees, grow_forest
 from evoensemble.learners._frozen import _model
 from evoensemble.learners._frozen._layers import KernelTable
@@ -34,8 +36,6 @@ from evoensemble.learners._frozen._trees import IN_SET, MISSING_LEFT, Trees, joi
 from evoensemble.learners._kernels import freeze_svc, kernel_ridge
 from evoensemble.learners._neural import freeze_network
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.learners._sample import Sample
-from evoensemble.tables._features import Features
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 4])
@@ -57,7 +57,7 @@ def as_features(X):
 
 
 def as_sample(X, y, weights=None):
-    return Sample(X, y, np.ones(len(y)) if weights is None else weights, y.max() + 1, 0)
+    return EncodedRows(X, y, np.ones(len(y)) if weights is None else weights, y.max() + 1, 0)
 
 
 def chain(stages, X):

@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
+from evoensemble.data._schema import Schema
 from evoensemble.learners import _boosting
 from evoensemble.learners._named import BY_NAME
-from evoensemble.tables._schema import Schema
 from tests.made_up import mixed_table
 
 pytestmark = pytest.mark.parametrize("n_classes", [2, 3])

@@ -21,9 +21,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
+from evoensemble.data._features import Features
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.tables._features import Features
+from evoensemble.learners._protocol import NotApplicable
 
 Y = np.arange(90) % 3
 FRAME = pd.DataFrame(
@@ -155,5 +155,5 @@ def test_sparse_input_stays_sparse_or_the_estimator_steps_aside():
     for estimator in (LogisticRegression(), MultinomialNB()):
         assert (fit(estimator, features).scores(features).argmax(axis=1) == Y).all()
     for estimator in (GaussianNB(), LinearDiscriminantAnalysis(), make_pipeline(GaussianNB())):
-        with pytest.raises(StepsAside, match="dense"):
+        with pytest.raises(NotApplicable, match="dense"):
             fit(estimator, features)

@@ -9,10 +9,10 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
 from evoensemble import Formula, InputError, load, save
-from evoensemble.fusion._reliance import reliance
+from evoensemble.inspection._facts import class_figures, commonest_mistakes
 from evoensemble.metrics._diagnostics import diagnose, kappa_error_pairs
 from evoensemble.metrics._metric import Predictions
-from evoensemble.report._facts import class_figures, commonest_mistakes
+from evoensemble.search.fusion._reliance import reliance
 from tests.made_up import noisy_scores, score_set
 
 

@@ -6,16 +6,16 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
-from evoensemble.learners._sample import Sample
+from evoensemble.data._features import Features
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.studies import _rivals
-from evoensemble.tables._features import Features
 
 
 def sample(n_classes, n_rows=200):
     X, y = make_classification(
         n_rows, 6, n_informative=4, n_redundant=0, n_classes=n_classes, flip_y=0.1, random_state=0
     )
-    return Sample((3 * X).round().astype(np.float32) / 4, y, np.ones(n_rows), n_classes, 0)
+    return EncodedRows((3 * X).round().astype(np.float32) / 4, y, np.ones(n_rows), n_classes, 0)
 
 
 def plain_logitboost(data, rounds):

@@ -97,12 +97,12 @@ def command(
         raise InputError("standard output is taken by the summary; name a file")
     for paths in (oof, test):
         _refuse_repeats(paths)
-    from evoensemble.estimators._blending import Files, read_blend
     from evoensemble.estimators._formula_fusion import FormulaFusion
-    from evoensemble.estimators._from_file import Columns
+    from evoensemble.io._training_table import Columns
+    from evoensemble.io._write import check_output, write_table
+    from evoensemble.io.predictions._read import Files, read_blend
     from evoensemble.storage._model_file import save
     from evoensemble.storage._score_file import load_scores
-    from evoensemble.tables._write import check_output, write_table
 
     check_output(output or "-")
     columns = Columns(**{name: flags.pop(name) for name in _COLUMN_FLAGS})

@@ -40,7 +40,7 @@ def command(
     if output == "-":
         raise InputError("a model cannot go to standard output; name a file")
     check_outputs([output], [model, data])
-    from evoensemble.estimators._menu import at_point
+    from evoensemble.inspection._menu import at_point
     from evoensemble.storage._model_file import load, save
 
     loaded = load(model, trust)
@@ -66,7 +66,7 @@ def _training_rows(
     import numpy as np
 
     from evoensemble.estimators._applying import read_for_model
-    from evoensemble.tables._roles import column_times, column_weights
+    from evoensemble.io._roles import column_times, column_weights
 
     table = read_for_model(model, source, target, None, options, labelled=True)[0]
     assert table.labels is not None

@@ -62,8 +62,8 @@ def command(
     **flags: Any,
 ) -> None:
     """Compare methods on repeated splits of each table DATA, and test the differences."""
-    from evoensemble.estimators._from_file import Columns
-    from evoensemble.scores._cluster import on_scheduler
+    from evoensemble.crossfit._cluster import on_scheduler
+    from evoensemble.io._training_table import Columns
     from evoensemble.studies._compare import run_comparison
     from evoensemble.studies._dataset import Dataset
     from evoensemble.studies._runner import Workplace

@@ -17,7 +17,7 @@ def description(model: Any) -> dict[str, Any]:
     summary = model._summary
     content: dict[str, Any] = {"method": model._method, "preset": model.preset}
     if hasattr(model, "formula_"):
-        from evoensemble.estimators._menu import menu_rows
+        from evoensemble.inspection._menu import menu_rows
 
         formula = model.formula_
         content |= {
@@ -107,7 +107,7 @@ def _by_reason(skipped: dict[str, str]) -> list[tuple[str, str]]:
 
 
 def _menu_sections(model: Any) -> list[str]:
-    from evoensemble.estimators._menu import menu_cells
+    from evoensemble.inspection._menu import menu_cells
 
     headings, points = menu_cells(model) if hasattr(model, "formula_") else ([], [])
     if not points:

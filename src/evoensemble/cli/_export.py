@@ -42,9 +42,9 @@ def command(
     if read_options and data is None:
         raise InputError(f"--{next(iter(read_options))} needs a --data file to read")
     check_outputs([output], [model, data])
+    from evoensemble.exporters._data import read_rows
+    from evoensemble.exporters._export import chosen_format, write_export
     from evoensemble.storage._model_file import load
-    from evoensemble.storage.export._data import read_rows
-    from evoensemble.storage.export._export import chosen_format, write_export
 
     language = chosen_format(output, language)
     loaded = load(model, trust)

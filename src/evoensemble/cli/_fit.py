@@ -93,8 +93,8 @@ def command(
     if "-" in (output, save_scores):
         raise InputError("a model or score file cannot go to standard output; name a file")
     check_outputs([output, save_scores], [data, costs])
-    from evoensemble.estimators._from_file import Columns, fit_file
-    from evoensemble.scores._cluster import on_scheduler
+    from evoensemble.crossfit._cluster import on_scheduler
+    from evoensemble.io._training_table import Columns, fit_file
     from evoensemble.storage._model_file import save
     from evoensemble.storage._score_file import save_scores as write_scores
 

@@ -21,8 +21,8 @@ _SEPARATORS = {"\t": "tab", " ": "spaces", "  ": "two or more spaces"}
 @table_options
 def command(data: str, target: str | None, as_json: bool, read_options: dict[str, Any]) -> None:
     """Show what is read from DATA, and what was guessed."""
-    from evoensemble.tables._read import read_labelled
-    from evoensemble.tables._summary import summarise
+    from evoensemble.io._read import read_labelled
+    from evoensemble.io._summary import summarise
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", EvoensembleWarning)

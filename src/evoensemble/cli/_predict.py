@@ -34,8 +34,8 @@ def command(
     """Predict each row of DATA ("-" for standard input) with MODEL."""
     check_outputs([output], [model, data])
     from evoensemble.estimators._applying import predict_file
+    from evoensemble.io._write import check_output, write_chunks
     from evoensemble.storage._model_file import load_bare_fusion
-    from evoensemble.tables._write import check_output, write_chunks
 
     check_output(output or "-")
     loaded = load_bare_fusion(model, trust) or table_model(model, trust)

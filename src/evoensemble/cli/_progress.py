@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from evoensemble._budget import current_interrupt, finishing_early
 from evoensemble._errors import notify
-from evoensemble.scores._interrupt import current_interrupt, finishing_early
 
 
 @contextmanager

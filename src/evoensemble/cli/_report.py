@@ -43,7 +43,7 @@ def command(
     if data is None and (row is not None or read_options):
         raise InputError(f"--{next(iter(read_options), 'row')} needs --data")
     check_outputs([output], [model, data])
-    from evoensemble.report._facts import summary_of
+    from evoensemble.inspection._facts import summary_of
     from evoensemble.report._page import render
     from evoensemble.storage._model_file import load
 
@@ -60,10 +60,10 @@ def command(
 
 
 def _row_of_file(model: Any, source: str, row: int, options: dict[str, Any]) -> dict[str, Any]:
+    from evoensemble.data._words import counted
     from evoensemble.estimators._applying import read_for_model
+    from evoensemble.io._read import read_frame
     from evoensemble.report._row_view import row_view
-    from evoensemble.tables._read import read_frame
-    from evoensemble.tables._words import counted
 
     if model._method != "blend":
         table, _ = read_for_model(model, source, None, None, options)

@@ -59,7 +59,7 @@ def command(
 
     The same command goes on from where a stopped one was.
     """
-    from evoensemble.scores._cluster import on_scheduler
+    from evoensemble.crossfit._cluster import on_scheduler
     from evoensemble.studies._reproduce import reproduce
     from evoensemble.studies._runner import Workplace
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
+from evoensemble.data._schema import Schema
+from evoensemble.data._target import match_labels
+from evoensemble.data._words import counted, find_column, unique_names
+from evoensemble.io._read import read_for
+from evoensemble.io._read_chunks import read_chunks_for
+from evoensemble.io._roles import column_weights
+from evoensemble.io._table import RawTable
 from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
 from evoensemble.metrics._summary import estimates
-from evoensemble.tables._read import read_for
-from evoensemble.tables._read_chunks import read_chunks_for
-from evoensemble.tables._roles import column_weights
-from evoensemble.tables._schema import Schema
-from evoensemble.tables._table import Table
-from evoensemble.tables._target import match_labels
-from evoensemble.tables._words import counted, find_column, unique_names
 
 
 def _schema_of(model: Any) -> Schema:
@@ -30,7 +30,7 @@ def read_for_model(
     options: dict[str, Any],
     *,
     labelled: bool = False,
-) -> tuple[Table, pd.Series | None]:
+) -> tuple[RawTable, pd.Series | None]:
     """The file, parsed as at fit time, and its ids as they are written."""
     roles = getattr(model, "_roles", {})
     target = target or roles.get("target")
@@ -97,7 +97,7 @@ def prediction_table(
     return frame if ids is None else frame[[names[1], names[0], *names[2:]]]
 
 
-def evaluate(model: Any, table: Table) -> tuple[int, dict[str, float], dict[str, float]]:
+def evaluate(model: Any, table: RawTable) -> tuple[int, dict[str, float], dict[str, float]]:
     """The number of labelled rows, each metric on them, and its standard error."""
     assert table.labels is not None
     known = table.labels.notna().to_numpy()
@@ -127,7 +127,7 @@ def evaluate(model: Any, table: Table) -> tuple[int, dict[str, float], dict[str,
 
 
 def _saved_costs(model: Any) -> np.ndarray | None:
-    from evoensemble.estimators._options import checked_costs  # it brings scikit-learn
+    from evoensemble.training._options import checked_costs  # it brings scikit-learn
 
     matrix = getattr(model, "cost_matrix", None)
     if hasattr(model, "formula_") and model.formula_._parts.costs is not None:
@@ -138,7 +138,7 @@ def _saved_costs(model: Any) -> np.ndarray | None:
     return checked_costs(matrix, model.classes_) if is_plain else None
 
 
-def _row_weights(model: Any, table: Table) -> np.ndarray:
+def _row_weights(model: Any, table: RawTable) -> np.ndarray:
     """The file's own, or those in the column that weighed the rows at fit time."""
     column = getattr(model, "_roles", {}).get("weight", "")
     weights = column_weights(table, column) if column in table.frame else None

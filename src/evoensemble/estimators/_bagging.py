@@ -10,20 +10,20 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from evoensemble._budget import finishing_early
 from evoensemble._errors import InputError, listing, notify
 from evoensemble._records import require
-from evoensemble.bagging._committee import Committee
+from evoensemble.crossfit._cores import worker_count
+from evoensemble.data._features import Features
 from evoensemble.estimators._base import FitContext, TableEnsemble, Training
-from evoensemble.estimators._options import deadline_after, draw_seed, report_overrun, whole_number
 from evoensemble.learners._protocol import Learner
 from evoensemble.metrics._summary import Columns
-from evoensemble.scores._cores import worker_count
-from evoensemble.scores._interrupt import finishing_early
-from evoensemble.tables._features import Features
+from evoensemble.model._committee import Committee
+from evoensemble.training._options import deadline_after, draw_seed, report_overrun, whole_number
 
 if TYPE_CHECKING:
-    from evoensemble.estimators._bagging_run import Run
-    from evoensemble.scores._splits import Splits
+    from evoensemble.data._splits import Splits
+    from evoensemble.training._bagging import Run
 
 
 class _Preset(NamedTuple):
@@ -130,8 +130,8 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, context: FitContext) -> Self:
         # Imported here, so that predicting never waits for the libraries that do the fitting.
-        from evoensemble.estimators._bagging_default import evolve_by_default
-        from evoensemble.estimators._bagging_paper import evolve_as_published
+        from evoensemble.search.bagging._default import evolve_by_default
+        from evoensemble.search.bagging._published import evolve_as_published
 
         with finishing_early():
             training, run, splits = self._plan(X, y, sample_weight, groups, context)
@@ -158,12 +158,12 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
     def _plan(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, context: FitContext
     ) -> "tuple[Training, Run, Splits | None]":
-        from evoensemble.bagging._fits import Bags
-        from evoensemble.estimators._bagging_run import Run, within_reach
-        from evoensemble.scores._jobs import Table
-        from evoensemble.scores._out_of_fold import as_read_by
-        from evoensemble.scores._run import Runner
-        from evoensemble.scores._splits import group_ids, make_splits
+        from evoensemble.crossfit._bags import Bags
+        from evoensemble.crossfit._jobs import Table
+        from evoensemble.crossfit._out_of_fold import as_read_by
+        from evoensemble.crossfit._run import Runner
+        from evoensemble.data._splits import group_ids, make_splits
+        from evoensemble.training._bagging import Run, within_reach
 
         deadline, settings = deadline_after(self.time_limit, context.started), self._settings()
         training = self._training(X, y, sample_weight, groups, context)
@@ -203,9 +203,9 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
         return settings._replace(size_weight=float(weight))
 
     def _learners(self, features: Features, classes: list[Any], seed: int) -> list[Learner]:
-        from evoensemble.bagging._variants import varied_pool
         from evoensemble.learners._named import FAST_POOL
         from evoensemble.learners._pools import resolve_pool
+        from evoensemble.learners._variants import varied_pool
 
         if self.estimators is not None:
             return resolve_pool(self.estimators, seed=seed, classes=classes)

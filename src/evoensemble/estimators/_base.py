@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoensemble._errors import InputError
 from evoensemble._records import record
+from evoensemble.data._audit import audit
+from evoensemble.data._features import Features
+from evoensemble.data._schema import Schema
 from evoensemble.estimators._notebook import model_html
-from evoensemble.estimators._options import Labels, checked_labels
-from evoensemble.fusion._settings import Progress
 from evoensemble.metrics._summary import Summary
-from evoensemble.tables._audit import audit
-from evoensemble.tables._features import Features
-from evoensemble.tables._schema import Schema
+from evoensemble.search.fusion._settings import Progress
+from evoensemble.training._options import Labels, checked_labels
 
 
 @record("unsaved")

@@ -11,14 +11,9 @@ from sklearn.utils.validation import check_array
 
 from evoensemble._errors import InputError, notify
 from evoensemble._records import require
+from evoensemble.data._score_kinds import implied_sum, kind_of
+from evoensemble.data._score_set import ScoreSet, require_room_for_scores, zero_scores
 from evoensemble.estimators._base import Ensemble
-from evoensemble.estimators._menu import at_point, check_menu, menu_rows
-from evoensemble.estimators._options import (
-    checked_labels,
-    deadline_after,
-    draw_seed,
-    search_settings,
-)
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._inputs import (
     checked_scores,
@@ -27,10 +22,15 @@ from evoensemble.formula._inputs import (
     named_scores,
 )
 from evoensemble.formula._parts import Parts
-from evoensemble.fusion._fuse import fuse_and_estimate
-from evoensemble.fusion._kinds import implied_sum, kind_of
-from evoensemble.fusion._settings import Progress, Settings
-from evoensemble.scores._score_set import ScoreSet, require_room_for_scores, zero_scores
+from evoensemble.inspection._menu import at_point, check_menu, menu_rows
+from evoensemble.search.fusion._fuse import fuse_and_estimate
+from evoensemble.search.fusion._settings import Progress, Settings
+from evoensemble.training._options import (
+    checked_labels,
+    deadline_after,
+    draw_seed,
+    search_settings,
+)
 
 
 class FormulaFusion(Ensemble):
@@ -106,7 +106,7 @@ class FormulaFusion(Ensemble):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, progress: Progress | None
     ) -> Self:
-        from evoensemble.scores._splits import group_ids, make_splits
+        from evoensemble.data._splits import group_ids, make_splits
 
         self._refuse_unsaved_settings()
         deadline = deadline_after(self.time_limit, None)

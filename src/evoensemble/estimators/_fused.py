@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._formula import Formula
-from evoensemble.fusion._fuse import fuse_and_estimate
-from evoensemble.fusion._settings import Settings
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.search.fusion._fuse import fuse_and_estimate
+from evoensemble.search.fusion._settings import Settings
 
 
 def fused(scores: ScoreSet, settings: Settings) -> dict[str, Any]:

@@ -8,23 +8,23 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from evoensemble._budget import finishing_early
 from evoensemble._errors import InputError, notify
 from evoensemble._records import require
+from evoensemble.data._score_set import ScoreSet
 from evoensemble.estimators._base import FitContext, TableEnsemble
 from evoensemble.estimators._evolved import check_recipes, described
-from evoensemble.estimators._menu import at_point, check_menu, menu_rows
-from evoensemble.estimators._options import (
+from evoensemble.estimators._predicting import decide_by_formula
+from evoensemble.formula._formula import Formula
+from evoensemble.inspection._menu import at_point, check_menu, menu_rows
+from evoensemble.learners._protocol import Learner, Predictor
+from evoensemble.search.fusion._settings import Progress
+from evoensemble.training._options import (
     deadline_after,
     draw_seed,
     report_overrun,
     search_settings,
 )
-from evoensemble.estimators._predicting import decide_by_formula
-from evoensemble.formula._formula import Formula
-from evoensemble.fusion._settings import Progress
-from evoensemble.learners._protocol import Learner, Predictor
-from evoensemble.scores._interrupt import finishing_early
-from evoensemble.scores._score_set import ScoreSet
 
 
 class GPEnsembleClassifier(TableEnsemble):
@@ -151,8 +151,8 @@ class GPEnsembleClassifier(TableEnsemble):
             max_latency=self._checked_latency(),
         )
         # Imported here, so that predicting never waits for the libraries that do the fitting.
-        from evoensemble.estimators._choosing import refit_facts, report_overspend
-        from evoensemble.estimators._pool_fit import fit_and_fuse, fuse_fitted
+        from evoensemble.training._choosing import refit_facts, report_overspend
+        from evoensemble.training._fusion import fit_and_fuse, fuse_fitted
 
         facts = refit_facts(training.features, training.labels, settings.seed, self.estimators)
         with finishing_early():
@@ -205,7 +205,7 @@ class GPEnsembleClassifier(TableEnsemble):
     def _choose(
         self, point: int, X: Any, y: Any, sample_weight: Any, progress: Progress | None
     ) -> Self:
-        from evoensemble.estimators._choosing import predictors_for
+        from evoensemble.training._choosing import predictors_for
 
         formula, summary = at_point(self, point)
         predictors = predictors_for(self, formula.learners, X, y, sample_weight, progress)
@@ -214,7 +214,7 @@ class GPEnsembleClassifier(TableEnsemble):
 
     def _learners_named(self, names: Sequence[str]) -> list[Learner]:
         """The unfitted learners behind these names of the menu."""
-        from evoensemble.estimators._choosing import learners_named
+        from evoensemble.training._choosing import learners_named
 
         return learners_named(self, names)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import Any
 
-from evoensemble.estimators._menu import menu_cells
+from evoensemble.inspection._menu import menu_cells
 
 _ROWS_SHOWN = 8
 _CHARACTERS_SHOWN = 3000

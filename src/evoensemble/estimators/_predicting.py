@@ -9,12 +9,12 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble._jit import as_argument
 from evoensemble._records import require
+from evoensemble.data._features import Features
+from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._program import Program
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._protocol import Predictor
-from evoensemble.tables._features import Features
-from evoensemble.tables._schema import Schema
 
 _CELLS_A_CHUNK = 2_000_000  # rows x classes held at once for each learner
 

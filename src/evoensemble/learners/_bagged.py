@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import Predictor, ScoreKind
 from evoensemble.learners._user import resample
 from evoensemble.learners.classic._core import CLASSIC, UNWEIGHTED, Prepared, prepare
-from evoensemble.tables._features import Features
 
 _POOL_BAGS = 10
 # The time of these learners grows faster than their rows, so their bags stop growing.

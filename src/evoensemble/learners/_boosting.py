@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 
+from evoensemble.data._features import Features
 from evoensemble.learners._built_in import Stages
 from evoensemble.learners._categories import with_category_values
 from evoensemble.learners._encode import NATIVE, encode, fit_encoding
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._trees import IN_SET, Trees
-from evoensemble.learners._sample import Sample
-from evoensemble.tables._features import Features
 
 REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
 _MOST_TREES = 6000
@@ -32,7 +32,7 @@ _THOROUGH = _Stopping(patience=3.0, least_gain=0.0003, refit_below=10 * REFIT_BE
 
 
 def shaped_trees(
-    sample: Sample,
+    sample: EncodedRows,
     *,
     leaves: float = 1,
     rate: float = 1,
@@ -63,15 +63,15 @@ def shaped_trees(
     return (*front, *_early_stopped(sample, settings, _THOROUGH if thorough else _USUAL))
 
 
-def boosted_trees(sample: Sample, *, quick: bool = False) -> Stages:
+def boosted_trees(sample: EncodedRows, *, quick: bool = False) -> Stages:
     return _early_stopped(sample, _settings(sample, quick), _QUICK if quick else _USUAL)
 
 
-def most_rounds(sample: Sample) -> int:
+def most_rounds(sample: EncodedRows) -> int:
     return min(_MOST_TREES // sample.n_classes + 40, 1000)
 
 
-def _early_stopped(sample: Sample, settings: dict[str, Any], rule: _Stopping) -> Stages:
+def _early_stopped(sample: EncodedRows, settings: dict[str, Any], rule: _Stopping) -> Stages:
     """Stop where held-out log-loss is least, then fit that many rounds on all the rows."""
     data = _dataset(sample, settings)
     if data is None:
@@ -94,7 +94,7 @@ def _early_stopped(sample: Sample, settings: dict[str, Any], rule: _Stopping) ->
     return (freeze_booster(boosters[0], rounds),)
 
 
-def relevance(sample: Sample) -> np.ndarray:
+def relevance(sample: EncodedRows) -> np.ndarray:
     """A factor for each column, of mean square 1, that grows with its gain in a few trees."""
     sample = sample.at_most(3000)
     settings = _settings(sample, quick=True)
@@ -121,12 +121,12 @@ def feature_importance(features: Features, y: np.ndarray, rows: np.ndarray) -> n
     if len(seen) > 1 and encoding.n_outputs:
         categorical = getattr(encoding, "categorical", encoding.numeric[:0])
         coded = tuple(range(len(encoding.numeric), encoding.n_outputs))
-        sample = Sample(encode(encoding, features), y, np.ones(len(y)), len(seen), 0, coded)
+        sample = EncodedRows(encode(encoding, features), y, np.ones(len(y)), len(seen), 0, coded)
         importance[np.append(encoding.numeric, categorical)] = relevance(sample) ** 2
     return importance
 
 
-def _settings(sample: Sample, quick: bool) -> dict[str, Any]:
+def _settings(sample: EncodedRows, quick: bool) -> dict[str, Any]:
     rows, binary = len(sample), sample.n_classes == 2
     rate = (0.06 if rows < 1500 else 0.08) * (1 if binary else 1.5)
     return {
@@ -153,7 +153,7 @@ def _settings(sample: Sample, quick: bool) -> dict[str, Any]:
     }
 
 
-def _dataset(sample: Sample, settings: dict[str, Any]) -> lightgbm.Dataset | None:
+def _dataset(sample: EncodedRows, settings: dict[str, Any]) -> lightgbm.Dataset | None:
     """The binned rows, or None if no column can be split."""
     data = lightgbm.Dataset(
         sample.X,
@@ -165,8 +165,8 @@ def _dataset(sample: Sample, settings: dict[str, Any]) -> lightgbm.Dataset | Non
     return data if any(data.feature_num_bin(column) for column in range(sample.width)) else None
 
 
-def class_share_leaf(sample: Sample) -> Trees:
-    """The class shares, as a tree, since no other stage accepts NaN."""
+def class_share_leaf(sample: EncodedRows) -> Trees:
+    """The class prior, as a tree, since no other stage accepts NaN."""
     return Trees(
         roots=np.array([~0], np.int32),
         children=np.zeros((0, 2), np.int32),

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn import config_context
 
+from evoensemble.data._features import Features
 from evoensemble.learners._encode import Style, encode, fit_encoding
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._encoding import DenseEncoding, SparseEncoding
 from evoensemble.learners._frozen._layers import DenseLayer
 from evoensemble.learners._frozen._model import FrozenModel, Stage
-from evoensemble.learners._protocol import StepsAside
+from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners._quiet import quiet_solvers
-from evoensemble.learners._sample import Sample
-from evoensemble.tables._features import Features
 
 Stages = tuple[Stage, ...]
 
@@ -36,7 +36,7 @@ class BuiltIn:
     """
 
     name: str
-    method: Callable[[Sample], Stages]
+    method: Callable[[EncodedRows], Stages]
     style: Style
     link: str
     effort: float
@@ -61,7 +61,7 @@ class BuiltIn:
         seed: int,
     ) -> FrozenModel:
         if features.is_sparse and not self.takes_sparse:
-            raise StepsAside("it needs dense input, and the table is sparse")
+            raise NotApplicable("it needs dense input, and the table is sparse")
         weights = np.ones(len(y)) if weights is None else weights / max(weights.max(), 1e-300)
         rows = np.flatnonzero(weights > 1e-12)
         columns = None if self.columns is None else np.array(self.columns, np.intp)
@@ -69,7 +69,7 @@ class BuiltIn:
             rows = rows[_half(len(rows), seed)]
             columns = _half(features.values.shape[1], self.halves)
         seen, indices = np.unique(y[rows], return_inverse=True)
-        kept = Sample(rows, indices, weights[rows], len(seen), seed)
+        kept = EncodedRows(rows, indices, weights[rows], len(seen), seed)
         kept = kept.at_most(self.most_rows or len(rows))
         if len(kept) < len(y):
             features = Features(features.values[kept.X], features.n_categories, features.names)
@@ -79,7 +79,7 @@ class BuiltIn:
             return constant_model(features, y, weights, n_classes, self.link)
         coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
         X = encode(encoding, features)
-        sample = Sample(X, indices, weights / weights.mean(), len(seen), seed, coded)
+        sample = EncodedRows(X, indices, weights / weights.mean(), len(seen), seed, coded)
         with quiet_solvers(), config_context(assume_finite=True, skip_parameter_validation=True):
             stages = self.method(sample)
         return FrozenModel(encoding, stages, self.link, seen.astype(np.int32), int(n_classes))
@@ -88,7 +88,7 @@ class BuiltIn:
 def constant_model(
     features: Features, y: np.ndarray, weights: np.ndarray | None, n_classes: int, link: str
 ) -> FrozenModel:
-    """The class shares, for rows that offer nothing else to learn; equal shares if no rows."""
+    """The class prior, for rows that offer nothing else to learn; uniform if there are no rows."""
     totals = np.bincount(y, weights, n_classes) if len(y) else np.ones(n_classes)
     seen = np.flatnonzero(totals).astype(np.int32)
     shares = totals[seen] / totals.sum()

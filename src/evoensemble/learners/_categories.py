@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from evoensemble.learners._built_in import Stages
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._categories import CategoryValues
-from evoensemble.learners._sample import Sample
 
 _FOLDS = 5
 _MOST_DIRECTIONS = 4
-_IMAGINED_ROWS = 8.0  # of the overall class shares, added to each category
+_IMAGINED_ROWS = 8.0  # of the class prior, added to each category
 # Fewer categories stand apart by their counts alone, and so are spared the folds' noise.
 _CROSS_FIT_ABOVE = 12
 
 
-def with_category_values(sample: Sample) -> tuple[Stages, Sample]:
+def with_category_values(sample: EncodedRows) -> tuple[Stages, EncodedRows]:
     """The stage for new rows, and the sample with values that no row's own label informed."""
     if not sample.categorical:
         return (), sample
@@ -29,7 +29,9 @@ def with_category_values(sample: Sample) -> tuple[Stages, Sample]:
     return (stage,), replace(sample, X=np.hstack([sample.X[:, :n_kept], *columns]), categorical=())
 
 
-def _column(codes: np.ndarray, sample: Sample, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _column(
+    codes: np.ndarray, sample: EncodedRows, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     unknown, n_classes = int(np.nanmax(codes, initial=-1)) + 1, sample.n_classes
     slots = np.where(np.isnan(codes), unknown, codes).astype(np.intp)
 
@@ -40,21 +42,21 @@ def _column(codes: np.ndarray, sample: Sample, folds: np.ndarray) -> tuple[np.nd
         )
 
     counts = counts_in(slice(None))
-    totals, leanings = counts.sum(axis=1, keepdims=True), _leanings(counts)
-    _, axes = np.linalg.eigh((totals * leanings).T @ leanings)
+    totals, statistics = counts.sum(axis=1, keepdims=True), _target_statistics(counts)
+    _, axes = np.linalg.eigh((totals * statistics).T @ statistics)
     directions = axes[:, ::-1][:, : min(n_classes - 1, _MOST_DIRECTIONS)]
     sizes = np.bincount(slots, minlength=unknown + 1)  # unweighted, since a weight can tell a class
-    table = np.column_stack([leanings @ directions, np.log1p(sizes)]).astype(np.float32)
+    table = np.column_stack([statistics @ directions, np.log1p(sizes)]).astype(np.float32)
     values = table[slots]
     for fold in range(_FOLDS if unknown > _CROSS_FIT_ABOVE else 0):
         rows = np.flatnonzero(folds == fold)
-        others = _leanings(np.maximum(counts - counts_in(rows), 0)) @ directions
+        others = _target_statistics(np.maximum(counts - counts_in(rows), 0)) @ directions
         values[rows, :-1] = others[slots[rows]]
     return table, values
 
 
-def _leanings(counts: np.ndarray) -> np.ndarray:
-    """Each category's class shares less the overall ones, shrunk where it has few rows."""
+def _target_statistics(counts: np.ndarray) -> np.ndarray:
+    """Each category's class frequencies less the prior, shrunk where it has few rows."""
     totals = counts.sum(axis=1, keepdims=True)
     overall = counts.sum(axis=0) / max(totals.sum(), 1e-300)
     return (counts - totals * overall) / (totals + _IMAGINED_ROWS)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from evoensemble._jit import finite_kernel
-from evoensemble.learners._sample import Sample
+from evoensemble.learners._encoded_rows import EncodedRows
 
 SCALE_PACE = 4.0  # the inputs' log-scales learn this many times as fast as the weights
 _RATE = 0.006
@@ -44,7 +44,7 @@ class Parameters:
         return np.exp(SCALE_PACE * self.log_scales)[:, None]
 
 
-def train_network(sample: Sample, regime: Regime) -> list[Layer]:
+def train_network(sample: EncodedRows, regime: Regime) -> list[Layer]:
     """Weights and biases, up to the logits. The sample's columns must be centred."""
     rng, n_rows = np.random.default_rng(sample.seed), len(sample)
     deviations = sample.X.std(axis=0)
@@ -79,7 +79,9 @@ def train_network(sample: Sample, regime: Regime) -> list[Layer]:
     return list(zip([first_weights, *average.weights[1:]], average.biases, strict=True))
 
 
-def _initialise(now: Parameters, sample: Sample, norm: float, rng: np.random.Generator) -> None:
+def _initialise(
+    now: Parameters, sample: EncodedRows, norm: float, rng: np.random.Generator
+) -> None:
     for index, weights in enumerate(now.weights):
         gain = 0.1 if weights is now.weights[-1] else 2.0
         deviation = (gain / len(weights)) ** 0.5 if index else 1 / norm

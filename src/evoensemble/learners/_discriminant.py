@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import cholesky, lapack
 
 from evoensemble.learners._built_in import Stages
+from evoensemble.learners._encoded_rows import EncodedRows, descend, held_out
 from evoensemble.learners._frozen._layers import DenseLayer, Gaussians
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.learners._sample import Sample, descend, held_out
+from evoensemble.learners._protocol import NotApplicable
 
 _POOLING = (0.0, 0.1, 0.4, 0.8, 1.0)  # towards the covariance that the classes share
 _SHRINKING = (1e-4, 1e-3, 0.01, 0.1, 0.3, 0.6, 0.95)  # towards independent columns
@@ -21,7 +21,7 @@ _MOST_COVARIANCE_CELLS = 2_000_000
 class ClassMoments:
     """Each class's mean and covariance."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: EncodedRows) -> None:
         totals = sample.class_weights
         self.log_priors = np.log(totals / totals.sum())
         self.means = np.empty((sample.n_classes, sample.width))
@@ -58,9 +58,11 @@ class ClassMoments:
         return lapack.dtrtri(cholesky(shrunk, check_finite=False))[0]
 
 
-def discriminant(sample: Sample) -> Stages:
+def discriminant(sample: EncodedRows) -> Stages:
     if sample.width > 1000:
-        raise StepsAside("its covariance matrix would be too large for over 1,000 encoded columns")
+        raise NotApplicable(
+            "its covariance matrix would be too large for over 1,000 encoded columns"
+        )
     trial = sample.at_most(8000)
     splits = trial.splits(5, enough=1000)
     if not splits:
@@ -89,5 +91,5 @@ def discriminant(sample: Sample) -> Stages:
     return (ClassMoments(sample).model(*best, judge(*best)[1]),)
 
 
-def _affords_own_covariances(sample: Sample) -> bool:
+def _affords_own_covariances(sample: EncodedRows) -> bool:
     return sample.n_classes * sample.width**2 <= _MOST_COVARIANCE_CELLS

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from evoensemble.data._features import Features
 from evoensemble.learners._frozen._encoding import DenseEncoding, Encoding, SparseEncoding
 from evoensemble.learners._frozen._model import chunks
-from evoensemble.tables._features import Features
 
 _MOST_INDICATORS = 64  # a column's one-hot width
 _INDICATOR_CELLS = 20_000_000  # rows times one-hot columns, over the table

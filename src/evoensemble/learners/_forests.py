@@ -12,34 +12,34 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from evoensemble.learners._built_in import Stages
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._trees import Trees, join_trees
-from evoensemble.learners._sample import Sample
 
 N_TREES = 100
 _BATCH_CELLS = 4_000_000
 _MOST_ROWS_A_TREE = 30_000
 
 
-def random_forest(sample: Sample, *, leaf_rows: float = 1, tried: float = 1) -> Stages:
+def random_forest(sample: EncodedRows, *, leaf_rows: float = 1, tried: float = 1) -> Stages:
     """Smooth: leaves hold a few rows, which suits noisy labels."""
     leaf = 3 if len(sample) >= 100 * sample.n_classes else 1
     return (grow_forest(sample, bootstrap=True, **_settings(sample, leaf_rows * leaf, tried)),)
 
 
-def extra_trees(sample: Sample, *, leaf_rows: float = 1, tried: float = 1) -> Stages:
+def extra_trees(sample: EncodedRows, *, leaf_rows: float = 1, tried: float = 1) -> Stages:
     """Sharp: grown out, with many columns to choose from, which suits clean labels."""
     leaf = 1 + min(len(sample), _MOST_ROWS_A_TREE) // 15_000
     settings = _settings(sample, leaf_rows * leaf, 2 * tried)
     return (grow_forest(sample, bootstrap=False, splitter="random", **settings),)
 
 
-def _settings(sample: Sample, leaf_rows: float, tried: float) -> dict[str, int]:
+def _settings(sample: EncodedRows, leaf_rows: float, tried: float) -> dict[str, int]:
     columns = int(np.clip(round(tried * sample.width**0.5), 1, sample.width))
     return {"min_samples_leaf": max(round(leaf_rows), 1), "max_features": columns}
 
 
-def grow_forest(sample: Sample, *, bootstrap: bool, **settings: Any) -> Trees:
-    """The sum of the class shares of 100 trees."""
+def grow_forest(sample: EncodedRows, *, bootstrap: bool, **settings: Any) -> Trees:
+    """The sum of the class frequencies of 100 trees."""
     rng = np.random.RandomState(sample.seed)
     X = sample.X.tocsc() if sparse.issparse(sample.X) else np.asfortranarray(sample.X)
     n_rows, n_drawn = len(sample), min(len(sample), _MOST_ROWS_A_TREE)
@@ -65,7 +65,7 @@ def grow_forest(sample: Sample, *, bootstrap: bool, **settings: Any) -> Trees:
 
 
 def freeze_trees(trees: Sequence[Any]) -> Trees:
-    """The sum of the class shares of scikit-learn's `tree_` objects."""
+    """The sum of the class frequencies of scikit-learn's `tree_` objects."""
 
     def gather(field: str) -> np.ndarray:
         return np.concatenate([getattr(tree, field) for tree in trees])

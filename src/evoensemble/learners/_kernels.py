@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 
 from evoensemble.learners._boosting import relevance
 from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._encoded_rows import EncodedRows, descend, held_out
 from evoensemble.learners._frozen._layers import (
     DenseLayer,
     KernelTable,
@@ -17,7 +18,6 @@ from evoensemble.learners._frozen._layers import (
     squared_distances,
 )
 from evoensemble.learners._frozen._model import chunks
-from evoensemble.learners._sample import Sample, descend, held_out
 
 _TRIAL_ROWS = 1000  # settings are chosen on this many
 _MOST_SVM_ROWS = 12_000
@@ -31,7 +31,7 @@ RELEVANCE_HANDICAP = 1.03
 
 
 def support_vectors(
-    sample: Sample, *, cost: float = 1, gamma: float = 1, focus: float = 1
+    sample: EncodedRows, *, cost: float = 1, gamma: float = 1, focus: float = 1
 ) -> Stages:
     """One-against-one machines, with the cost, width and metric of least held-out log-loss.
 
@@ -47,7 +47,7 @@ def support_vectors(
     return table, freeze_svc(machine, slope)
 
 
-def _tune_svm(sample: Sample, focus: float) -> tuple[np.ndarray, float, float, float]:
+def _tune_svm(sample: EncodedRows, focus: float) -> tuple[np.ndarray, float, float, float]:
     trial = sample.at_most(_TRIAL_ROWS)
     splits = trial.splits(3, enough=500)
     stretches = [_unit_variance(sample, np.ones(sample.width))]
@@ -89,7 +89,7 @@ def freeze_svc(machine: SVC, slope: float) -> PairwiseMargins:
 
 
 def laplace_ridge(
-    sample: Sample, *, gamma: float = 1, focus: float = 1, gaussian: bool = False
+    sample: EncodedRows, *, gamma: float = 1, focus: float = 1, gaussian: bool = False
 ) -> Stages:
     """Regression on targets of -1 and 1, with the ridge and metric of least leave-one-out loss."""
     trial = sample.at_most(_TRIAL_ROWS)
@@ -108,7 +108,7 @@ def laplace_ridge(
     return table, replace(layer, bias=mean)
 
 
-def _leave_one_out_loss(sample: Sample, kernel: np.ndarray, ridge: float) -> float:
+def _leave_one_out_loss(sample: EncodedRows, kernel: np.ndarray, ridge: float) -> float:
     signs = sample.signs
     system = kernel.copy()
     system[np.diag_indices_from(system)] += ridge / sample.weights
@@ -120,7 +120,7 @@ def _leave_one_out_loss(sample: Sample, kernel: np.ndarray, ridge: float) -> flo
 
 
 def kernel_ridge(
-    table: KernelTable, sample: Sample, targets: np.ndarray, ridge: float
+    table: KernelTable, sample: EncodedRows, targets: np.ndarray, ridge: float
 ) -> DenseLayer:
     """Weighted kernel ridge regression, exact if the table's centres are the sample's rows.
 
@@ -144,6 +144,6 @@ def kernel_ridge(
     return dense_layer(linalg.cho_solve(factor, right), np.zeros(1))
 
 
-def _unit_variance(sample: Sample, stretch: np.ndarray) -> np.ndarray:
+def _unit_variance(sample: EncodedRows, stretch: np.ndarray) -> np.ndarray:
     """The stretch, scaled so that the stretched columns' variances sum to 1."""
     return stretch / np.sqrt(max(sample.X.var(axis=0) @ np.square(stretch), 1e-12))

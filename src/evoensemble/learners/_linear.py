@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._encoded_rows import EncodedRows, descend, held_out
 from evoensemble.learners._frozen._layers import DenseLayer
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.learners._sample import Sample, descend, held_out
+from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners._steps import soft_steps
 
 _STRENGTHS = (0.002, 0.01, 0.05, 0.25, 1.25, 6.0, 30.0, 150.0, 750.0)
@@ -16,7 +16,7 @@ _MOST_NEWTON_WORK = 100_000_000  # below it, a few Newton steps beat many small 
 _MOST_STEP_CELLS = 20_000_000
 
 
-def logistic(sample: Sample, *, quick: bool = False) -> Stages:
+def logistic(sample: EncodedRows, *, quick: bool = False) -> Stages:
     """Ridge-penalised, with the penalty that has the least held-out log-loss."""
     trial = sample.at_most(4000)
     splits = trial.splits(3, enough=1 if quick else 400)
@@ -33,10 +33,10 @@ def logistic(sample: Sample, *, quick: bool = False) -> Stages:
     return (_fit(_solver(), sample, strength),)
 
 
-def additive(sample: Sample, *, knots: float = 1) -> Stages:
+def additive(sample: EncodedRows, *, knots: float = 1) -> Stages:
     """A smooth curve a column: logistic regression on soft steps at the column's quantiles."""
     if sample.width > 400:
-        raise StepsAside("it would need too many terms for over 400 encoded columns")
+        raise NotApplicable("it would need too many terms for over 400 encoded columns")
     trial = sample.at_most(5000)
     steps = soft_steps(trial, round(knots * int(np.clip(len(trial) ** (1 / 3) / 2, 3, 8))))
     sample = sample.at_most(_MOST_STEP_CELLS // steps.layer.n_outputs)
@@ -47,7 +47,7 @@ def _solver() -> LogisticRegression:
     return LogisticRegression(warm_start=True, max_iter=100, tol=3e-4)
 
 
-def _fit(solver: LogisticRegression, sample: Sample, strength: float) -> DenseLayer:
+def _fit(solver: LogisticRegression, sample: EncodedRows, strength: float) -> DenseLayer:
     X, solver.C = sample.X, strength
     n_terms = sample.width * (1 if sample.n_classes == 2 else sample.n_classes)
     small = sample.n_classes <= 15 and n_terms < 300

@@ -4,27 +4,29 @@ import numpy as np
 
 from evoensemble.learners._boosting import relevance
 from evoensemble.learners._built_in import Stages
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._layers import squared_distances
 from evoensemble.learners._frozen._model import chunks
 from evoensemble.learners._frozen._neighbours import NeighbourTable, closeness
 from evoensemble.learners._kernels import RELEVANCE_HANDICAP
-from evoensemble.learners._sample import Sample
 
 _COUNTS = (2, 4, 8, 16, 32, 64)
 _PROBES = 800
 
 
-def stored_rows(sample: Sample) -> Sample:
-    """Every prediction visits every stored row, so a large table is thinned."""
+def stored_rows(sample: EncodedRows) -> EncodedRows:
+    """Every prediction visits every stored row, so a large table is subsampled."""
     return sample.at_most(min(20_000, 4_000_000 // sample.width + 100))
 
 
-def neighbour_table(sample: Sample, stretch: np.ndarray, k: int, tapered: bool) -> NeighbourTable:
+def neighbour_table(
+    sample: EncodedRows, stretch: np.ndarray, k: int, tapered: bool
+) -> NeighbourTable:
     labels, k = sample.y.astype(np.int32), min(k, len(sample))
     return NeighbourTable(sample.X, labels, sample.weights, stretch, k, tapered, sample.n_classes)
 
 
-def nearest_neighbours(sample: Sample) -> Stages:
+def nearest_neighbours(sample: EncodedRows) -> Stages:
     """Votes that fall with distance, with the count and metric of least leave-one-out loss."""
     sample = stored_rows(sample)
     # Shuffled, so that rows at equal distances are not taken in the order of their classes.
@@ -41,7 +43,7 @@ def nearest_neighbours(sample: Sample) -> Stages:
     return (neighbour_table(sample, stretch, k, tapered=True),)
 
 
-def _leave_one_out_losses(sample: Sample, stretch: np.ndarray) -> dict[int, float]:
+def _leave_one_out_losses(sample: EncodedRows, stretch: np.ndarray) -> dict[int, float]:
     stretched = sample.X * stretch
     probes = sample.take(np.arange(min(len(sample), _PROBES)))
     most = min(_COUNTS[-1], len(sample) - 1)

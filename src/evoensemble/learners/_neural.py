@@ -7,8 +7,8 @@ from sklearn.neural_network import MLPClassifier
 
 from evoensemble.learners._built_in import Stages, dense_layer
 from evoensemble.learners._descent import Regime, train_network
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.learners._sample import Sample, held_out
+from evoensemble.learners._encoded_rows import EncodedRows, held_out
+from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners._steps import soft_steps
 
 _FULL_BATCH_ROWS = 2000
@@ -20,7 +20,7 @@ _MOST_CELLS = 40_000_000
 _LOCAL_STEP_HEIGHT = 0.3
 
 
-def perceptron(sample: Sample) -> Stages:
+def perceptron(sample: EncodedRows) -> Stages:
     """Strongly regularised, which suits noisy labels."""
     if len(sample) > _FULL_BATCH_ROWS:
         return deep_network(sample, width=0.5, dropout=0.35, decay=0.5, noise=0.05)
@@ -29,7 +29,7 @@ def perceptron(sample: Sample) -> Stages:
 
 
 def deep_network(
-    sample: Sample,
+    sample: EncodedRows,
     *,
     width: float = 1,
     depth: int = 2,
@@ -63,9 +63,9 @@ def deep_network(
     return (*front, *_layers(weights, biases, "relu"))
 
 
-def _refuse_if_wide(sample: Sample) -> None:
+def _refuse_if_wide(sample: EncodedRows) -> None:
     if sample.width > 3000:
-        raise StepsAside("it would be too slow on over 3,000 encoded columns")
+        raise NotApplicable("it would be too slow on over 3,000 encoded columns")
 
 
 def _coarse(weights: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ def _coarse(weights: np.ndarray) -> np.ndarray:
     return np.ldexp(np.round(256 * fractions) / 256, exponents)
 
 
-def _with_weight_decay(sample: Sample) -> Stages:
+def _with_weight_decay(sample: EncodedRows) -> Stages:
     """One hidden layer. The decay is loosened step by step while held-out log-loss falls."""
 
     def network() -> MLPClassifier:

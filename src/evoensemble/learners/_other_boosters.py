@@ -12,16 +12,16 @@ import numpy as np
 from evoensemble.learners._boosting import REFIT_BELOW, class_share_leaf, most_rounds
 from evoensemble.learners._built_in import Stages
 from evoensemble.learners._categories import with_category_values
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._trees import MISSING_LEFT, Trees, join_trees
-from evoensemble.learners._sample import Sample
 
 _PATIENCE = 25
 
 # Given training rows, the most rounds and perhaps held-out rows: the trees, and the best round.
-Trainer = Callable[[Sample, int, Sample | None], tuple[Callable[[], Trees], int]]
+Trainer = Callable[[EncodedRows, int, EncodedRows | None], tuple[Callable[[], Trees], int]]
 
 
-def _early_stopped(sample: Sample, trainer: Trainer) -> Stages:
+def _early_stopped(sample: EncodedRows, trainer: Trainer) -> Stages:
     stages, sample = with_category_values(sample)
     refit = len(sample) < REFIT_BELOW
     splits = sample.splits(5 if refit else 10, enough=1)
@@ -34,10 +34,14 @@ def _early_stopped(sample: Sample, trainer: Trainer) -> Stages:
     return (*stages, frozen())
 
 
-def oblivious_trees(sample: Sample, *, depth: int = 6, rate: float = 1, l2: float = 3) -> Stages:
+def oblivious_trees(
+    sample: EncodedRows, *, depth: int = 6, rate: float = 1, l2: float = 3
+) -> Stages:
     from catboost import CatBoost, Pool
 
-    def trainer(train: Sample, rounds: int, held: Sample | None) -> tuple[Callable[[], Trees], int]:
+    def trainer(
+        train: EncodedRows, rounds: int, held: EncodedRows | None
+    ) -> tuple[Callable[[], Trees], int]:
         model = CatBoost(
             {
                 "loss_function": "Logloss" if train.n_classes == 2 else "MultiClass",
@@ -96,10 +100,14 @@ def _oblivious_tree(tree: dict[str, Any], n_inputs: int) -> Trees:
     )
 
 
-def depthwise_trees(sample: Sample, *, depth: int = 6, rate: float = 1, l2: float = 1) -> Stages:
+def depthwise_trees(
+    sample: EncodedRows, *, depth: int = 6, rate: float = 1, l2: float = 1
+) -> Stages:
     import xgboost
 
-    def trainer(train: Sample, rounds: int, held: Sample | None) -> tuple[Callable[[], Trees], int]:
+    def trainer(
+        train: EncodedRows, rounds: int, held: EncodedRows | None
+    ) -> tuple[Callable[[], Trees], int]:
         binary = train.n_classes == 2
         settings = {
             "objective": "binary:logistic" if binary else "multi:softprob",

@@ -17,25 +17,25 @@ from sklearn.svm import SVC, LinearSVC
 
 from evoensemble.learners._built_in import BuiltIn, Stages, dense_layer
 from evoensemble.learners._encode import PAPER
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._forests import N_TREES, grow_forest
 from evoensemble.learners._frozen._layers import DenseLayer, Gaussians, KernelTable
 from evoensemble.learners._frozen._trees import join_trees
 from evoensemble.learners._kernels import kernel_ridge
 from evoensemble.learners._nearest import neighbour_table, stored_rows
-from evoensemble.learners._sample import Sample
 
 _MOST_EXACT_ROWS = 2000
 _CENTRES = 300
 _MOST_MAPPED_ROWS = 50_000
 
 
-def _each_class(model: Any, X: Any, sample: Sample) -> Any:
+def _each_class(model: Any, X: Any, sample: EncodedRows) -> Any:
     """Fit the model for each class in turn. Read what is needed from it before the next."""
     for signs in sample.signs.T:
         yield model.fit(X, signs, sample_weight=sample.weights)
 
 
-def _forest(sample: Sample) -> Stages:
+def _forest(sample: EncodedRows) -> Stages:
     n_outputs, parts = sample.signs.shape[1], []
     for output, signs in enumerate(sample.signs.T):
         one_class = replace(sample, y=(signs > 0).astype(np.intp), n_classes=2)
@@ -46,7 +46,7 @@ def _forest(sample: Sample) -> Stages:
     return (join_trees(parts),)
 
 
-def _svm(sample: Sample) -> Stages:
+def _svm(sample: EncodedRows) -> Stages:
     gamma = 1 / (sample.width * float(sample.X.var(dtype=np.float64)) or 1.0)
     if len(sample) > _MOST_EXACT_ROWS:
         return _on_kernel_map(LinearSVC(loss="hinge", tol=0.01, random_state=sample.seed), sample)
@@ -59,11 +59,11 @@ def _svm(sample: Sample) -> Stages:
     return table, dense_layer(duals[used], np.array(bias))
 
 
-def _centres(sample: Sample) -> np.ndarray:
+def _centres(sample: EncodedRows) -> np.ndarray:
     return sample.X[np.random.default_rng(sample.seed).permutation(len(sample))[:_CENTRES]]
 
 
-def _kernel_map(sample: Sample) -> tuple[KernelTable, np.ndarray]:
+def _kernel_map(sample: EncodedRows) -> tuple[KernelTable, np.ndarray]:
     """Nystroem's features are the table's outputs times the matrix."""
     table = KernelTable(_centres(sample), np.ones(sample.width), "gaussian", 1 / sample.width)
     values, vectors = linalg.eigh(table.apply(table.centres), driver="evd")
@@ -71,7 +71,7 @@ def _kernel_map(sample: Sample) -> tuple[KernelTable, np.ndarray]:
     return table, vectors[:, kept] / np.sqrt(values[kept])
 
 
-def _on_kernel_map(model: Any, sample: Sample) -> Stages:
+def _on_kernel_map(model: Any, sample: EncodedRows) -> Stages:
     sample = sample.at_most(_MOST_MAPPED_ROWS)
     table, basis = _kernel_map(sample)
     fits = _each_class(model, table.apply(sample.X) @ basis, sample)
@@ -84,23 +84,23 @@ def _as_confidence(log_odds: Any) -> DenseLayer:
     return DenseLayer(log_odds.weights / 2, log_odds.bias / 2, "tanh")
 
 
-def _kernel_logistic(sample: Sample) -> Stages:
+def _kernel_logistic(sample: EncodedRows) -> Stages:
     table, log_odds = _on_kernel_map(LogisticRegression(), sample)
     return table, _as_confidence(log_odds)
 
 
-def _linear_ridge(sample: Sample) -> Stages:
+def _linear_ridge(sample: EncodedRows) -> Stages:
     model = Ridge().fit(sample.X.astype(np.float64), sample.signs, sample.weights)
     return (dense_layer(model.coef_.T, model.intercept_),)
 
 
-def _quadratic_ridge(sample: Sample) -> Stages:
+def _quadratic_ridge(sample: EncodedRows) -> Stages:
     centres = sample.X if len(sample) <= _MOST_EXACT_ROWS else _centres(sample)
     table = KernelTable(centres, np.ones(sample.width), "quadratic", 1 / sample.width)
     return table, kernel_ridge(table, sample, sample.signs, 1.0)
 
 
-def _tuned_kernel_ridge(sample: Sample) -> Stages:
+def _tuned_kernel_ridge(sample: EncodedRows) -> Stages:
     sample = sample.at_most(_MOST_MAPPED_ROWS)
     table, basis = _kernel_map(sample)
     model = RidgeCV(alphas=np.logspace(-3, 3, 7), gcv_mode="eigen")
@@ -108,12 +108,12 @@ def _tuned_kernel_ridge(sample: Sample) -> Stages:
     return table, dense_layer(basis @ model.coef_.T, model.intercept_)
 
 
-def _neighbours(k: int, sample: Sample) -> Stages:
+def _neighbours(k: int, sample: EncodedRows) -> Stages:
     table = neighbour_table(stored_rows(sample), np.ones(sample.width), k, tapered=False)
     return table, dense_layer(2 * np.eye(sample.n_classes), np.array(-1.0))
 
 
-def _naive_bayes(sample: Sample) -> Stages:
+def _naive_bayes(sample: EncodedRows) -> Stages:
     fits = _each_class(GaussianNB(), sample.X.astype(np.float64), sample)
     parts = zip(*((fit.theta_, fit.var_, fit.class_prior_) for fit in fits), strict=True)
     means, variances, priors = (np.concatenate(part) for part in parts)
@@ -125,7 +125,7 @@ def _naive_bayes(sample: Sample) -> Stages:
     return densities, _as_confidence(dense_layer(differences, np.zeros(1)))
 
 
-def _neural_net(sample: Sample) -> Stages:
+def _neural_net(sample: EncodedRows) -> Stages:
     model = MLPClassifier((10,), "tanh", solver="lbfgs", max_iter=100, random_state=sample.seed)
     fits = _each_class(model, sample.X, sample)
     first, second, first_bias, second_bias = zip(

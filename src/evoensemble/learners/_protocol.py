@@ -4,12 +4,12 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from evoensemble.tables._features import Features
+from evoensemble.data._features import Features
 
 ScoreKind = Literal["probability", "margin"]
 
 
-class StepsAside(Exception):
+class NotApplicable(Exception):
     """Raised by a learner that does not suit this table. The message says why."""
 
 

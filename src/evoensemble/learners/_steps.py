@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._layers import DenseLayer
 from evoensemble.learners._frozen._model import chunks
-from evoensemble.learners._sample import Sample
 
 _WIDEST = 3.0
 
@@ -22,7 +22,7 @@ class Steps(NamedTuple):
         return expanded
 
 
-def soft_steps(sample: Sample, n_knots: int) -> Steps:
+def soft_steps(sample: EncodedRows, n_knots: int) -> Steps:
     """Steps at each column's quantiles, and one so wide that it is all but the column itself."""
     columns, knots, widths, spans = [], [], [], []
     for column, values in enumerate(sample.X.T):

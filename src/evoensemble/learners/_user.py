@@ -9,12 +9,12 @@ from sklearn import clone, config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from evoensemble.data._features import Features
 from evoensemble.learners._built_in import constant_model
 from evoensemble.learners._encode import NATIVE, STANDARD, UNSCALED, Style, encode, fit_encoding
 from evoensemble.learners._frozen._encoding import DenseEncoding
 from evoensemble.learners._frozen._user import UserPredictor, scoring_method
-from evoensemble.learners._protocol import Predictor, StepsAside
-from evoensemble.tables._features import Features
+from evoensemble.learners._protocol import NotApplicable, Predictor
 
 # By the package that defines the class, so that a user's subclass is not second-guessed.
 _FAMILY_STYLES = {
@@ -70,7 +70,7 @@ class UserLearner:
             return self._fit(features, y, weights, n_classes, seed)
         except Exception as error:
             if features.is_sparse and "dense data is required" in str(error):
-                raise StepsAside("it needs dense input, and the table is sparse") from None
+                raise NotApplicable("it needs dense input, and the table is sparse") from None
             fallback = self.on_encoded_input(features)
             if fallback is None:
                 raise

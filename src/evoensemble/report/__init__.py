@@ -1,7 +1,7 @@
 """A fitted model as an HTML page, as Matplotlib plots, and one prediction step by step."""
 
+from evoensemble.inspection._explain import explain
 from evoensemble.report._class_plots import plot_confusion, plot_reliability
-from evoensemble.report._explain import explain
 from evoensemble.report._model_plots import plot_contributions, plot_formula, plot_kappa_error
 from evoensemble.report._page import write_report
 from evoensemble.report._score_plots import plot_leaderboard, plot_search, plot_size

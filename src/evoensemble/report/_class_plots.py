@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evoensemble.inspection._facts import diagnostics_of
 from evoensemble.report._axes import WIDTH, axes, literal, percent_ticks, plot_extra
-from evoensemble.report._facts import diagnostics_of
 from evoensemble.report._style import ACCENT, GREY, INK
 
 if TYPE_CHECKING:

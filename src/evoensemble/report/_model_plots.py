@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evoensemble.inspection._facts import NothingToDraw, contributions, is_fusion, summary_of
 from evoensemble.report._axes import WIDTH, axes, literal, percent_ticks
-from evoensemble.report._facts import NothingToDraw, contributions, is_fusion, summary_of
 from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
 from evoensemble.report._style import ACCENT, GREY, INK, learner_colours
 

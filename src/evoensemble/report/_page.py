@@ -11,11 +11,11 @@ from typing import Any
 
 from evoensemble._atomic import atomic_write
 from evoensemble._version import __version__
-from evoensemble.estimators._menu import menu_cells
-from evoensemble.report import _facts
+from evoensemble.inspection import _facts
+from evoensemble.inspection._facts import NothingToDraw
+from evoensemble.inspection._menu import menu_cells
 from evoensemble.report._axes import FreeAxes, plot_extra
 from evoensemble.report._class_plots import CLASSES_WITH_COUNTS, plot_confusion, plot_reliability
-from evoensemble.report._facts import NothingToDraw
 from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
 from evoensemble.report._mathml import mathml_lines
 from evoensemble.report._model_plots import BARS_DRAWN, plot_contributions, plot_kappa_error

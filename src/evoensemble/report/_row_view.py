@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from evoensemble.formula._tree import Node
-from evoensemble.report._explain import explain, one_row, row_machine
-from evoensemble.report._facts import is_fusion
+from evoensemble.inspection._explain import explain, one_row, row_machine
+from evoensemble.inspection._facts import is_fusion
 from evoensemble.report._layout import lay_out
 from evoensemble.report._style import figure
 

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from evoensemble.report._axes import WIDTH, axes, legend_above, literal, percent_ticks, whole_ticks
-from evoensemble.report._facts import (
+from evoensemble.inspection._facts import (
     NO_ESTIMATE,
     NothingToDraw,
     direction,
@@ -14,6 +13,7 @@ from evoensemble.report._facts import (
     metric_name,
     summary_of,
 )
+from evoensemble.report._axes import WIDTH, axes, legend_above, literal, percent_ticks, whole_ticks
 from evoensemble.report._style import ACCENT, GREY, SECOND
 
 if TYPE_CHECKING:

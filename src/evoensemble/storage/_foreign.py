@@ -9,6 +9,7 @@ from importlib import metadata
 from typing import Any
 
 from evoensemble._errors import InputError, listing, notify
+from evoensemble._moved import current_name
 from evoensemble.learners._trusted import ALLOWED_TYPES
 from evoensemble.storage._archive import MAX_UNPACKED_BYTES
 
@@ -70,7 +71,8 @@ class ForeignReader:
             if sum(member.file_size for member in inner.infolist()) > MAX_UNPACKED_BYTES:
                 raise ValueError("an estimator in it unpacks past the size limit")
         types = skops.get_untrusted_types(data=content)
-        if not self._trust_all and (unknown := sorted(set(types) - self._trusted)):
+        unknown = sorted(name for name in types if current_name(name) not in self._trusted)
+        if unknown and not self._trust_all:
             raise InputError(
                 f"{self._path} holds types that are not trusted by default: {listing(unknown, 50)}."
                 " Loading them can run their code. If you trust the file, list them in"
@@ -100,6 +102,6 @@ def _type_names(trusted: Any) -> set[str]:
         return set()
     single = isinstance(trusted, str) or not isinstance(trusted, Iterable)
     return {
-        each if isinstance(each, str) else f"{each.__module__}.{each.__name__}"
+        current_name(each) if isinstance(each, str) else f"{each.__module__}.{each.__name__}"
         for each in ([trusted] if single else trusted)
     }

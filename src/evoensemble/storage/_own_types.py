@@ -14,13 +14,13 @@ MODELS = (
 
 # In the order of need, so that a small model does not wait for every learner's module.
 _RECORD_HOMES = (
-    "evoensemble.tables._schema",
+    "evoensemble.data._schema",
     "evoensemble.learners._frozen",
-    "evoensemble.scores._score_set",
+    "evoensemble.data._score_set",
     "evoensemble.estimators._base",
     "evoensemble.learners.classic._classifiers",
-    "evoensemble.bagging._committee",
-    "evoensemble.bagging._variants",
+    "evoensemble.model._committee",
+    "evoensemble.learners._variants",
 )
 
 

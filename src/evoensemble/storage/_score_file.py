@@ -4,7 +4,7 @@ import os
 from typing import Any, NoReturn
 
 from evoensemble._records import require
-from evoensemble.scores._score_set import ScoreSet
+from evoensemble.data._score_set import ScoreSet
 from evoensemble.storage._archive import read_archive, write_archive
 from evoensemble.storage._codec import Decoder, Encoder
 

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
-from evoensemble.bagging._diversity import MEASURES, diversity
-from evoensemble.estimators._bagging_paper import held_out_scores
-from evoensemble.estimators._bagging_run import ENSEMBLE, SIZE_WEIGHTS
+from evoensemble.data._splits import Split
 from evoensemble.learners._bagged import CLASSIC_POOL
 from evoensemble.metrics._metric import ACCURACY
-from evoensemble.scores._splits import Split
+from evoensemble.search.bagging._diversity import MEASURES, diversity
+from evoensemble.search.bagging._published import held_out_scores
 from evoensemble.studies import _published as published
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, number
@@ -23,6 +22,7 @@ from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._runs import extent
 from evoensemble.studies._statistics import paired_across_sets, paired_by_set
 from evoensemble.studies._trial import Method, Protocol, Row, Trial
+from evoensemble.training._bagging import ENSEMBLE, SIZE_WEIGHTS
 
 PAPER, PICKED, DEFAULT = "paper, 0.01", "homogeneous, picked", "default"
 _WEIGHTS = {f"paper, {weight:g}": weight for weight in SIZE_WEIGHTS}

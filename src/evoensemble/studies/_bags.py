@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoensemble.bagging._committee import vote_of
-from evoensemble.bagging._genetic import evolve_genome
-from evoensemble.bagging._votes import NO_VOTE, VoteTable
 from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
-from evoensemble.estimators._bagging_paper import vote_table
 from evoensemble.estimators._base import FitContext
 from evoensemble.metrics._metric import Predictions
+from evoensemble.model._committee import vote_of
+from evoensemble.search.bagging._genetic import evolve_genome
+from evoensemble.search.bagging._published import vote_table
+from evoensemble.search.bagging._votes import NO_VOTE, VoteTable
 
 BAGGING_METHODS = ("bagging", "bagging-paper", "bagging-homogeneous")
 

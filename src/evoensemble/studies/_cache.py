@@ -14,11 +14,11 @@ from threadpoolctl import threadpool_limits
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import notify
 from evoensemble._version import __version__
+from evoensemble.crossfit._jobs import checked_scores
+from evoensemble.crossfit._out_of_fold import out_of_fold_scores, refit
+from evoensemble.data._score_set import ScoreSet
+from evoensemble.data._splits import make_splits
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.scores._jobs import checked_scores
-from evoensemble.scores._out_of_fold import out_of_fold_scores, refit
-from evoensemble.scores._score_set import ScoreSet
-from evoensemble.scores._splits import make_splits
 from evoensemble.studies._dataset import Dataset, digest_of
 
 _ARRAYS = ("scores", "y", "folds", "fit_seconds", "predict_seconds")

@@ -13,10 +13,9 @@ import pandas as pd
 from sklearn import clone
 
 from evoensemble._errors import InputError, listing
-from evoensemble.estimators._options import whole_number
-from evoensemble.fusion._settings import PRESETS
 from evoensemble.learners._pools import named_entries, resolve_pool
 from evoensemble.metrics._metric import resolve_metric
+from evoensemble.search.fusion._settings import PRESETS
 from evoensemble.studies._bags import BAGGING_METHODS
 from evoensemble.studies._compare_report import method_tests, report
 from evoensemble.studies._dataset import Dataset
@@ -24,6 +23,7 @@ from evoensemble.studies._ledger import METHOD
 from evoensemble.studies._rivals import RIVALS
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._trial import LEARNER, MEASURES, PLAIN_FUSERS, Method, Protocol
+from evoensemble.training._options import whole_number
 
 # "best" evolves a pool of its own, so it cannot fuse the scores that the methods share.
 METHODS = (*(name for name in PRESETS if name != "best"), *PLAIN_FUSERS, *RIVALS, *BAGGING_METHODS)

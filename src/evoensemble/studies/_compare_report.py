@@ -4,12 +4,12 @@ from functools import partial
 
 import pandas as pd
 
+from evoensemble.data._words import counted
 from evoensemble.metrics._metric import METRICS
 from evoensemble.studies._document import Document, literal, number, p_value, spread
 from evoensemble.studies._figures import strips
 from evoensemble.studies._statistics import LEVEL, paired_across_sets, paired_by_set
 from evoensemble.studies._trial import MEASURES
-from evoensemble.tables._words import counted
 
 _COSTS = {"seconds": 2, "members": 1, "kilobytes": 0}  # and their decimals
 

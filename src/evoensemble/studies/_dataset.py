@@ -12,13 +12,13 @@ from scipy import sparse
 from sklearn.model_selection import train_test_split
 
 from evoensemble._errors import InputError, notify
-from evoensemble.estimators._from_file import Columns, _feature
-from evoensemble.scores._splits import Split, group_ids
-from evoensemble.tables._features import Features
-from evoensemble.tables._inputs import as_table
-from evoensemble.tables._read import read_labelled
-from evoensemble.tables._schema import Schema
-from evoensemble.tables._target import encode_target
+from evoensemble.data._features import Features
+from evoensemble.data._inputs import as_table
+from evoensemble.data._schema import Schema
+from evoensemble.data._splits import Split, group_ids
+from evoensemble.data._target import encode_target
+from evoensemble.io._read import read_labelled
+from evoensemble.io._training_table import Columns, _feature
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from evoensemble.data._words import counted
 from evoensemble.studies import _published as published
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, number, spread
@@ -21,7 +22,6 @@ from evoensemble.studies._variants import (
     flips,
     variants,
 )
-from evoensemble.tables._words import counted
 
 _PROTOCOL = Protocol(one_split=True)
 _POOLS = {learner: f"homogeneous:{learner}" for learner in published.HOMOGENEOUS}

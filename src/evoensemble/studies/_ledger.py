@@ -11,9 +11,9 @@ import pandas as pd
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import InputError
 from evoensemble._version import __version__
+from evoensemble.io._write import escape, write_table
 from evoensemble.studies._document import REPORT
 from evoensemble.studies._trial import Method, Row
-from evoensemble.tables._write import escape, write_table
 
 KEY = ["dataset", "run", *Method._fields]
 Key = tuple[str, int, Method]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from evoensemble.data._words import counted
 from evoensemble.studies import _published as published
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, literal, number, spread
@@ -11,7 +12,6 @@ from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._runs import rows_of, runs_of
 from evoensemble.studies._trial import LEARNER, Method, Protocol
 from evoensemble.studies._variants import BEST, FITNESSES, GPE, PAPER_NAMES, defaults, variants
-from evoensemble.tables._words import counted
 
 _PROTOCOL = Protocol(test_size=0.58, one_split=True, paper_population=50)
 _COLUMNS = ["accuracy", "on SCEF", "macro-F1", "on SCEF", "AUC"]

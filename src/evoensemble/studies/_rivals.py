@@ -11,11 +11,11 @@ from sklearn.svm import SVC
 from evoensemble.learners._boosting import freeze_booster
 from evoensemble.learners._built_in import BuiltIn, Stages
 from evoensemble.learners._encode import PAPER, UNSCALED
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._forests import grow_forest
 from evoensemble.learners._frozen._layers import KernelTable, PairwiseMargins
 from evoensemble.learners._frozen._model import chunks
 from evoensemble.learners._kernels import freeze_svc
-from evoensemble.learners._sample import Sample
 
 SVM_ROUNDS = 10
 MOST_EXACT_ROWS = 2000
@@ -25,7 +25,7 @@ LEAVES = 8
 LARGEST_RESPONSE = 4.0
 
 
-def random_forest(sample: Sample) -> Stages:
+def random_forest(sample: EncodedRows) -> Stages:
     """Breiman's: 100 trees grown out, each split among the square root of the columns."""
     return (grow_forest(sample, bootstrap=True, max_features="sqrt"),)
 
@@ -58,7 +58,7 @@ class _Vote:
         return votes
 
 
-def adaboost_svm(sample: Sample) -> Stages:
+def adaboost_svm(sample: EncodedRows) -> Stages:
     """SAMME (Zhu et al., 2009) over Gaussian SVMs with C = 1.
 
     Row weights keep a mean of 1. Scaled to a sum of 1, as is usual, they would divide C by the
@@ -84,7 +84,7 @@ def adaboost_svm(sample: Sample) -> Stages:
     return cast(Stages, (_Vote(tuple(machines), tuple(votes), sample.n_classes),))
 
 
-def _resampled(sample: Sample, rng: np.random.Generator) -> Sample:
+def _resampled(sample: EncodedRows, rng: np.random.Generator) -> EncodedRows:
     """Rows drawn by their weights, with the same total weight, and each class's heaviest row."""
     drawn = rng.choice(len(sample), MOST_EXACT_ROWS, p=sample.weights / sample.weights.sum())
     heaviest = [np.argmax(sample.weights * (sample.y == k)) for k in range(sample.n_classes)]
@@ -96,13 +96,13 @@ def _gaussian(centres: np.ndarray) -> KernelTable:
     return KernelTable(centres, np.ones(centres.shape[1]), "gaussian", 1 / centres.shape[1])
 
 
-def _fit_machine(sample: Sample, kernel: np.ndarray | None) -> _Machine:
+def _fit_machine(sample: EncodedRows, kernel: np.ndarray | None) -> _Machine:
     kernel = _gaussian(sample.X).apply(sample.X) if kernel is None else kernel
     machine = SVC(kernel="precomputed").fit(kernel, sample.y, sample.weights)
     return _Machine(_gaussian(sample.X[machine.support_]), freeze_svc(machine, 1.0))
 
 
-def logitboost(sample: Sample) -> Stages:
+def logitboost(sample: EncodedRows) -> Stages:
     """Friedman, Hastie and Tibshirani's (2000) algorithms 3 and 6, with shrinkage.
 
     Each round fits a regression tree a class to the clipped working responses z, by least squares

@@ -14,9 +14,9 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from evoensemble._errors import EvoensembleWarning, InputError, listing, notify
-from evoensemble.fusion._settings import Progress
-from evoensemble.scores._cluster import active_client, call_all
-from evoensemble.scores._cores import worker_count
+from evoensemble.crossfit._cluster import active_client, call_all
+from evoensemble.crossfit._cores import worker_count
+from evoensemble.search.fusion._settings import Progress
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._ledger import DATASET, Key, Ledger
 from evoensemble.studies._trial import Method, Protocol, Row, Trial

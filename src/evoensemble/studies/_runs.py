@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from evoensemble.data._words import counted
 from evoensemble.studies._variants import FITNESSES
-from evoensemble.tables._words import counted
 
 TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
 PHRASES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}

@@ -8,8 +8,8 @@ import pandas as pd
 
 from evoensemble._errors import InputError, listing
 from evoensemble.formula._parse import parse
-from evoensemble.fusion._predict import predictions_of
 from evoensemble.metrics._metric import METRICS
+from evoensemble.search.fusion._predict import predictions_of
 from evoensemble.studies import _published as published
 from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, number

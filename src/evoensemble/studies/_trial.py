@@ -11,18 +11,18 @@ import numpy as np
 from scipy.special import softmax
 
 from evoensemble._errors import InputError
+from evoensemble.crossfit._jobs import Dropped, checked_scores, fit_seed
+from evoensemble.data._splits import Split
 from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._tree import leaves
-from evoensemble.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
-from evoensemble.fusion._estimate import decided
-from evoensemble.fusion._fuse import fuse
-from evoensemble.fusion._predict import predictions_of
-from evoensemble.fusion._settings import PRESETS, Found, Settings
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.metrics._metric import METRICS, Predictions
-from evoensemble.scores._jobs import Dropped, checked_scores, fit_seed
-from evoensemble.scores._splits import Split
+from evoensemble.search.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
+from evoensemble.search.fusion._estimate import decided
+from evoensemble.search.fusion._fuse import fuse
+from evoensemble.search.fusion._predict import predictions_of
+from evoensemble.search.fusion._settings import PRESETS, Found, Settings
 from evoensemble.studies._bags import BAGGING_METHODS, PaperBags, among_all_classes
 from evoensemble.studies._cache import Scored, Scoring, size_in_bytes
 from evoensemble.studies._dataset import Dataset

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from evoensemble.data._features import Features
 from evoensemble.learners.classic._core import prepare
-from evoensemble.tables._features import Features
 
 
 def _random_case(seed, weighted=None, most_rows=160):

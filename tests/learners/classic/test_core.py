@@ -10,9 +10,9 @@ from scipy import sparse
 
 from evoensemble import InputError
 from evoensemble._records import TAGS
-from evoensemble.learners._protocol import StepsAside
+from evoensemble.data._features import Features
+from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners.classic._core import CLASSIC, UNWEIGHTED, Names, Readable, prepare
-from evoensemble.tables._features import Features
 
 each_learner = pytest.mark.parametrize("name", CLASSIC)
 
@@ -179,7 +179,7 @@ def test_a_bag_outside_the_table_is_refused(random_case, name, bag):
 
 
 def test_sparse_input_steps_aside():
-    with pytest.raises(StepsAside, match="dense"):
+    with pytest.raises(NotApplicable, match="dense"):
         prepare(features(sparse.csr_matrix(np.eye(2)), [0, 0]), [0, 1], 2)
 
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from evoensemble.data._schema import Schema
+from evoensemble.data._target import encode_target
 from evoensemble.learners.classic._base import _encode_classes
 from evoensemble.learners.classic._typed_frames import infer_and_transform, transform, transform_one
-from evoensemble.tables._schema import Schema
-from evoensemble.tables._target import encode_target
 
 USUAL = pd.DataFrame(
     {

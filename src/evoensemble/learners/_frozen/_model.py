@@ -9,6 +9,7 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble._jit import as_argument
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._frozen._categories import CategoryValues
 from evoensemble.learners._frozen._checks import require_count, require_indices
 from evoensemble.learners._frozen._encoding import Encoding, SparseEncoding
@@ -17,7 +18,6 @@ from evoensemble.learners._frozen._links import LINK_CODES, LINK_KINDS, apply_li
 from evoensemble.learners._frozen._neighbours import NeighbourTable
 from evoensemble.learners._frozen._trees import Trees
 from evoensemble.learners._protocol import ScoreKind
-from evoensemble.tables._features import Features
 
 # Each has n_inputs, n_outputs, apply(X), and a footprint: the numbers it holds for a row.
 Stage = (

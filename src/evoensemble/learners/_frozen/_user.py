@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._frozen._checks import require_count, require_indices
 from evoensemble.learners._frozen._encoding import Encoding
 from evoensemble.learners._frozen._model import chunks
 from evoensemble.learners._protocol import ScoreKind
-from evoensemble.tables._features import Features
 
 METHODS = ("predict_proba", "decision_function", "predict")
 _LARGEST_MARGIN = 1e30

@@ -12,6 +12,8 @@ from sklearn.utils import Tags, check_random_state
 
 from evoensemble._errors import InputError, notify
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
+from evoensemble.data._target import encode_target
 from evoensemble.learners.classic._checks import require_indices
 from evoensemble.learners.classic._core import CLASSIC, Names, prepare
 from evoensemble.learners.classic._one_r import OneRule
@@ -22,8 +24,6 @@ from evoensemble.learners.classic._typed_frames import (
     transform,
     transform_one,
 )
-from evoensemble.tables._features import Features
-from evoensemble.tables._target import encode_target
 
 FEW_CLASSES = 10  # so few named categories need no test for a continuous target
 

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from evoensemble._jit import kernel
-from evoensemble.learners.classic._data import Prepared, Sample
+from evoensemble.learners.classic._data import Bag, Prepared
 from evoensemble.learners.classic._splitting import Rows, grow, prune
 from evoensemble.learners.classic._tree import LEAF, Nodes, Tree
 
@@ -36,7 +36,7 @@ def all_rows(lists: np.ndarray, weight: np.ndarray) -> Rows:
     return Rows(lists, weight[lists[0]], 0, lists.shape[1])
 
 
-def build(grower: Callable[..., int], data: Sample, root: Rows, *settings: float) -> Nodes:
+def build(grower: Callable[..., int], data: Bag, root: Rows, *settings: float) -> Nodes:
     """Run a growing kernel, again with more room for as long as its tree does not fit."""
     room = root.stop + 256
     while True:

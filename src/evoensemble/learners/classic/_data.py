@@ -8,15 +8,15 @@ import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble._jit import kernel
-from evoensemble.learners._protocol import StepsAside
-from evoensemble.tables._features import Features
+from evoensemble.data._features import Features
+from evoensemble.learners._protocol import NotApplicable
 
 # A column that varies less than this is constant: dividing by its spread could overflow.
 LEAST_SPREAD = 1e-100
 MOST_WEIGHT = 1e30  # sums of weighted squares stay finite
 
 
-class Sample(NamedTuple):
+class Bag(NamedTuple):
     """A bag as counts. Arrays indexed by row cover the whole table, with 0 outside the bag.
 
     Row numbers and classes are unsigned, which spares the kernels a test for negative indices.
@@ -88,7 +88,7 @@ class Prepared:
         rows = np.flatnonzero(copies)
         return rows, copies[rows], copies[rows] * weights[rows]
 
-    def sample(self, bag: np.ndarray) -> Sample:
+    def sample(self, bag: np.ndarray) -> Bag:
         bag, weights = self.counted(bag)
         copies = np.bincount(bag, minlength=len(self.y))
         rows = np.flatnonzero(copies)
@@ -98,7 +98,7 @@ class Prepared:
             lists[1:] = self.order
         else:
             _keep_drawn(self.order, copies, lists)
-        return Sample(
+        return Bag(
             self.columns,
             self.n_categories,
             self.n_classes,
@@ -152,7 +152,7 @@ def category_starts(n_categories: np.ndarray) -> np.ndarray:
 
 def _dense(features: Features) -> np.ndarray:
     if not isinstance(features.values, np.ndarray):
-        raise StepsAside("it needs dense input")
+        raise NotApplicable("it needs dense input")
     return np.asarray(features.values, np.float64)
 
 

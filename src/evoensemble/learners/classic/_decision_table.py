@@ -7,6 +7,7 @@ import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import (
     require_columns,
@@ -17,7 +18,6 @@ from evoensemble.learners.classic._checks import (
 from evoensemble.learners.classic._data import Prepared, rows_to_score
 from evoensemble.learners.classic._splitting import discretise
 from evoensemble.learners.classic._text import Names, number
-from evoensemble.tables._features import Features
 
 PATIENCE = 5  # also the length of the open list
 MISSING = 0  # a known value's code is 1 + its category or bin

@@ -6,6 +6,7 @@ import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble._records import record, require, require_array
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import (
     require_columns,
@@ -14,7 +15,6 @@ from evoensemble.learners.classic._checks import (
     require_whole,
 )
 from evoensemble.learners.classic._data import LEAST_SPREAD, Prepared, rows_to_score
-from evoensemble.tables._features import Features
 
 # Distances are summed for this many queries and stored rows at a time, to stay in the L1 cache.
 QUERIES, BLOCK = 8, 384

@@ -6,16 +6,16 @@ import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import require_columns, require_numbers
 from evoensemble.learners.classic._data import (
     LEAST_SPREAD,
+    Bag,
     Prepared,
-    Sample,
     category_starts,
     rows_to_score,
 )
-from evoensemble.tables._features import Features
 
 LEAST_FACTOR = 1e-75
 
@@ -58,7 +58,7 @@ def fit_naive_bayes(prepared: Prepared, bag: np.ndarray, seed: int = 0) -> Bayes
 
 
 @kernel
-def _estimate(data: Sample, starts: np.ndarray) -> tuple[np.ndarray, ...]:
+def _estimate(data: Bag, starts: np.ndarray) -> tuple[np.ndarray, ...]:
     y, weight, n_classes, n_numeric = data.y, data.weight, data.n_classes, len(data.lists) - 1
     frequencies, resolution = np.zeros((starts[-1], n_classes)), np.zeros(n_numeric)
     mean, deviation = np.zeros((n_numeric, n_classes)), np.zeros((n_numeric, n_classes))

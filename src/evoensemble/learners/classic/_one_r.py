@@ -6,6 +6,7 @@ import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import (
     require_columns,
@@ -13,9 +14,8 @@ from evoensemble.learners.classic._checks import (
     require_numbers,
     require_whole,
 )
-from evoensemble.learners.classic._data import Prepared, Sample, table_to_score
+from evoensemble.learners.classic._data import Bag, Prepared, table_to_score
 from evoensemble.learners.classic._text import Names, number
-from evoensemble.tables._features import Features
 
 
 @record("classic_one_rule")
@@ -86,7 +86,7 @@ def _majority(counts: np.ndarray, line: int) -> int:
 
 
 @kernel
-def _nominal_rule(data: Sample, attribute: int, labels: np.ndarray) -> tuple[int, int]:
+def _nominal_rule(data: Bag, attribute: int, labels: np.ndarray) -> tuple[int, int]:
     """Fill in `labels`; return the rows it gets right, and its branches for known values."""
     column, width = data.columns[attribute], data.n_categories[attribute]
     counts = np.zeros((width + 1, data.n_classes), np.int64)
@@ -102,7 +102,7 @@ def _nominal_rule(data: Sample, attribute: int, labels: np.ndarray) -> tuple[int
 
 @kernel
 def _numeric_rule(
-    data: Sample, attribute: int, bucket_size: int, cuts: np.ndarray, labels: np.ndarray
+    data: Bag, attribute: int, bucket_size: int, cuts: np.ndarray, labels: np.ndarray
 ) -> tuple[int, int]:
     """As `_nominal_rule`, filling in `cuts` too."""
     column, rows = data.columns[attribute], data.lists[data.slot[attribute]]
@@ -142,9 +142,7 @@ def _numeric_rule(
 
 
 @kernel
-def _choose(
-    data: Sample, bucket_size: int, cuts: np.ndarray, labels: np.ndarray
-) -> tuple[int, int]:
+def _choose(data: Bag, bucket_size: int, cuts: np.ndarray, labels: np.ndarray) -> tuple[int, int]:
     n_attributes = len(data.columns)
     most, chosen, width = 0, n_attributes - 1, 0
     for step in range(n_attributes + 1):  # the extra step writes the winner's rule again

@@ -6,6 +6,7 @@ import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._c45 import all_rows, build, pessimism
 from evoensemble.learners.classic._checks import (
@@ -18,7 +19,6 @@ from evoensemble.learners.classic._data import Prepared, rows_to_score
 from evoensemble.learners.classic._splitting import TOLERANCE, grow_partial
 from evoensemble.learners.classic._text import Names
 from evoensemble.learners.classic._tree import LEAF, Nodes
-from evoensemble.tables._features import Features
 
 Tests = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 

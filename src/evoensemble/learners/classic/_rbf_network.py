@@ -6,6 +6,7 @@ import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import (
     require_columns,
@@ -20,7 +21,6 @@ from evoensemble.learners.classic._data import (
     rows_to_score,
 )
 from evoensemble.learners.classic._logistic import fit_logistic
-from evoensemble.tables._features import Features
 
 LEAST_DEVIATION = 0.1  # of a standardised attribute
 MOST_ROUNDS = 500

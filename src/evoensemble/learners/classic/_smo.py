@@ -8,6 +8,7 @@ import numpy as np
 from evoensemble._errors import notify
 from evoensemble._jit import kernel, reordering_kernel
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import (
     require_columns,
@@ -21,7 +22,6 @@ from evoensemble.learners.classic._data import (
     category_starts,
     rows_to_score,
 )
-from evoensemble.tables._features import Features
 
 TOLERANCE = 1e-3  # on the largest violation of the optimality conditions
 TIE = 1e-10  # a margin this small is 0 but for rounding, and votes for the first class

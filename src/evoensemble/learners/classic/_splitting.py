@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evoensemble._jit import kernel
-from evoensemble.learners.classic._data import Sample
+from evoensemble.learners.classic._data import Bag
 from evoensemble.learners.classic._tree import LEAF, UNEXPANDED, Nodes
 
 TOLERANCE = 1e-6  # C4.5 and PART treat closer gains and weights as equal
@@ -23,7 +23,7 @@ _XLOGX = _WHOLE_NUMBERS * np.log2(np.maximum(_WHOLE_NUMBERS, 1.0))
 
 
 class Rows(NamedTuple):
-    """Positions `start:stop` of lists laid out like `Sample.lists`; `weights` follow list 0."""
+    """Positions `start:stop` of lists laid out like `Bag.lists`; `weights` follow list 0."""
 
     lists: np.ndarray
     weights: np.ndarray
@@ -142,7 +142,7 @@ def _tabulate(
 
 @kernel
 def _cut_in_two(
-    data: Sample, attribute: int, weight: np.ndarray, rows: np.ndarray, cells: np.ndarray
+    data: Bag, attribute: int, weight: np.ndarray, rows: np.ndarray, cells: np.ndarray
 ) -> tuple[float, float]:
     """Fill three lines of `cells` for the best cut of sorted `rows`: below, above and missing.
 
@@ -162,7 +162,7 @@ def _cut_in_two(
 
 
 @kernel
-def _new_cells(data: Sample) -> np.ndarray:
+def _new_cells(data: Bag) -> np.ndarray:
     widest = 2
     for attribute in range(len(data.n_categories)):
         widest = max(widest, data.n_categories[attribute])
@@ -170,7 +170,7 @@ def _new_cells(data: Sample) -> np.ndarray:
 
 
 @kernel
-def choose_stump(data: Sample) -> tuple[int, float]:
+def choose_stump(data: Bag) -> tuple[int, float]:
     """The attribute and its threshold or category; LEAF if nothing separates the rows."""
     cells, sides = _new_cells(data), np.empty((2, data.n_classes))
     tolerance = ROUNDING * _total(data.weight)
@@ -208,7 +208,7 @@ def _description_cost(counts: np.ndarray) -> tuple[int, float]:
 
 
 @kernel
-def discretise(data: Sample, cuts: np.ndarray, starts: np.ndarray) -> None:
+def discretise(data: Bag, cuts: np.ndarray, starts: np.ndarray) -> None:
     """Write Fayyad and Irani's cuts for each attribute, in order, to `cuts[starts[a]:...]`."""
     y, weight = data.y, data.weight
     counts, work = np.empty(data.n_classes), np.empty((2, data.n_classes))
@@ -246,7 +246,7 @@ def discretise(data: Sample, cuts: np.ndarray, starts: np.ndarray) -> None:
 
 @kernel
 def _choose_by_gain(
-    data: Sample, at: Rows, weight: np.ndarray, counts: np.ndarray, least: float
+    data: Bag, at: Rows, weight: np.ndarray, counts: np.ndarray, least: float
 ) -> tuple[int, float]:
     """REPTree's test: most gain once the missing rows are shared out."""
     cells, total = _new_cells(data), _total(counts)
@@ -277,7 +277,7 @@ def _choose_by_gain(
 
 
 @kernel
-def _lower_to_seen(data: Sample, attribute: int, low: float, high: float) -> float:
+def _lower_to_seen(data: Bag, attribute: int, low: float, high: float) -> float:
     """The largest value in the whole bag that is not above the midpoint."""
     column, rows = data.columns[attribute], data.lists[data.slot[attribute]]
     limit = (low + high) / 2 + TOLERANCE
@@ -293,7 +293,7 @@ def _lower_to_seen(data: Sample, attribute: int, low: float, high: float) -> flo
 
 @kernel
 def _choose_by_ratio(
-    data: Sample, at: Rows, weight: np.ndarray, counts: np.ndarray, least: float
+    data: Bag, at: Rows, weight: np.ndarray, counts: np.ndarray, least: float
 ) -> tuple[int, float]:
     """C4.5's test: the best gain ratio among the attributes with at least average gain."""
     y, n_attributes = data.y, len(data.columns)
@@ -362,7 +362,7 @@ def _choose_by_ratio(
 
 @kernel
 def _distribute(
-    data: Sample, at: Rows, nodes: Nodes, node: int, branch_of: np.ndarray
+    data: Bag, at: Rows, nodes: Nodes, node: int, branch_of: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Send rows down a node's test, and set its children's counts and shares.
 
@@ -439,7 +439,7 @@ def _worth_testing(at: Rows, counts: np.ndarray, least: float, weight: np.ndarra
 
 
 @kernel
-def grow(data: Sample, root: Rows, nodes: Nodes, least: float, by_ratio: bool) -> int:
+def grow(data: Bag, root: Rows, nodes: Nodes, least: float, by_ratio: bool) -> int:
     """Grow a whole tree below node 0. Returns the number of nodes, or 0 if they do not fit."""
     weight, branch_of = np.empty(len(data.y)), np.empty(len(data.y), np.int32)
     pending, n_nodes = [(np.int64(0), root)], 1
@@ -501,7 +501,7 @@ def pessimistic_errors(counts: np.ndarray, confidence: float, z: float) -> float
 
 @kernel
 def _errors_through(
-    data: Sample,
+    data: Bag,
     rows: Rows,
     trial: Nodes,
     top: int,
@@ -524,9 +524,7 @@ def _errors_through(
 
 
 @kernel
-def prune(
-    data: Sample, root: Rows, nodes: Nodes, trial: Nodes, confidence: float, z: float
-) -> None:
+def prune(data: Bag, root: Rows, nodes: Nodes, trial: Nodes, confidence: float, z: float) -> None:
     """Prune with subtree raising. `trial` shares the tests of `nodes` but not their counts."""
     branch_of, estimate = np.empty(len(data.y), np.int32), np.empty(len(nodes.share))
     pending = [(np.int64(0), root)]  # a node comes back as ~node once its children are done
@@ -575,7 +573,7 @@ def _next_to_expand(nodes: Nodes, first: int, width: int, least: float) -> int:
 
 @kernel
 def grow_partial(
-    data: Sample, root: Rows, nodes: Nodes, least: float, confidence: float, z: float
+    data: Bag, root: Rows, nodes: Nodes, least: float, confidence: float, z: float
 ) -> int:
     """Grow PART's partial tree. Returns the number of nodes, or 0 if they do not fit."""
     weight, branch_of = np.empty(len(data.y)), np.empty(len(data.y), np.int32)

@@ -7,11 +7,11 @@ import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
+from evoensemble.data._features import Features
 from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._checks import require_columns, require_indices, require_numbers
 from evoensemble.learners.classic._data import rows_to_score
 from evoensemble.learners.classic._text import Names
-from evoensemble.tables._features import Features
 
 LEAF = -1
 UNEXPANDED = -2  # only in PART's partial trees

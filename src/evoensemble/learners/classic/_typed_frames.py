@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._jit import kernel
-from evoensemble.tables._features import Features
-from evoensemble.tables._rule import ColumnRule
-from evoensemble.tables._schema import Schema
+from evoensemble.data._features import Features
+from evoensemble.data._rule import ColumnRule
+from evoensemble.data._schema import Schema
 
 _LARGEST = float(np.finfo(np.float32).max)
 

@@ -1,1 +1,0 @@
-"""Heterogeneous bagging: tables of stored votes, the searches over them, and diversity."""

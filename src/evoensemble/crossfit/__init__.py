@@ -1,0 +1,1 @@
+"""Running and caching the fits of learners on folds and bags."""

@@ -1,0 +1,245 @@
+"""Running jobs, and keeping what has come of them."""
+
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from evoensemble._budget import current_interrupt
+from evoensemble.crossfit._cache import Cache
+from evoensemble.crossfit._jobs import (
+    ALL_ROWS,
+    INTERRUPTED,
+    OUT_OF_TIME,
+    Dropped,
+    Fitted,
+    Job,
+    Outcome,
+    Progress,
+    Table,
+    is_built_in,
+)
+from evoensemble.crossfit._workers import Workers, workers_for
+from evoensemble.learners._quiet import filters_kept
+from evoensemble.learners._user import UserLearner
+
+_UNKNOWN_SECONDS = 1.0  # where a user's estimator stands in the queue
+_LEAST_PATIENCE = 1.0  # a first fit also loads libraries and kernels
+_GUESS_ERROR = 5  # times by which a guess from sizes may be too long
+_POLL_SECONDS = 0.02
+_FINAL_OVERRUN, _TRIFLE = 0.04, 0.1  # a share of the limit, and seconds, that a refit is worth
+_GRACE_FOR_FINAL_FITS = 2.0  # seconds, after Ctrl-C
+
+
+class Runner:
+    """The workers, cache and deadline of one table. A learner that fails once is dropped.
+
+    Attributes
+    ----------
+    done : dict
+        Each learner's finished jobs, by fold.
+    dropped : dict
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        n_workers: int = 1,
+        deadline: float | None = None,
+        memory: Any = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.table, self.deadline, self.interrupt = table, deadline, current_interrupt()
+        self.done: dict[str, dict[int, Fitted]] = defaultdict(dict)
+        self.dropped: dict[str, Dropped] = {}
+        self._n_workers, self._progress = n_workers, progress
+        self._cache = Cache.of(memory, table)
+        self._workers: Workers | None = None
+        self._paces: dict[str, list[float]] = defaultdict(list)  # seconds for each unit of size
+        self._sought: set[tuple[str, int]] = set()
+        self._stage, self._announced = "", list[Job]()
+        self._worked, self._created = 0.0, time.monotonic()
+
+    @property
+    def workers(self) -> Workers:
+        if self._workers is None:
+            self._workers = workers_for(self.table, self._n_workers, self.deadline)
+        return self._workers
+
+    def close(self) -> None:
+        workers, self._workers = self._workers, None
+        if workers is not None:
+            workers.close()
+
+    def seconds_left(self) -> float:
+        if self.interrupt():
+            return 0.0
+        return math.inf if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+
+    @property
+    def late(self) -> Dropped:
+        return Dropped(INTERRUPTED if self.interrupt() else OUT_OF_TIME, "time")
+
+    def is_done(self, job: Job) -> bool:
+        """Looks in the cache too, the first time that it is asked."""
+        if self._cache is not None and job.key not in self._sought:
+            self._sought.add(job.key)
+            if (fit := job.recall(self._cache, self.table)) is not None:
+                self._keep(job, fit)
+        return job.fold in self.done[job.learner.name]
+
+    def forget(self, name: str) -> None:
+        self._sought -= {(name, fold) for fold in self.done.pop(name, ())}
+
+    def reconsider(self, job: Job) -> None:
+        """Forget what is known of another job with its key, which may have been a smaller one."""
+        self._sought.discard(job.key)
+        self.done[job.learner.name].pop(job.fold, None)
+
+    def projected(self, job: Job) -> float:
+        """Its seconds, from the learner's finished jobs if there are any."""
+        if self.is_done(job):
+            return 0.0
+        if paces := self._paces[job.learner.name]:
+            # The first may have loaded libraries or compiled kernels.
+            return job.size(self.table) * sum(paces[1:] or paces) / len(paces[1:] or paces)
+        return job.expected_seconds(self.table) or _UNKNOWN_SECONDS
+
+    def span(self, jobs: Iterable[Job]) -> float:
+        """The seconds until the workers would have finished all these."""
+        seconds = [each for each in map(self.projected, jobs) if each]
+        return max(sum(seconds) / self.workers.n_slots, *seconds) if seconds else 0.0
+
+    def cheapest_first(self, jobs: Iterable[Job]) -> list[Job]:
+        def place(job: Job) -> tuple[float, bool]:
+            familiar = isinstance(job.learner, UserLearner) and job.learner.style is not None
+            return self.projected(job), not familiar
+
+        return sorted(jobs, key=place)
+
+    def announce(self, stage: str, jobs: Sequence[Job]) -> None:
+        """What the progress bar counts, and what workers are started for."""
+        self._stage, self._announced = stage, list(jobs)
+        slow = [j for j in self._open(jobs) if is_built_in(j.learner) and not j.frees_the_lock]
+        if slow:
+            seconds = self._worked + sum(map(self.projected, slow))
+            self.workers.expect(seconds, len(slow), self.seconds_left())
+        self.report()
+
+    def report(self, over: bool = False) -> None:
+        if self._progress is not None:
+            total, left = len(self._announced), 0 if over else len(self._open(self._announced))
+            self._progress(self._stage, total - left, total)
+
+    def run(
+        self,
+        jobs: Sequence[Job],
+        until: float = math.inf,
+        *,
+        patience: float = math.inf,
+        need_one: bool = False,
+        grace: float = 0.0,
+    ) -> list[Job]:
+        """Run the jobs in order, and return those for which there was no time.
+
+        One is given up at the `time.monotonic()` `until`, or after `patience` seconds. With
+        `need_one`, neither holds so strictly that no job at all would finish. Ctrl-C ends the
+        run after `grace` seconds.
+        """
+        waiting, running, late = deque(self._open(jobs)), dict[Job, float](), list[Job]()
+        patience = max(patience, _LEAST_PATIENCE)
+        need_one = need_one and not any(map(self.is_done, jobs))
+        # Thread limits and warning filters belong to the process. Set here, they hold even when
+        # jobs on several threads restore them out of turn.
+        with threadpool_limits(1), filters_kept():
+            try:
+                while waiting or running:
+                    now = time.monotonic()
+                    until = min(until, now + grace) if self.interrupt() else until
+                    if now >= until and not need_one:
+                        break
+                    for job, started in list(running.items()):
+                        if now - started > patience and (
+                            not need_one or self._may_give_way(job, waiting, running, late)
+                        ):
+                            self._stop(job, running)
+                            late.append(job)
+                    room = math.inf if need_one else min(until - now, patience)
+                    late += self._start(waiting, running, room)
+                    for job, outcome in self.workers.finished(
+                        _POLL_SECONDS * bool(running or waiting)
+                    ):
+                        if running.pop(job, None) is not None:
+                            self._record(job, outcome, running)
+                            need_one &= isinstance(outcome, Dropped)
+                    if need_one and not (waiting or running):
+                        waiting, late, patience = deque(late), [], 4 * patience
+                return self._open([*late, *running, *waiting])
+            finally:
+                for job in list(running):
+                    self._stop(job, running)
+
+    def run_last(self, jobs: Sequence[Job]) -> list[Job]:
+        """Final fits, for which there are stand-ins. Those that could not end are not begun."""
+        until = math.inf
+        if self.deadline is not None:
+            until = self.deadline + _FINAL_OVERRUN * (self.deadline - self._created)
+            until = max(until, time.monotonic() + _TRIFLE)
+        return self.run(jobs, until, grace=_GRACE_FOR_FINAL_FITS)
+
+    def _may_give_way(
+        self, job: Job, waiting: deque[Job], running: dict[Job, float], late: list[Job]
+    ) -> bool:
+        """While none has finished. The next may be as slow, so this is risked once, and in time."""
+        others = len(running) > 1 or (bool(waiting) and not is_built_in(job.learner))
+        return others and not late and self.seconds_left() > 0
+
+    def _start(self, waiting: deque[Job], running: dict[Job, float], room: float) -> list[Job]:
+        """Fill the free workers, and return the jobs that are too long to try."""
+        hopeless = []
+        while waiting:
+            job, name = waiting[0], waiting[0].learner.name
+            if name in self.dropped:
+                pass
+            elif room < math.inf and self._least_seconds(job) > room:
+                hopeless.append(job)
+            elif self.workers.start(job):
+                running[job] = time.monotonic()
+            else:
+                break
+            waiting.popleft()
+        return hopeless
+
+    def _least_seconds(self, job: Job) -> float:
+        if paces := self._paces[job.learner.name]:
+            return min(paces) * job.size(self.table) * (0.8 if len(paces) > 1 else 0.5)
+        return (job.expected_seconds(self.table) or 0) / _GUESS_ERROR
+
+    def _stop(self, job: Job, running: dict[Job, float]) -> None:
+        del running[job]
+        self.workers.stop(job)
+
+    def _open(self, jobs: Iterable[Job]) -> list[Job]:
+        return [j for j in jobs if j.learner.name not in self.dropped and not self.is_done(j)]
+
+    def _record(self, job: Job, outcome: Outcome, running: dict[Job, float]) -> None:
+        if isinstance(outcome, Dropped):
+            self.dropped.setdefault(job.learner.name, outcome)
+            for other in [each for each in running if each.learner.name == job.learner.name]:
+                self._stop(other, running)
+        else:
+            self._keep(job, outcome)
+            self._worked += 0 if job.frees_the_lock else outcome.fit_seconds
+            if self._cache is not None:
+                job.store(self._cache, self.table, outcome)
+        self.report()
+
+    def _keep(self, job: Job, fit: Fitted) -> None:
+        self.done[job.learner.name][job.fold] = fit
+        if job.fold != ALL_ROWS:
+            pace = (fit.fit_seconds + fit.predict_seconds) / job.size(self.table)
+            self._paces[job.learner.name].append(pace)
+            self.interrupt.can_finish = True

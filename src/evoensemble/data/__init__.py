@@ -1,0 +1,1 @@
+"""Tables, targets, splits and stored scores, checked once and held in memory."""

@@ -1,0 +1,105 @@
+"""Notices about a table whose score would mislead."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from evoensemble._errors import listing, notify
+from evoensemble.data._features import Features
+
+_FEW_ROWS = 5  # a class with fewer cannot reach every one of five folds
+_LEAK_CELLS = 4_000_000
+_LEAK_ROWS = 20_000
+_DUPLICATE_SHARE = 0.1
+
+
+def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: Any = None) -> None:
+    """Notify of tiny classes, columns that give the target away, and duplicate rows."""
+    counts = np.bincount(y_codes, minlength=len(classes))
+    if len(rare := np.flatnonzero(counts < _FEW_ROWS)):
+        notify(
+            f"classes with fewer than {_FEW_ROWS} rows can hardly be learnt or scored: "
+            f"{listing(classes[rare])}"
+        )
+    if leaks := _leaking_columns(features, y_codes, groups):
+        notify(
+            f"the target is given away by {listing(leaks)}, which alone predicts nearly every "
+            "row; drop any such column that will not be known at prediction time (--drop)"
+        )
+    if groups is None and (n_copies := _count_copies(features, y_codes)):
+        notify(
+            f"{n_copies:,} of {len(features):,} rows are exact duplicates of others, so the "
+            "estimate may be optimistic; remove them, or give copies the same value in a group "
+            "column (--group, or groups= in fit)"
+        )
+
+
+def _leaking_columns(features: Features, y_codes: np.ndarray, groups: Any) -> list[str]:
+    width = len(features.names)
+    size = min(_LEAK_ROWS, max(200, _LEAK_CELLS // width))
+    # Shuffled, so that a table sorted by class cannot make tied values look informative.
+    rows = np.random.default_rng(0).permutation(len(y_codes))[:size]
+    if groups is not None and np.shape(groups) == y_codes.shape:  # a row's twin would predict it
+        rows = rows[~pd.Series(np.asarray(groups)[rows]).duplicated().to_numpy()]
+    labels = y_codes[rows]
+    others = len(rows) - np.bincount(labels).max()
+    if others < 10:
+        return []
+    values = features.values[rows]
+    candidates = np.arange(width)
+    if features.is_sparse:
+        values = sparse.csc_matrix(values)
+        candidates = np.flatnonzero(np.diff(values.indptr) >= 0.9 * others)
+    leaks = []
+    for index in candidates:
+        column = values[:, [index]].toarray()[:, 0] if features.is_sparse else values[:, index]
+        if _errors_alone(column, labels, features.n_categories[index] > 0) <= 0.02 * others:
+            leaks.append(features.names[index])
+    return leaks
+
+
+def _errors_alone(column: np.ndarray, labels: np.ndarray, categorical: bool) -> float:
+    """How often a row's label differs from that of its neighbour in this column."""
+    order = np.argsort(column, kind="stable")
+    ordered, sorted_labels = np.nan_to_num(column[order], nan=np.inf), labels[order]
+    changes = sorted_labels[1:] != sorted_labels[:-1]
+    new_value = ordered[1:] != ordered[:-1]
+    if categorical or new_value.sum() * 5 < len(labels):
+        alone = np.r_[True, new_value] & np.r_[new_value, True]
+        return float((changes & ~new_value).sum() / 2 + alone.sum())
+    return float(changes.sum() - (np.count_nonzero(np.bincount(labels)) - 1)) / 2
+
+
+def _count_copies(features: Features, y_codes: np.ndarray) -> int:
+    """Repeated rows, if there are many, and more than a few coarse columns give by chance."""
+    values, n_rows = features.values, len(features)
+    rng = np.random.default_rng(0)
+    if features.is_sparse:
+        hashed = sparse.csr_matrix(values, copy=True)
+        hashed.data = np.nan_to_num(hashed.data, nan=np.pi)
+        keys = pd.util.hash_array(hashed @ rng.random(values.shape[1]))
+    else:
+        keys = _row_keys(values)
+    n_copies = n_rows - len(pd.unique(keys + y_codes.astype(np.uint64)))
+    if n_copies < max(_DUPLICATE_SHARE * n_rows, 5):
+        return 0
+    if not features.is_sparse:
+        by_chance = n_rows - len(pd.unique(_row_keys(values, rng)))
+        if n_copies < 1.5 * by_chance and n_copies - by_chance < _DUPLICATE_SHARE * n_rows:
+            return 0
+    return n_copies
+
+
+def _row_keys(values: np.ndarray, shuffle: np.random.Generator | None = None) -> np.ndarray:
+    """A 64-bit hash of each row, or of the rows that independent columns would give."""
+    odd = np.random.default_rng(1).integers(2**63, size=values.shape[1], dtype=np.uint64) * 2 + 1
+    if shuffle is not None:
+        values = shuffle.permuted(values, axis=0)
+    keys = np.empty(len(values), np.uint64)
+    step = max(1, 2**16 // values.shape[1])
+    for start in range(0, len(values), step):
+        bits = (values[start : start + step] + 0.0).view(np.uint64)  # adding 0 makes -0 into 0
+        keys[start : start + step] = (bits ^ (bits >> np.uint64(32))) @ odd
+    return keys

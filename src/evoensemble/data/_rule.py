@@ -1,0 +1,176 @@
+"""How one column becomes features."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._errors import InputError, notify
+from evoensemble._records import record, require
+from evoensemble.data._dates import ORDERS, PARTS, date_order, date_part, parse_dates, to_utc
+from evoensemble.data._inputs import distinct, is_numeric, spread
+from evoensemble.data._numbers import Numbers, decimal_evidence, parse_numbers
+from evoensemble.data._words import MISSING_NUMBERS, Vocabulary, as_text, quoted
+
+USED = ("number", "category", "date")
+LEFT_OUT = ("dropped", "identifier", "constant", "text")
+
+
+@dataclass
+class Strays:
+    """A count of one column's stray text, over the chunks of a file."""
+
+    first_row: int = 0  # the rows above it have been counted before
+    count: int = 0
+    held: str = ""
+    example: str = ""
+
+    def report(self, name: str, n_rows: int) -> None:
+        if self.count:
+            notify(
+                f"column {name!r} holds {self.held}; other text, such as {self.example}, is taken "
+                f"as missing ({self.count:,} of {n_rows:,} rows)"
+            )
+
+
+@record("column_rule")
+class ColumnRule:
+    """What was decided about a column at fit time.
+
+    Attributes
+    ----------
+    kind : str
+        One of USED, or one of LEFT_OUT. Only "dropped" is the user's own choice.
+    categories : tuple of str
+    parts : tuple of str
+        The features made from a date.
+    order : str
+        Whether dates such as 01/02/2024 have the day or the month first.
+    lenient : bool
+        The column had stray text at fit time, so such text is missing instead of an error.
+    """
+
+    kind: str
+    categories: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    order: str = ""
+    lenient: bool = False
+
+    def check(self) -> None:
+        require(self.kind in USED + LEFT_OUT, "a column has an unknown kind")
+        require(are_distinct_texts(self.categories), "a column's categories are not distinct text")
+        require(bool(self.categories) == (self.kind == "category"), "categories are misplaced")
+        require(are_distinct_texts(self.parts) and set(self.parts) <= set(PARTS), "bad date parts")
+        require(bool(self.parts) == (self.kind == "date"), "date parts are misplaced")
+        require(self.order in ORDERS and isinstance(self.lenient, bool), "a column rule is damaged")
+
+    def feature_names(self, name: str) -> list[str]:
+        if self.kind == "date":
+            return [f"{name} ({part})" for part in self.parts]
+        return [name] if self.kind in USED else []
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.categories)
+
+    def apply(
+        self, column: pd.Series, name: str, decimal: str, tally: Strays | None = None
+    ) -> list[np.ndarray]:
+        """The column's features, as float64. A `tally` takes the place of a notice."""
+        if self.kind == "category":
+            codes, values = distinct(column, name)
+            found = spread([self.vocabulary.find(value) for value in values], codes, -1)
+            return [np.where(found < 0, np.nan, found)]
+        if self.kind == "date":
+            moments = self.moments(column, name, tally)
+            return [date_part(moments, part) for part in self.parts]
+        if is_numeric(column.dtype):
+            return [column.to_numpy(np.float64, na_value=np.nan)]
+        if column.dtype.kind == "m":
+            return [column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)]
+        codes, values = distinct(column, name)
+        numbers = as_numbers(values, decimal)
+        self._meet_strays(name, "numbers", values, numbers.stray, codes, tally)
+        return [spread(numbers.values, codes)]
+
+    def moments(self, column: pd.Series, name: str, tally: Strays | None = None) -> np.ndarray:
+        if is_date(column.dtype):
+            return to_utc(column)
+        codes, values = distinct(column, name)
+        texts = [as_text(value) for value in values]
+        order, sure = (self.order, True) if self.order else date_order(texts)
+        if not sure:
+            raise InputError(
+                f"column {name!r} has dates such as {quoted(texts[0])}, where the day or the month "
+                "may come first; write them as YYYY-MM-DD"
+            )
+        moments = parse_dates(texts, order)
+        stray = np.isnat(moments)
+        stray[stray] = [
+            texts[i].strip().lower() not in MISSING_NUMBERS for i in np.flatnonzero(stray)
+        ]
+        held = {"dmy": "day-first dates", "mdy": "month-first dates"}.get(self.order, "dates")
+        self._meet_strays(name, held, texts, stray, codes, tally)
+        return spread(moments, codes, np.datetime64("NaT", "us"))
+
+    def _meet_strays(
+        self,
+        name: str,
+        held: str,
+        values: list[Any],
+        stray: np.ndarray,
+        codes: np.ndarray,
+        tally: Strays | None,
+    ) -> None:
+        if not stray.any() or not len(rows := np.flatnonzero(spread(stray, codes, False))):
+            return
+        value = quoted(values[codes[rows[0]]])
+        if not self.lenient:
+            raise StrayTextError(f"column {name!r} should hold {held}, but has {value}", rows[0])
+        strays = tally or Strays()
+        strays.count += int((rows >= strays.first_row).sum())
+        strays.held, strays.example = held, strays.example or value
+        if tally is None:
+            strays.report(name, len(codes))
+
+
+class StrayTextError(InputError):
+    """Carries the row, for callers that know its line in a file."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+NUMBER = ColumnRule("number")
+
+
+def are_distinct_texts(items: Any) -> bool:
+    texts = isinstance(items, tuple) and all(isinstance(item, str) for item in items)
+    return texts and len(set(items)) == len(items)
+
+
+def is_date(dtype: Any) -> bool:
+    return dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
+
+
+def as_numbers(values: list[Any], decimal: str) -> Numbers:
+    """Read a mix of numbers and text. `decimal` decides only where the text does not."""
+    typed = np.array([isinstance(value, Real | Decimal | np.bool_) for value in values], bool)
+    texts = [as_text(value) for value, skip in zip(values, typed, strict=True) if not skip]
+    parsed = parse_numbers(texts, decimal_evidence(texts)[0] or decimal)
+    numbers, stray = np.empty(len(values)), np.zeros(len(values), bool)
+    numbers[typed] = [_as_float(values[position]) for position in np.flatnonzero(typed)]
+    numbers[~typed], stray[~typed] = parsed.values, parsed.stray
+    return Numbers(numbers, stray, parsed.unit)
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return np.inf

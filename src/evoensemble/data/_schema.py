@@ -1,0 +1,281 @@
+"""What each column is: decided once at fit time, replayed at prediction time."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from evoensemble._errors import InputError, listing, notify
+from evoensemble._records import record, require
+from evoensemble.data._features import Features
+from evoensemble.data._few_rows import FewRows
+from evoensemble.data._infer import category_rule, infer_rule
+from evoensemble.data._inputs import LARGEST, as_table, column_names, is_numeric, is_sparse_column
+from evoensemble.data._limits import require_memory
+from evoensemble.data._rule import LEFT_OUT, NUMBER, USED, ColumnRule, are_distinct_texts
+from evoensemble.data._words import find_column, match_names
+
+_CELLS_A_BLOCK = 2**19
+_REASONS = {
+    "identifier": "left out as identifiers, since nearly every row has its own value",
+    "constant": "left out, since they never vary",
+    "text": "left out as free text",
+}
+
+
+@record("schema")
+class Schema:
+    """The input columns, and the features made from them.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        Every column given at fit time, used or not. Those of an array are x0, x1...
+    named : bool
+        Whether the names are the user's. If not, columns match by position.
+    rules : dict of str to ColumnRule
+        For the columns that are not plain numbers.
+    decimal : str
+        The decimal mark at fit time, which settles numbers such as 1,234 later.
+    """
+
+    columns: tuple[str, ...]
+    named: bool
+    rules: dict[str, ColumnRule]
+    decimal: str = "."
+
+    @classmethod
+    def infer(
+        cls,
+        X: Any,
+        *,
+        tidy: bool = True,
+        categorical: Iterable[str | int] = (),
+        drop: Iterable[str | int] = (),
+    ) -> "Schema":
+        """Decide what each column is. `categorical` and `drop` take names or positions.
+
+        With `tidy`, text is searched for numbers and dates, and useless columns are left out.
+        """
+        table = as_table(X)
+        names = column_names(table)
+        columns = names or tuple(f"x{position}" for position in range(table.shape[1]))
+        dropped, forced = _chosen(drop, columns), _chosen(categorical, columns)
+        if len(dropped) == len(columns):
+            raise InputError("every column is dropped, so there is nothing to learn from")
+        rules = {name: ColumnRule("dropped") for name in columns if name in dropped}
+        if sparse.issparse(table) and forced:
+            raise InputError("a sparse matrix cannot have categorical columns")
+        is_frame = isinstance(table, pd.DataFrame)
+        if not is_frame and table.dtype.kind in "biuf" and not forced:
+            return cls(columns, False, rules)
+
+        frame = table if is_frame else pd.DataFrame(table).infer_objects()
+        decimal = "," if frame.attrs.get("decimal") == "," else "."
+        cells = dict(zip(columns, _series(frame), strict=True))
+        for name, column in cells.items():
+            if name in dropped:
+                continue
+            if name in forced:
+                rules[name] = category_rule(column, name, tidy=tidy)
+            elif not is_sparse_column(column.dtype) and (names or not is_numeric(column.dtype)):
+                rules[name] = infer_rule(column, name, tidy=tidy, decimal=decimal)
+        if all(rules.get(name, NUMBER).kind in LEFT_OUT for name in columns):
+            for name in rules.keys() - dropped:
+                rules[name] = infer_rule(cells[name], name, tidy=False, decimal=decimal)
+        for kind, reason in _REASONS.items():
+            if left := [name for name, rule in rules.items() if rule.kind == kind]:
+                notify(f"columns {reason}: {listing(left)}")
+        special = {name: rule for name, rule in rules.items() if rule is not NUMBER}
+        return cls(columns, names is not None, special, decimal)
+
+    def check(self) -> None:
+        require(are_distinct_texts(self.columns), "the column names are not distinct text")
+        require(isinstance(self.named, bool) and self.decimal in (".", ","), "a schema is damaged")
+        require(isinstance(self.rules, dict), "the column rules have the wrong type")
+        require(self.rules.keys() <= set(self.columns), "a rule names an unknown column")
+        for rule in self.rules.values():
+            require(isinstance(rule, ColumnRule), "a column rule has the wrong type")
+            rule.check()
+        require(self.feature_names, "the schema has no features")
+
+    def rule(self, name: str) -> ColumnRule:
+        return self.rules.get(name, NUMBER)
+
+    @property
+    def n_features_in(self) -> int:
+        return len(self.columns)
+
+    @property
+    def feature_names_in(self) -> np.ndarray | None:
+        """The value for scikit-learn's `feature_names_in_`; None if it should not be set."""
+        return np.array(self.columns, dtype=object) if self.named else None
+
+    @cached_property
+    def used_columns(self) -> tuple[str, ...]:
+        """The columns that prediction needs."""
+        return tuple(self.columns[position] for position in self._used)
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(made for name in self.columns for made in self.rule(name).feature_names(name))
+
+    @cached_property
+    def feature_columns(self) -> tuple[str, ...]:
+        """For each feature, the column that it is made from."""
+        return tuple(name for name in self.columns for _ in self.rule(name).feature_names(name))
+
+    @cached_property
+    def categories(self) -> tuple[tuple[str, ...] | None, ...]:
+        """For each feature, its categories in the order of their codes; None if it is numeric."""
+        return tuple(self.rule(name).categories or None for name in self.feature_columns)
+
+    def transform(self, X: Any, *, source: bool = True) -> Features:
+        """Frames match by name, in any order; anything else by position.
+
+        Without `source`, the result leaves out the table as it was given.
+        """
+        table, values = None, self._few_rows.values(X) if type(X) is pd.DataFrame else None
+        if values is None or source:
+            table = self._aligned(as_table(X))
+        if values is None:
+            values = self._values(table)
+        given = self._source(table) if source else None
+        return Features(values, self._n_categories, self.feature_names, given)
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        used = {name: self.rule(name) for name in self.used_columns}
+        return FewRows(self.columns, self.named, used)
+
+    def _values(self, table: Any) -> Any:
+        is_frame = isinstance(table, pd.DataFrame)
+        if not is_frame and table.dtype.kind in "biuf" and self._all_numbers:
+            values = table if len(self._used) == len(self.columns) else table[:, self._used]
+            values = values.astype(np.float64)
+            if sparse.issparse(values):
+                values.sum_duplicates()
+        else:
+            if sparse.issparse(table):
+                require_memory(16 * table.shape[0] * table.shape[1])
+                table = table.toarray()
+            values = self._from_frame(table if is_frame else pd.DataFrame(table).infer_objects())
+        self._blank_extremes(values)
+        return values
+
+    @cached_property
+    def _used(self) -> list[int]:
+        return [i for i, name in enumerate(self.columns) if self.rule(name).kind in USED]
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return not any(rule.kind in ("category", "date") for rule in self.rules.values())
+
+    @cached_property
+    def _n_categories(self) -> np.ndarray:
+        return np.array([len(levels or ()) for levels in self.categories], np.int32)
+
+    def _aligned(self, table: Any) -> Any:
+        """The table with the fit-time columns, in their order."""
+        names = column_names(table)
+        if names is None or not (self.named or set(names).issuperset(self.columns)):
+            if table.shape[1] != len(self.columns):
+                raise InputError(
+                    f"X has {table.shape[1]} features, but evoensemble is expecting "
+                    f"{len(self.columns)} features as input"
+                )
+            if self.named and isinstance(table, pd.DataFrame):
+                return table.set_axis(self.columns, axis=1)
+            return table
+        if names == self.columns:
+            return table
+        found = dict(zip(self.columns, match_names(self.columns, names), strict=True))
+        if absent := [name for name in self.used_columns if found[name] is None]:
+            raise InputError(f"columns that the model needs are missing: {listing(absent)}")
+        present = {name: position for name, position in found.items() if position is not None}
+        table = table.iloc[:, list(present.values())].set_axis(list(present), axis=1)
+        return table if len(present) == len(found) else table.reindex(columns=self.columns)
+
+    def _from_frame(self, frame: pd.DataFrame) -> Any:
+        if frame.attrs:  # pandas would copy them, row weights and all, for every part
+            frame = frame.copy(deep=False)
+            frame.attrs = {}
+        if len(self._used) < len(self.columns):
+            frame = frame.iloc[:, self._used]
+        dtypes = frame.dtypes.tolist()
+        if sum(map(is_sparse_column, dtypes)) * 2 > len(dtypes):
+            return self._from_sparse_frame(frame)
+        if self._all_numbers and all(map(is_numeric, dtypes)):
+            if frame.size <= _CELLS_A_BLOCK:
+                return np.array(frame.to_numpy(np.float64, na_value=np.nan), order="C")
+            # In blocks, since pandas' own copy is by columns and would double the memory.
+            values, step = np.empty(frame.shape), max(_CELLS_A_BLOCK // len(dtypes), 1_000)
+            for start in range(0, len(frame), step):
+                block = frame.iloc[start : start + step]
+                values[start : start + step] = block.to_numpy(np.float64, na_value=np.nan)
+            return values
+        features = [
+            feature
+            for name, column in zip(self.used_columns, _series(frame), strict=True)
+            for feature in self.rule(name).apply(column, name, self.decimal)
+        ]
+        return np.stack(features, axis=1)
+
+    def _from_sparse_frame(self, frame: pd.DataFrame) -> Any:
+        rows, values = [], []
+        for name, column in zip(self.used_columns, _series(frame), strict=True):
+            if is_sparse_column(column.dtype) and self.rule(name).kind == "number":
+                rows.append(column.array.sp_index.to_int_index().indices)
+                values.append(column.array.sp_values)
+                continue
+            for feature in self.rule(name).apply(column, name, self.decimal):
+                rows.append(np.flatnonzero(feature))
+                values.append(feature[rows[-1]])
+        starts = np.cumsum([0, *map(len, rows)])
+        entries = (np.concatenate(values, dtype=np.float64), np.concatenate(rows), starts)
+        return sparse.csc_matrix(entries, shape=(len(frame), len(rows))).tocsr()
+
+    def _blank_extremes(self, values: Any) -> None:
+        """Make missing, in place, whatever float32 cannot hold."""
+        cells = values.data if sparse.issparse(values) else values
+        if not cells.size:
+            return
+        if not (np.fmax.reduce(cells, None) > LARGEST or np.fmin.reduce(cells, None) < -LARGEST):
+            return
+        extreme = np.abs(cells) > LARGEST
+        cells[extreme] = np.nan
+        where = values.indices[extreme] if sparse.issparse(values) else extreme.nonzero()[1]
+        names = (self.feature_names[position] for position in np.unique(where))
+        notify(
+            f"values that are infinite or beyond 3.4e38 are taken as missing in {listing(names)}"
+        )
+
+    def _source(self, table: Any) -> Any:
+        if self.named and isinstance(table, np.ndarray):
+            table = pd.DataFrame(table, columns=self.columns).infer_objects()
+        if not any(rule.kind == "dropped" for rule in self.rules.values()):
+            return table
+        kept = [i for i, name in enumerate(self.columns) if self.rule(name).kind != "dropped"]
+        return table.iloc[:, kept] if isinstance(table, pd.DataFrame) else table[:, kept]
+
+
+def _series(frame: pd.DataFrame) -> list[pd.Series]:
+    if frame.attrs:  # pandas would copy them, row weights and all, for every column
+        frame = frame.copy(deep=False)
+        frame.attrs = {}
+    return [column for _, column in frame.items()]
+
+
+def _chosen(wanted: Iterable[str | int], columns: tuple[str, ...]) -> set[str]:
+    chosen = set()
+    for column in [wanted] if isinstance(wanted, str) else wanted:
+        if isinstance(column, str):
+            chosen.add(find_column(column, columns))
+        elif isinstance(column, int | np.integer) and -len(columns) <= column < len(columns):
+            chosen.add(columns[column])
+        else:
+            raise InputError(f"{column!r} is not the name or position of one of X's columns")
+    return chosen

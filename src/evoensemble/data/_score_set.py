@@ -1,0 +1,125 @@
+"""The stored scores that every search works on."""
+
+import math
+import mmap
+import os
+import tempfile
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from evoensemble._records import record, require, require_array
+from evoensemble.data._limits import require_memory
+
+_MAPPED_BYTES = 256_000_000
+
+
+def require_room_for_scores(n_learners: int, n_classes: int, n_rows: int) -> None:
+    """Refuse before any fit. A search holds the float32 scores about three times over."""
+    require_memory(3 * 4 * n_learners * n_classes * n_rows)
+
+
+def zero_scores(*shape: int) -> np.ndarray:
+    """A large array lies in a temporary file, so that the system can page it out."""
+    n_bytes = 4 * math.prod(shape)
+    if n_bytes > _MAPPED_BYTES:
+        try:
+            with tempfile.TemporaryFile() as file:
+                if hasattr(os, "posix_fallocate"):  # a full disk must be an error now, not a crash
+                    os.posix_fallocate(file.fileno(), 0, n_bytes)
+                file.truncate(n_bytes)
+                return np.frombuffer(mmap.mmap(file.fileno(), n_bytes), np.float32).reshape(shape)
+        except OSError:
+            pass
+    return np.zeros(shape, np.float32)
+
+
+@record("score_set")
+class ScoreSet:
+    """Each learner's score for each class and row, from fits that did not see the row.
+
+    Attributes
+    ----------
+    scores : float32 array of shape (learners, classes, rows)
+        Finite. Zero for rows without a score.
+    names, kinds : tuple of str
+        Each learner's name, and "probability" or "margin".
+    classes : tuple
+        The labels, in column order.
+    y : int32 array of shape (rows,)
+        Indices into `classes`.
+    weights : float64 array of shape (rows,), or None
+    folds : int32 array of shape (rows,)
+        The split that first scored the row, or -1 where none did.
+    groups : int32 array of shape (rows,), or None
+    ordered : bool
+        Whether folds follow each other in time, so that later ones must not inform earlier ones.
+    fit_seconds, predict_seconds : float64 arrays of shape (learners,), or None
+    costs : float64 array of shape (learners, 2), or None
+        Each fitted learner's microseconds a row and bytes, from its array sizes; NaN if unknown.
+    chose_pool : bool array of shape (rows,), or None
+        Rows whose scores decided which learners are here. They cannot also estimate quality.
+    """
+
+    scores: np.ndarray
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    classes: tuple[str | int | float | bool, ...]
+    y: np.ndarray
+    weights: np.ndarray | None
+    folds: np.ndarray
+    groups: np.ndarray | None = None
+    ordered: bool = False
+    fit_seconds: np.ndarray | None = None
+    predict_seconds: np.ndarray | None = None
+    costs: np.ndarray | None = None
+    chose_pool: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def scored(self) -> np.ndarray:
+        """Which rows have a score; time-ordered splits leave the earliest without."""
+        return self.folds >= 0
+
+    def take(self, rows: np.ndarray) -> "ScoreSet":
+        return replace(
+            self,
+            scores=self.scores.take(rows, axis=2),
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            folds=self.folds[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            chose_pool=None if self.chose_pool is None else self.chose_pool[rows],
+        )
+
+    def of_learners(self, names: Collection[str]) -> "ScoreSet":
+        kept = [index for index, name in enumerate(self.names) if name in names]
+        return replace(
+            self,
+            scores=self.scores[kept],
+            names=tuple(self.names[index] for index in kept),
+            kinds=tuple(self.kinds[index] for index in kept),
+            fit_seconds=None if self.fit_seconds is None else self.fit_seconds[kept],
+            predict_seconds=None if self.predict_seconds is None else self.predict_seconds[kept],
+            costs=None if self.costs is None else self.costs[kept],
+        )
+
+    def check(self) -> None:
+        require_array(self.y, "y", np.int32, None)
+        rows, classes = len(self), len(self.classes)
+        require_array(self.scores, "scores", np.float32, len(self.names), classes, rows)
+        require_array(self.folds, "folds", np.int32, rows)
+        require(len(self.kinds) == len(set(self.names)) == len(self.names), "bad learner names")
+        require(((self.y >= 0) & (self.y < classes)).all(), "a label is not one of the classes")
+        require(np.isfinite(self.scores).all(), "a score is not finite")
+        if self.weights is not None:
+            require_array(self.weights, "weights", np.float64, rows)
+        if self.groups is not None:
+            require_array(self.groups, "groups", np.int32, rows)
+        if self.costs is not None:
+            require_array(self.costs, "costs", np.float64, len(self.names), 2)
+        if self.chose_pool is not None:
+            require_array(self.chose_pool, "chose_pool", np.bool_, rows)

@@ -1,0 +1,1 @@
+"""A model as ONNX, Python or SQL."""

@@ -1,0 +1,135 @@
+"""A table as the inputs of a graph: what they are, and what to feed them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from evoensemble._printable import printable
+from evoensemble.data._inputs import as_table, distinct
+from evoensemble.data._rule import ColumnRule
+from evoensemble.data._schema import Schema
+from evoensemble.data._words import as_text, unique_names
+from evoensemble.exporters._graph import DOUBLE, STRING, Graph, Tensor
+from evoensemble.exporters._probes import unseen_category
+
+_MATRIX = "X"
+_LARGEST = float(np.finfo(np.float32).max)
+_A_DAY, _AN_HOUR = 86_400e6, 3_600e6  # microseconds
+
+
+def takes_matrix(schema: Schema) -> bool:
+    return not schema.named and all(
+        r.kind not in ("category", "date") for r in schema.rules.values()
+    )
+
+
+def input_names(schema: Schema) -> list[str]:
+    return [_MATRIX] if takes_matrix(schema) else unique_names(map(printable, schema.used_columns))
+
+
+def features(graph: Graph, schema: Schema) -> Tensor:
+    """Declare the inputs, and make from them what `Schema.transform` would."""
+    if takes_matrix(schema):
+        values = graph.input(_MATRIX, DOUBLE, len(schema.columns), doc="NaN if missing")
+        if len(schema.used_columns) < len(schema.columns):
+            values = values.columns(_used_positions(schema))
+    else:
+        parts = []
+        for name, column in zip(input_names(schema), schema.used_columns, strict=True):
+            parts += _column_features(graph, name, schema.rule(column))
+        values = graph.join([part.with_axis(1) for part in parts])
+    return (abs(values) > _LARGEST).choose(np.nan, values)
+
+
+def _used_positions(schema: Schema) -> list[int]:
+    used = set(schema.used_columns)
+    return [position for position, name in enumerate(schema.columns) if name in used]
+
+
+def _column_features(graph: Graph, name: str, rule: ColumnRule) -> list[Tensor]:
+    if rule.kind == "category":
+        text, known = graph.input(name, STRING, doc="a category's name"), spellings(rule)
+        code = text.op(
+            "LabelEncoder",
+            keys_strings=list(known),
+            values_int64s=list(known.values()),
+            default_int64=-1,
+        ).as_number()
+        return [(code < 0).choose(np.nan, code)]
+    if rule.kind == "date":
+        seconds = graph.input(name, DOUBLE, doc="seconds since 1970 in UTC; NaN if missing")
+        return _date_parts((seconds * 1e6).op("Round"), rule.parts)
+    return [graph.input(name, DOUBLE, doc="NaN if missing")]
+
+
+def spellings(rule: ColumnRule) -> dict[str, int]:
+    """ONNX cannot fold text, so the graph lists each category in its usual forms."""
+    forms = (
+        form
+        for word in rule.categories
+        for form in (word, word.lower(), word.upper(), word.title(), word.capitalize(), f"{word}.0")
+    )
+    return {form: code for form in forms if (code := rule.vocabulary.find(form)) >= 0}
+
+
+def _date_parts(microseconds: Tensor, wanted: tuple[str, ...]) -> list[Tensor]:
+    def whole(value: Tensor, unit: float) -> Tensor:
+        return (value / unit).op("Floor")
+
+    days = whole(microseconds, _A_DAY)
+    parts = {
+        "days": microseconds / _A_DAY,
+        "hour": (microseconds - days * _A_DAY) / _AN_HOUR,
+        "weekday": days + 3 - 7 * whole(days + 3, 7),
+    }
+    if {"month", "day"} & set(wanted):
+        # Years that begin in March end with their leap day, so centuries and years divide evenly.
+        quarters = 4 * (days + 719_468) + 3  # quarter days since 1 March of the year 0
+        quarters = 4 * whole(quarters - 146_097 * whole(quarters, 146_097), 4) + 3  # in the century
+        day = whole(quarters - 1461 * whole(quarters, 1461), 4)
+        month = whole(5 * day + 2, 153)
+        parts["day"] = day - whole(153 * month + 2, 5) + 1
+        parts["month"] = (month < 10).choose(month + 3, month - 9)
+    return [parts[part] for part in wanted]
+
+
+class Feeds:
+    """The graph's inputs for rows that `predict` takes, a slice at a time.
+
+    `respelled` has, for each column, a value that the model knows and the graph would not.
+    """
+
+    def __init__(self, schema: Schema, rows: Any) -> None:
+        self._schema, self.respelled = schema, dict[str, str]()
+        if takes_matrix(schema):
+            self._values = schema.transform(rows).values
+            return
+        table = schema._aligned(as_table(rows))
+        frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table).infer_objects()
+        cells = (frame.iloc[:, position] for position in _used_positions(schema))
+        columns = map(self._column, schema.used_columns, cells)
+        self._columns = dict(zip(input_names(schema), columns, strict=True))
+
+    def __call__(self, rows: slice) -> dict[str, np.ndarray]:
+        if not takes_matrix(self._schema):
+            return {name: column[rows] for name, column in self._columns.items()}
+        used = self._values[rows]
+        matrix = np.zeros((used.shape[0], len(self._schema.columns)))
+        matrix[:, _used_positions(self._schema)] = used.toarray() if sparse.issparse(used) else used
+        return {_MATRIX: matrix}
+
+    def _column(self, name: str, cells: pd.Series) -> np.ndarray:
+        rule = self._schema.rule(name)
+        if rule.kind == "date":
+            return (rule.moments(cells, name) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        if rule.kind == "number":
+            return np.array(rule.apply(cells, name, self._schema.decimal)[0])
+        codes, values = distinct(cells, name)
+        known, texts = spellings(rule), [as_text(value) for value in values]
+        for position, value in enumerate(values):
+            if (code := rule.vocabulary.find(value)) != known.get(texts[position], -1):
+                self.respelled.setdefault(name, texts[position])
+                texts[position] = rule.categories[code] if code >= 0 else unseen_category(rule)
+        return np.array([*texts, unseen_category(rule)], object)[codes]

@@ -1,0 +1,129 @@
+"""Writing a model in another language, once it is shown to predict the same there."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from evoensemble._atomic import atomic_write
+from evoensemble._errors import InputError, listing
+from evoensemble._extras import require_extra
+from evoensemble.exporters._check import Mismatch, compare, plain_labels
+from evoensemble.exporters._models import given_scores, learners_of, schema_of, score_names
+from evoensemble.exporters._probes import probe_rows, probe_scores
+from evoensemble.exporters._python import python_module, run_python
+from evoensemble.exporters._sql import run_sql, sql_query
+from evoensemble.storage._own_types import is_own_model
+
+_FORMATS = {".onnx": "onnx", ".py": "python", ".sql": "sql"}
+_PROBES, _GIVEN = "made-up rows", "given rows"
+
+
+class Checked(NamedTuple):
+    content: bytes
+    differences: dict[str, tuple[int, float]]  # for each set of rows: its size, the largest gap
+
+
+def export(
+    model: Any, path: str | os.PathLike[str], *, format: str | None = None, data: Any = None
+) -> None:
+    """Write a fitted model as an ONNX graph, or its formula alone as Python or SQL.
+
+    The result is first run on made-up rows, and on `data`. Unless its probabilities are within
+    0.0001 of the model's and its labels the same, ties apart, nothing is written.
+
+    Parameters
+    ----------
+    model : a fitted evoensemble model
+    path : str or path
+    format : {"onnx", "python", "sql"}, optional
+        By default that of the suffix: .onnx, .py or .sql.
+    data : anything that the model's `predict` takes, optional
+        More rows to compare on.
+
+    Raises
+    ------
+    InputError
+        If a learner cannot convert, or the result disagrees with the model.
+    """
+    write_export(model, path, chosen_format(path, format), data)
+
+
+def chosen_format(path: str | os.PathLike[str], format: str | None) -> str:
+    if format is None:
+        if (suffix := Path(path).suffix.lower()) not in _FORMATS:
+            raise InputError(
+                f"{os.fspath(path)}: end the name in .onnx, .py or .sql, or give the format"
+            )
+        return _FORMATS[suffix]
+    if format not in _FORMATS.values():
+        raise InputError(f"there is no format {format!r}; choose {listing(_FORMATS.values())}")
+    return format
+
+
+def write_export(model: Any, path: str | os.PathLike[str], format: str, data: Any) -> Checked:
+    if not is_own_model(model):
+        raise InputError(f"export takes an evoensemble model, not a {type(model).__name__}")
+    check_is_fitted(model)
+    try:
+        checked = _graph(model, data) if format == "onnx" else _formula(model, format, data)
+    except UnicodeEncodeError as error:
+        letters = error.object[error.start : error.end]
+        raise InputError(f"a name or label holds {letters!a}, which is not valid Unicode") from None
+    with atomic_write(path) as stream:
+        stream.write(checked.content)
+    return checked
+
+
+def _graph(model: Any, data: Any) -> Checked:
+    for module in ("onnx", "onnxruntime"):
+        require_extra(module, "onnx", "ONNX files need")
+    from evoensemble.exporters._onnx import onnx_file, onnx_runner
+
+    content, schema = onnx_file(model), schema_of(model)
+    run = onnx_runner(model, content)
+    probes: Any
+    if schema is None:
+        probes = probe_scores(score_names(model), len(model.classes_))
+    else:
+        probes = probe_rows(schema, (learner for _, learner in learners_of(model)))
+    differences = {}
+    for name, rows in {_PROBES: probes, _GIVEN: data}.items():
+        if rows is not None:
+            ours, chosen = _decide(model, rows)
+            differences[name] = len(ours), compare(model, ours, chosen, run(rows, len(ours)), name)
+    return Checked(content, differences)
+
+
+def _decide(model: Any, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    if hasattr(model, "_decide"):
+        return model._decide(rows)
+    return model.predict_proba(rows), np.searchsorted(model.classes_, model.predict(rows))
+
+
+def _formula(model: Any, format: str, data: Any) -> Checked:
+    if not hasattr(model, "formula_"):
+        raise InputError(f"a {type(model).__name__} has no formula; export it as .onnx")
+    sets = {_PROBES: probe_scores(score_names(model), len(model.classes_))}
+    if data is not None:
+        sets[_GIVEN] = given_scores(model, data)
+    try:
+        return _formula_text(model, format, sets, single=False)
+    except Mismatch:  # this formula feels the rounding of float32, so the text must round too
+        return _formula_text(model, format, sets, single=True)
+
+
+def _formula_text(
+    model: Any, format: str, sets: dict[str, dict[str, np.ndarray]], single: bool
+) -> Checked:
+    classes, differences = plain_labels(model.classes_), {}
+    write = python_module if format == "python" else sql_query
+    text = write(model.formula_._parts, classes, single)
+    content = text.encode()
+    for name, scores in sets.items():
+        theirs = run_python(text, scores) if format == "python" else run_sql(text, scores, classes)
+        ours, chosen = model.formula_._run(scores)
+        differences[name] = len(ours), compare(model, ours, chosen, theirs, name)
+    return Checked(content, differences)

@@ -1,0 +1,119 @@
+"""The converter of every record that turns features into scores."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from evoensemble._errors import InputError
+from evoensemble.data._schema import Schema
+from evoensemble.exporters._classic import CLASSIC
+from evoensemble.exporters._functions import into_classes
+from evoensemble.exporters._graph import Tensor, Unconvertible
+from evoensemble.exporters._stages import STAGES
+from evoensemble.learners._bagged import BaggedPredictor
+from evoensemble.learners._frozen._model import FrozenModel
+from evoensemble.learners._frozen._user import UserPredictor
+from evoensemble.learners._variants import _FARTHEST, View, ViewedPredictor
+from evoensemble.storage._own_types import is_own_model
+
+
+def convert(part: Any, x: Tensor) -> Tensor:
+    if type(part) not in CONVERTERS:
+        raise Unconvertible(f"it holds a {type(part).__name__}")
+    return CONVERTERS[type(part)](part, x)
+
+
+def convert_all(learners: Iterable[tuple[str, Any]], x: Tensor, schema: Schema) -> list[Tensor]:
+    """Each named learner's scores, or one error for all that cannot convert."""
+    scores, refused = [], {}
+    for name, learner in learners:
+        try:
+            listed = isinstance(learner, UserPredictor)
+            scores.append(_listed(learner, x, schema) if listed else convert(learner, x))
+        except Unconvertible as reason:
+            refused[name] = f"{name!r} ({reason})"
+    if refused:
+        raise InputError(f"these learners have no form in ONNX: {', '.join(refused.values())}")
+    return scores
+
+
+def classic_probabilities(classifier: Any, scores: Tensor) -> Tensor:
+    """What a classic classifier's `predict_proba` makes of its record's scores."""
+    scores = scores.columns(classifier.declared_classes_.positions)
+    return (scores.sum(1, keep=True) > 0).choose(scores, 1).shares()
+
+
+def _listed(member: UserPredictor, x: Tensor, schema: Schema) -> Tensor:
+    """Of the estimators that a user lists, only our classic classifiers are plain arrays."""
+    estimator = member.estimator
+    if not (is_own_model(estimator) and hasattr(estimator, "model_")):
+        raise Unconvertible(f"your own {type(estimator).__name__}")
+    if member.encoding is None:
+        x = _reread(x, schema, estimator.schema_)
+    else:
+        x = convert(member.encoding, x)
+    probabilities = classic_probabilities(estimator, convert(estimator.model_, x))
+    return into_classes(probabilities, member.seen, member.n_classes, 0)
+
+
+def _reread(x: Tensor, schema: Schema, own: Schema) -> Tensor:
+    """The features of a member that reads the table for itself, from the ensemble's features."""
+    given = [name for name in schema.columns if schema.rule(name).kind != "dropped"]
+    places, parts = {name: place for place, name in enumerate(schema.feature_names)}, []
+    for name, own_name in zip(given, own.columns, strict=True):
+        rule, wanted = schema.rule(name), own.rule(own_name)
+        names, words = wanted.feature_names(name), wanted.categories
+        alike = rule.kind == wanted.kind and set(words) <= set(rule.categories)
+        if names and not (alike and all(each in places for each in names)):
+            raise Unconvertible(f"it reads column {name!r} in a way of its own")
+        values = x.columns([places[each] for each in names])
+        if words:
+            codes = np.array([*map(wanted.vocabulary.find, rule.categories), -1])
+            values = values.filled(len(codes) - 1).pick_from(np.where(codes < 0, np.nan, codes))
+        parts.append(values)
+    return x.graph.join(parts)
+
+
+def _frozen_model(model: FrozenModel, x: Tensor) -> Tensor:
+    for part in (model.encoding, *model.stages):
+        x = convert(part, x)
+    margins = model.kind == "margin"
+    if model.stages[-1].n_outputs < len(model.seen):
+        x = x.graph.join([-x if margins else x.graph.each_row([0]), x])
+    if not margins:
+        x = x.softmax() if model.link == "softmax" else x.shares()
+    elif model.link == "confidence":
+        x = x.clip(1)
+    return into_classes(x, model.seen, model.n_classes, -1 if margins else 0)
+
+
+def _bagged(bagged: BaggedPredictor, x: Tensor) -> Tensor:
+    return reduce(add, [convert(member, x) for member in bagged.members]) / len(bagged.members)
+
+
+def _view(view: View, x: Tensor) -> Tensor:
+    parts = [x.columns(view.kept)] if len(view.kept) else []
+    if view.groups.size:
+        # Summed in the view's own order: a tree's threshold may be a training row's very value.
+        centred = (x.columns(view.groups) - view.centre).filled(0).transpose(2, 0, 1).with_axis(3)
+        start = x.graph.each_row([0]).with_axis(2) + np.zeros(view.groups.shape)
+        turned = x.graph.add_in_turn(start, Tensor.__mul__, centred, view.axes.transpose(1, 0, 2))
+        parts.append(turned.op("Flatten").clip(_FARTHEST))
+    return x.graph.join(parts)
+
+
+def _viewed(viewed: ViewedPredictor, x: Tensor) -> Tensor:
+    return convert(viewed.member, convert(viewed.view, x))
+
+
+CONVERTERS: dict[type, Callable[[Any, Tensor], Tensor]] = {
+    **STAGES,
+    **CLASSIC,
+    BaggedPredictor: _bagged,
+    FrozenModel: _frozen_model,
+    View: _view,
+    ViewedPredictor: _viewed,
+}

@@ -1,0 +1,187 @@
+"""A whole model as one ONNX graph: columns in, the label and the probabilities out."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from evoensemble._errors import InputError, listing, notify
+from evoensemble._printable import printable
+from evoensemble.data._schema import Schema
+from evoensemble.data._words import quoted, unique_names
+from evoensemble.exporters._check import Answers, plain_labels
+from evoensemble.exporters._columns import Feeds, features, input_names
+from evoensemble.exporters._graph import DOUBLE, Graph, Tensor
+from evoensemble.exporters._learners import classic_probabilities, convert_all
+from evoensemble.exporters._models import given_scores, learners_of, schema_of, score_names
+from evoensemble.exporters._operators import translate
+from evoensemble.formula._parts import Parts
+from evoensemble.formula._tree import BOUND
+from evoensemble.model._committee import TIE, Committee, MajorityVote, SoftVote
+
+_OUTPUTS = ("label", "probabilities")
+_BATCH = 50  # neighbours and kernels hold a number for each pair of a new and a stored row
+
+
+class _Tensors:
+    """The formula's operators over tensors of shape (rows, classes)."""
+
+    def __init__(self, graph: Graph, n_classes: int) -> None:
+        self._zeros = graph.each_row(np.zeros(n_classes))
+        self.number = self.per_class = graph.numbers
+
+    least, greatest = staticmethod(Tensor.at_most), staticmethod(Tensor.at_least)
+    clip, to_single = staticmethod(Tensor.clip), staticmethod(Tensor.rounded_to_single)
+
+    def of_class(self, value: Tensor, position: int) -> Tensor:
+        return value.columns([position])
+
+    def divisor(self, value: Tensor, smallest: float) -> Tensor:
+        return (abs(value) >= smallest).choose(value, 1)
+
+    def function(self, name: str, value: Tensor) -> Tensor:
+        return value.op(name.title())
+
+    def softmax(self, value: Tensor) -> Tensor:
+        return (value + self._zeros).softmax()
+
+    def expected(self, probabilities: Tensor, costs: Sequence[Sequence[float]]) -> Tensor:
+        return probabilities @ costs
+
+    def named(self, value: Tensor, hint: str) -> Tensor:
+        return value + self._zeros  # a part without scores has no rows of its own
+
+
+def _formula(
+    graph: Graph, parts: Parts, scores: dict[str, Tensor], n_classes: int
+) -> tuple[Tensor, Tensor]:
+    language: Any = _Tensors(graph, n_classes)
+    bounded = {name: values.clip(BOUND) for name, values in scores.items()}
+    values, merits = translate(parts, bounded, language, single=True)
+    return values, merits.argmax()
+
+
+def _blend(graph: Graph, model: Any, inputs: list[str]) -> tuple[Tensor, Tensor]:
+    parts, n_classes, scores = model.formula_._parts, len(model.classes_), {}
+    for name, shown in zip(score_names(model), inputs, strict=True):
+        if n_classes != 2:
+            scores[name] = graph.input(shown, DOUBLE, n_classes, doc="a score for each class")
+            continue
+        doc = "a score for each class, or for the second alone"
+        given = graph.input(shown, DOUBLE, f"columns of {shown}", doc=doc).rounded_to_single()
+        scores[name] = graph.join([parts.sums.get(name, 1) - given, given]).columns([-2, -1])
+    values, chosen = _formula(graph, parts, scores, n_classes)
+    # The model refuses such scores. A graph cannot, but it must not make up an answer.
+    unusable = reduce(add, [(each - each).sum(1, keep=True) for each in scores.values()])
+    return values + unusable, chosen
+
+
+def _committee(graph: Graph, committee: Committee, scores: list[Tensor]) -> tuple[Tensor, Tensor]:
+    rule, ballots = committee.rule, dict[str, Tensor]()
+    for name, member, own in zip(committee.variants, committee.members, scores, strict=True):
+        ballot = own.softmax() if member.kind == "margin" else own.at_least(0).at_most(1)
+        if isinstance(rule, MajorityVote):
+            leaders = (ballot >= ballot.largest() - TIE).as_number()
+            ballot = leaders.argmax(True).as_number().equals(np.arange(rule.n_classes)).as_number()
+        ballots[name] = ballots[name] + ballot if name in ballots else ballot
+    total = reduce(add, ballots.values(), graph.each_row(np.zeros(rule.n_classes)))
+    if isinstance(rule, MajorityVote):
+        probabilities = (total + rule.shares).shares()
+        return probabilities, probabilities.argmax()
+    values = rule.sharpness * _logarithms(rule, total) + rule.bias
+    for name, own in ballots.items():
+        if weight := rule.weights.get(name):
+            values += weight * _logarithms(rule, own)
+    probabilities = values.softmax()
+    merits = probabilities if rule.costs is None else probabilities @ -rule.costs
+    return probabilities, merits.argmax()
+
+
+def _logarithms(rule: SoftVote, votes: Tensor) -> Tensor:
+    return (votes / votes.sum(1, keep=True).at_least(1e-30) + rule.floor).op("Log")
+
+
+def _single_learner(model: Any, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """A tie goes to the class that was declared first."""
+    values, order = (
+        classic_probabilities(model, scores),
+        model.declared_classes_.positions.argsort(),
+    )
+    return values, values.columns(order).argmax().pick_from(order).as_index()
+
+
+def _table_model(graph: Graph, model: Any, schema: Schema) -> tuple[Tensor, Tensor]:
+    learners, values = learners_of(model), features(graph, schema)
+    try:
+        scores = convert_all(learners, values, schema)
+    except InputError as error:
+        text = [name for name, rule in schema.rules.items() if rule.kind == "text"]
+        also = f", nor has the free text in {listing(text)}" if text else ""
+        advice = ", or export the formula alone as .py or .sql" * hasattr(model, "formula_")
+        raise InputError(f"{error}{also}; fit with a named pool{advice}") from None
+    if hasattr(model, "formula_"):
+        by_name = {name: each for (name, _), each in zip(learners, scores, strict=True)}
+        return _formula(graph, model.formula_._parts, by_name, len(model.classes_))
+    if hasattr(model, "_committee"):
+        return _committee(graph, model._committee, scores)
+    return _single_learner(model, scores[0])
+
+
+def _inputs(model: Any) -> list[str]:
+    if (schema := schema_of(model)) is not None:
+        return input_names(schema)
+    return unique_names(map(printable, score_names(model)))
+
+
+def onnx_file(model: Any) -> bytes:
+    inputs, schema = _inputs(model), schema_of(model)
+    label, probabilities = unique_names([*inputs, *_OUTPUTS])[-2:]
+    graph, classes = Graph(inputs), plain_labels(model.classes_)
+    if schema is None:
+        values, chosen = _blend(graph, model, inputs)
+    else:
+        values, chosen = _table_model(graph, model, schema)
+    labels = np.array(classes, object if isinstance(classes[0], str) else None)
+    graph.output(label, graph.op("Gather", graph.constant(labels), chosen), labels.dtype)
+    graph.output(probabilities, values, np.float64, len(classes))
+    metadata = {"classes": json.dumps(classes)}
+    if hasattr(model, "formula_"):
+        metadata["formula"] = str(model.formula_)
+    built = graph.finish(type(model).__name__, metadata)
+    if built.ByteSize() > onnx.checker.MAXIMUM_PROTOBUF:
+        raise InputError("the model is larger than the 2 GB that an ONNX file can hold")
+    return bytes(built.SerializeToString())
+
+
+def onnx_runner(model: Any, content: bytes) -> Callable[[Any, int], Answers]:
+    """A function from rows that `predict` takes, and their number, to the graph's answers."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+    def run(rows: Any, n_rows: int) -> Answers:
+        feeds = _feeds(model, rows)
+        starts = range(0, n_rows, _BATCH)
+        batches = [session.run(None, feeds(slice(start, start + _BATCH))) for start in starts]
+        labels, probabilities = map(np.concatenate, zip(*batches, strict=True))
+        return Answers(probabilities, labels.tolist())
+
+    return run
+
+
+def _feeds(model: Any, rows: Any) -> Callable[[slice], dict[str, np.ndarray]]:
+    if (schema := schema_of(model)) is None:
+        scores = dict(zip(_inputs(model), given_scores(model, rows).values(), strict=True))
+        return lambda part: {name: values[part] for name, values in scores.items()}
+    feeds = Feeds(schema, rows)
+    for column, value in feeds.respelled.items():
+        notify(
+            f"column {column!r} has spellings such as {quoted(value)}, which the model matches to a"
+            " category and the graph does not; tidy them before you run the graph"
+        )
+    return feeds

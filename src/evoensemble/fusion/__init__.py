@@ -1,1 +1,0 @@
-"""Searches over formulas, calibration, and the plain fusers used as baselines."""

@@ -1,0 +1,1 @@
+"""Other tools' saved predictions, read and aligned for a blend."""

@@ -1,0 +1,220 @@
+"""Fitting a `FormulaFusion` to files of predictions, and applying it to the test files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._budget import current_interrupt
+from evoensemble._errors import InputError, listing, notify
+from evoensemble.data._forward import forward_splits
+from evoensemble.data._score_kinds import implied_sum, kind_of
+from evoensemble.data._score_set import ScoreSet, zero_scores
+from evoensemble.data._splits import group_ids
+from evoensemble.data._target import match_labels
+from evoensemble.data._words import counted, quoted
+from evoensemble.estimators._applying import prediction_table
+from evoensemble.estimators._formula_fusion import FormulaFusion
+from evoensemble.io._labels import typed_labels
+from evoensemble.io._roles import column_times, column_weights
+from evoensemble.io._training_table import Columns, _feature
+from evoensemble.io.predictions._file_names import check_pairs, model_names
+from evoensemble.io.predictions._files import Reader, Source
+from evoensemble.io.predictions._matching import Order
+from evoensemble.io.predictions._model_columns import ModelColumns
+from evoensemble.io.predictions._sheets import Sheet, read_label_file
+from evoensemble.io.predictions._suspects import warn_of_suspects
+from evoensemble.search.fusion._settings import Progress
+from evoensemble.training._options import (
+    Labels,
+    checked_labels,
+    deadline_after,
+    draw_seed,
+    search_deadline,
+    search_settings,
+)
+
+_TIME_SPLITS = 9
+
+
+@dataclass(frozen=True)
+class Files:
+    labels: str | None
+    oof: Sequence[str]
+    saved: Mapping[str, ScoreSet]  # those of `oof` that `fit` wrote
+    test: Sequence[str] = ()
+    test_ids: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """All that the files hold, checked before any search."""
+
+    labels: Labels
+    scores: ScoreSet
+    test: dict[str, np.ndarray]  # of shape (rows, classes)
+    test_ids: pd.Series | None
+
+    def fit(
+        self, model: FormulaFusion, progress: Progress | None = None, started: float | None = None
+    ) -> None:
+        """A time limit counts from the `time.monotonic()` `started`."""
+        scores, interrupt = self.scores, current_interrupt()
+        deadline = search_deadline(deadline_after(model.time_limit, started), scores)
+        settings = search_settings(model, self.labels, draw_seed(model.random_state))
+        pairs = zip(scores.names, scores.scores, strict=True)
+        sums = {name: implied_sum(values) for name, values in pairs if len(values) == 2}
+        settings = replace(settings, progress=progress, deadline=deadline, interrupted=interrupt)
+        interrupt.can_finish = True
+        model._fit_scores(scores, self.labels.classes, settings, sums)
+
+    def submission(self, model: FormulaFusion) -> pd.DataFrame:
+        probabilities, chosen = model._decide(self.test)
+        return prediction_table(model.classes_, chosen, probabilities, self.test_ids)
+
+
+def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> Blend:
+    if files.test:
+        check_pairs(files.oof, files.test)
+    sheet, rows, design = None, np.arange(0), None
+    if files.labels is not None:
+        groups = [columns.group] if columns.group else []
+        sheet = read_label_file(files.labels, columns.target, columns.id, groups, **read_options)
+        rows, design = _design(sheet, columns)
+    elif len(files.saved) < len(files.oof) or columns.weight or columns.group or columns.time:
+        raise InputError("name the file that holds the true labels with --labels")
+    if files.saved:
+        design = _saved_design(files.saved, design, None if sheet is None else sheet.take(rows))
+    assert design is not None
+    kind = object if isinstance(design.classes[0], str) else None
+    given = np.array(design.classes, kind)[design.y]
+    labels = checked_labels(given, len(design), design.weights, None, None)
+    roles = (columns.id, columns.weight, columns.group, columns.time)
+    reader = Reader(labels.classes, columns.id, tuple(filter(None, roles)), read_options)
+    sources, scored = [], design.scored
+    order = None if sheet is None else Order(sheet)
+    for path in files.oof:
+        if path in files.saved:
+            saved = files.saved[path]
+            models = [ModelColumns(name, ()) for name in saved.names]
+            kept = saved.scores if scored.all() else saved.scores.compress(scored, axis=2)
+            sources.append(Source(path, models, kept, is_saved=True))
+        elif sheet is not None and order is not None:
+            sources.append(reader.out_of_fold(path, sheet, rows[scored], design.y[scored], order))
+    if len(files.oof) > 1 and files.labels in files.oof:
+        notify(f"{files.labels} is among the --oof files, so its numbers are read as scores")
+    names = model_names(sources)
+    tests, ids = reader.tests(files.test, sources, files.test_ids) if files.test else ([], None)
+    scores = _gathered(design.take(np.flatnonzero(scored)), sources, names, files.saved)
+    origins = [source for source in sources for _ in source.models]
+    described = {
+        name: source.path if len(source.models) == 1 else f"{name!r} in {source.path}"
+        for name, source in zip(names, origins, strict=True)
+        if not source.is_saved
+    }
+    warn_of_suspects(scores, described)
+    test = {name: values.T for name, values in zip(names, tests, strict=bool(tests))}
+    return Blend(labels, scores, test, ids)
+
+
+def _gathered(
+    design: ScoreSet, sources: list[Source], names: list[str], saved: Mapping[str, ScoreSet]
+) -> ScoreSet:
+    """Moves the sources' scores into one array, and lets go of each file's in turn."""
+    kinds: list[str] = []
+    for source in sources:
+        kinds += saved[source.path].kinds if source.is_saved else map(kind_of, source.scores)
+    stacked, start = sources[0].scores, 0
+    if len(sources) > 1:
+        stacked = zero_scores(len(names), len(design.classes), len(design))
+        for index, source in enumerate(sources):
+            own = stacked[start : (start := start + len(source.scores))]
+            own[:] = source.scores
+            sources[index] = replace(source, scores=own)
+    return replace(design, scores=stacked, names=tuple(names), kinds=tuple(kinds))
+
+
+def _design(whole: Sheet, columns: Columns) -> tuple[np.ndarray, ScoreSet]:
+    """The labelled rows, in time order if there is one, and all about them but their scores."""
+    assert whole.table.labels is not None
+    known = whole.table.labels.notna().to_numpy()
+    if not known.all():
+        notify(
+            f"{whole.name}: left out {counted(int((~known).sum()), 'row')} with no label, the "
+            f"first on {whole.place(int(known.argmin()))}"
+        )
+    rows = np.flatnonzero(known)
+    folds = np.zeros(len(rows), np.int32)  # a single fold is dealt out later
+    if columns.time:
+        table = whole.take(rows).table
+        times = column_times(table, _feature(table, columns.time, "time"))
+        order = np.argsort(times, kind="stable")
+        rows = rows[order]
+        for fold, (_, test) in enumerate(forward_splits(times[order], _TIME_SPLITS, None), 1):
+            folds[test] = fold
+    table = whole.take(rows).table
+    weights, groups = table.frame.attrs.get("weights"), None
+    if columns.weight:
+        given = column_weights(table, _feature(table, columns.weight, "weight"))
+        weights = given * (1 if weights is None else weights)
+    if columns.group:
+        values = table.frame[_feature(table, columns.group, "group")].to_numpy()
+        groups = group_ids(values, len(rows))
+    try:
+        labels = checked_labels(typed_labels(table.labels), len(rows), weights, None, None)
+    except InputError as error:
+        raise InputError(f"{whole.name}: {error}") from None
+    classes = labels.plain_classes()
+    empty = np.empty((0, len(classes), len(rows)), np.float32)
+    ordered = bool(columns.time)
+    return rows, ScoreSet(empty, (), (), classes, labels.y, labels.weights, folds, groups, ordered)
+
+
+def _saved_design(
+    saved: Mapping[str, ScoreSet], asked: ScoreSet | None, labels: Sheet | None
+) -> ScoreSet:
+    """The folds, groups, weights and order of the fits, which must agree with all else."""
+    first, design = next(iter(saved.items()))
+    folds, reweighted = design.folds, asked is not None and asked.weights is not None
+    for path, other in saved.items():
+        parts = ["classes", "y", "groups", "ordered", *([] if reweighted else ["weights"])]
+        for part in parts:
+            if not np.array_equal(getattr(design, part), getattr(other, part)):
+                what = {"y": "labels", "ordered": "time order"}.get(part, part)
+                raise InputError(f"{first} and {path} come from fits that differ in their {what}")
+        folds = np.where(other.scored, folds, np.int32(-1))
+    if asked is not None and labels is not None:
+        _check_labels(first, design, asked, labels)
+        design = replace(design, weights=asked.weights if reweighted else design.weights)
+    if not (folds >= 0).any():
+        raise InputError(f"no row has a score in all of {listing(saved)}")
+    empty = design.scores[:0]
+    spent = [each.chose_pool for each in saved.values() if each.chose_pool is not None]
+    design = replace(design, fit_seconds=None, predict_seconds=None, costs=None)
+    return replace(
+        design, scores=empty, folds=folds, chose_pool=np.any(spent, 0) if spent else None
+    )
+
+
+def _check_labels(path: str, saved: ScoreSet, asked: ScoreSet, labels: Sheet) -> None:
+    """Saved scores have no ids, so their labels are what shows that the rows are the same."""
+    advice = "give the table that was fitted" + ", and the same --time" * saved.ordered
+    if len(saved) != len(asked):
+        raise InputError(
+            f"{path} has {counted(len(saved), 'row')}, but {labels.name} has {len(asked):,} with a "
+            f"label; {advice}"
+        )
+    if asked.ordered and not saved.ordered:
+        raise InputError(f"{path} comes from a fit without --time, so later rows informed it")
+    if asked.groups is not None and not np.array_equal(asked.groups, saved.groups):  # type: ignore[arg-type]
+        raise InputError(f"{path} comes from a fit without this --group, so it splits the groups")
+    codes = match_labels(list(asked.classes), np.array(saved.classes, object))[asked.y]
+    if (differs := codes != saved.y).any():
+        row = int(differs.argmax())
+        raise labels.fault(
+            row,
+            f"the label is {quoted(asked.classes[asked.y[row]])}, but {path} has "
+            f"{quoted(saved.classes[saved.y[row]])}; {advice}",
+        )

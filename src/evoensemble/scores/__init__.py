@@ -1,1 +1,0 @@
-"""Out-of-fold scores and the jobs that produce them."""

@@ -1,0 +1,1 @@
+"""From stored scores to a combiner, and the estimate of its quality."""

@@ -1,0 +1,116 @@
+"""Splits of stored scores. They move whole folds, so they respect the user's groups and order."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import xlogy
+
+from evoensemble.data._score_set import ScoreSet
+
+Split = tuple[np.ndarray, np.ndarray]
+
+OUTER_FOLDS = 5
+_ASSIGNED_FOLDS = 10
+_VALIDATION_FOLDS = (1, 4, 7)  # of every ten
+_VALIDATION_SHARE = 0.3
+_LEAK_NATS, _LEAK_SHARE = 8.0, 0.02
+_ROWS_KEPT_OF_A_RARE_CLASS = 200
+
+
+def assign_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
+    """Deal rows, or whole groups, into folds like cards: shuffled, then class by class."""
+    if groups is None:
+        labels, units = y, np.arange(len(y))
+    else:
+        _, first_rows, units = np.unique(groups, return_index=True, return_inverse=True)
+        labels = y[first_rows]
+    order = np.random.default_rng(seed).permutation(len(labels))
+    folds = np.empty(len(labels), np.int32)
+    narrow = labels.astype(np.min_scalar_type(labels.max(initial=0)))  # sorted in linear time
+    folds[order[np.argsort(narrow[order], kind="stable")]] = (
+        np.arange(len(labels)) % _ASSIGNED_FOLDS
+    )
+    return folds[units]
+
+
+def usable_rows(scores: ScoreSet, seed: int) -> ScoreSet:
+    """The rows with a score and a weight, in more than one fold where that is possible."""
+    usable = scores.scored if scores.weights is None else scores.scored & (scores.weights > 0)
+    if not usable.all():
+        scores = scores.take(np.flatnonzero(usable))
+    if len(scores) and scores.folds.min() == scores.folds.max():
+        if scores.ordered:
+            folds = (np.arange(len(scores)) * OUTER_FOLDS // len(scores)).astype(np.int32)
+        else:
+            folds = assign_folds(scores.y, scores.groups, seed)
+        scores = replace(scores, folds=folds)
+    return scores
+
+
+def _fold_ranks(scores: ScoreSet) -> np.ndarray:
+    return np.searchsorted(np.unique(scores.folds), scores.folds)
+
+
+def outer_splits(scores: ScoreSet) -> list[Split]:
+    """The (fit, score) rows for the estimate; the latest first if the folds are in time order."""
+    ranks = _fold_ranks(scores)
+    n_folds = int(ranks.max()) + 1
+    if scores.ordered:
+        blocks = ranks * min(n_folds, OUTER_FOLDS + 1) // n_folds
+        masks = [(blocks < block, blocks == block) for block in range(blocks.max(), 0, -1)]
+    else:
+        blocks = ranks % OUTER_FOLDS
+        masks = [(blocks != block, blocks == block) for block in range(blocks.max() + 1)]
+    return [(np.flatnonzero(fit), np.flatnonzero(held)) for fit, held in masks if fit.any()]
+
+
+def validation_split(scores: ScoreSet) -> Split:
+    """The rows that the search may see, and about a third that only the guard sees."""
+    ranks = _fold_ranks(scores)
+    if scores.ordered:
+        guard = ranks >= min(ranks.max(), round((1 - _VALIDATION_SHARE) * (ranks.max() + 1)))
+    else:
+        guard = np.isin(ranks % _ASSIGNED_FOLDS, _VALIDATION_FOLDS)
+    return np.flatnonzero(~guard), np.flatnonzero(guard)
+
+
+def are_lopsided(scores: ScoreSet) -> bool:
+    """Whether a row's fold says much about its class, as when each fold is one group or one row.
+
+    Holding out such a fold tilts the training rows against its class. Its scores then lean the
+    wrong way, and anything that reads them upside down would be reading the label.
+    """
+    if scores.ordered:
+        return False
+    n_classes, ranks = len(scores.classes), _fold_ranks(scores)
+    cells = np.bincount(ranks * n_classes + scores.y)
+    whole = xlogy(len(scores), len(scores))
+    uncertainty = whole - _sum_of_xlogx(np.bincount(scores.y))
+    left = _sum_of_xlogx(np.bincount(ranks)) - _sum_of_xlogx(cells)
+    # Even stratified folds differ in a class with fewer rows than there are folds.
+    unavoidable = n_classes * np.log(min(ranks.max() + 1, _ASSIGNED_FOLDS))
+    return bool(uncertainty - left > max(_LEAK_NATS + unavoidable, _LEAK_SHARE * uncertainty))
+
+
+def _sum_of_xlogx(counts: np.ndarray) -> float:
+    return float(xlogy(counts, counts).sum())
+
+
+def subsample(scores: ScoreSet, most: int, seed: int, rows: np.ndarray | None = None) -> ScoreSet:
+    """About `most` of these rows. Rare classes keep more than their share, at less weight."""
+    count = len(scores) if rows is None else len(rows)
+    if count <= most:
+        return scores if rows is None else scores.take(rows)
+    rows = np.arange(count) if rows is None else rows
+    y = scores.y[rows]
+    floor = min(_ROWS_KEPT_OF_A_RARE_CLASS, most / len(scores.classes))
+    chance = np.clip(floor / np.bincount(y).clip(1), most / count, 1)[y]
+    kept = np.random.default_rng(seed).random(count) < chance
+    sample = scores.take(rows[kept])
+    if chance.min() == chance.max():
+        return sample
+    return replace(sample, weights=row_weights(sample) / chance[kept])
+
+
+def row_weights(scores: ScoreSet) -> np.ndarray:
+    return np.ones(len(scores)) if scores.weights is None else scores.weights

@@ -1,0 +1,1 @@
+"""The searches for the members of a bagged ensemble."""

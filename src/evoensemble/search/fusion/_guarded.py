@@ -1,0 +1,186 @@
+"""The default fusion step: calibrate, seed, search, and keep what wins on rows held back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from evoensemble.data._score_set import ScoreSet
+from evoensemble.formula._parts import Parts
+from evoensemble.formula._tree import Node, apply, scores_in
+from evoensemble.metrics._metric import LOG_LOSS, Metric, Predictions
+from evoensemble.metrics._uncertainty import paired_gain
+from evoensemble.search._holdout import are_lopsided, subsample, validation_split
+from evoensemble.search.fusion._blend import Blend, readable, refit
+from evoensemble.search.fusion._calibration import calibrate
+from evoensemble.search.fusion._cost_limit import CostLimit
+from evoensemble.search.fusion._decisions import bias_shift, decision_offsets
+from evoensemble.search.fusion._evolution import evolve_blends
+from evoensemble.search.fusion._predict import predictions_of
+from evoensemble.search.fusion._search_data import SearchData
+from evoensemble.search.fusion._seeds import Seeder
+from evoensemble.search.fusion._settings import Found, Generation, Outcome, Settings
+
+LEAST_ROWS_TO_SEARCH = 50
+GUARD_ERRORS = 1.5  # paired standard errors by which a challenger must win
+_STEP_METRICS = ("balanced_accuracy", "macro_f1", "mcc")
+
+# A formula has few constants, so more cells (rows x classes) than these add time and little else.
+_CALIBRATION_CELLS = (8_000, 20_000)  # for each learner, by how many share the next figure
+_ALL_CALIBRATION_CELLS = 400_000
+_SEARCH_CELLS = 30_000
+FIT_CELLS = 100_000
+HURRIED_CELLS = 8_000  # once the time is up
+_LEAST_ROWS_A_CLASS = 50
+
+
+class _Searched(NamedTuple):
+    winner: Blend | None  # None if no challenger beat the best seed
+    seeds: list[Blend]
+    seeder: Seeder
+    history: list[Generation]
+
+
+class _Blender:
+    """Makes the menu's blends, and does nothing until it is asked for one."""
+
+    def __init__(self, seeder: Callable[[], Seeder], settings: Settings) -> None:
+        self._seeder, self._settings = cache(seeder), settings
+        self._blends: dict[CostLimit, Blend] = {}
+
+    def _blend(self, budget: CostLimit) -> Blend:
+        if budget not in self._blends:
+            self._blends[budget] = self._seeder().blends(budget)[0]
+        return self._blends[budget]
+
+    def members(self, budget: CostLimit) -> tuple[tuple[str, ...], float]:
+        return self._blend(budget).learners(), self._blend(budget).loss
+
+    def parts(self, budget: CostLimit) -> Parts:
+        return _with_decisions(self._blend(budget), self._seeder().sample, self._settings)
+
+
+def fuse_guarded(scores: ScoreSet, settings: Settings) -> Found:
+    searched, lopsided, hurried = None, are_lopsided(scores), settings.out_of_time()
+    if len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not (lopsided or hurried):
+        searched = _guarded_search(scores, settings)
+    cells = HURRIED_CELLS if hurried else FIT_CELLS
+    rows = subsample(scores, rows_for(cells, scores), settings.seed)
+    # A search with all the rows that a calibration takes could also tell which learners matter.
+    trusted = searched is not None and (
+        len(rows) < len(scores) or len(searched.seeder.sample.scores) >= _calibration_rows(scores)
+    )
+
+    @cache
+    def seeder() -> Seeder:
+        if searched is not None and trusted and searched.seeds[0].terms:
+            return searched.seeder
+        sample = _calibrated(rows, settings)
+        if lopsided:
+            upright = [name for name, each in sample.calibrations.items() if not each.reversed]
+            sample = SearchData(rows.of_learners(upright), sample.calibrations)
+        return Seeder(sample)
+
+    outcome: Outcome = "blend"
+    if searched is not None and searched.winner is not None:
+        # Its inner constants were tuned to these calibrations, so they stay as the guard saw them.
+        calibrations = searched.seeder.sample.calibrations
+        sample = SearchData(rows.of_learners(searched.winner.learners()), calibrations)
+        blend, outcome = refit(searched.winner, sample), "evolved"
+    elif searched is not None and seeder() is searched.seeder:
+        names = [name for seed in searched.seeds[:2] for name in seed.learners()]
+        sample = SearchData(rows.of_learners(names), searched.seeder.sample.calibrations)
+        blend = Seeder(sample).blends(settings.budget)[0]
+    else:
+        sample, blend = seeder().sample, seeder().blends(settings.budget)[0]
+    parts = _with_decisions(blend, sample, settings)
+    history = [] if searched is None else searched.history
+    outcome = outcome if parts.learners() else "class shares"
+    return Found(parts, outcome, history, _Blender(seeder, settings))
+
+
+def rows_for(cells: int, scores: ScoreSet) -> int:
+    n_classes = len(scores.classes)
+    return max(cells // n_classes, _LEAST_ROWS_A_CLASS * n_classes)
+
+
+def _calibration_rows(scores: ScoreSet) -> int:
+    cells = np.clip(_ALL_CALIBRATION_CELLS // max(len(scores.names), 1), *_CALIBRATION_CELLS)
+    return rows_for(int(cells), scores)
+
+
+def _calibrated(scores: ScoreSet, settings: Settings) -> SearchData:
+    rows = subsample(scores, _calibration_rows(scores), settings.seed + 1)
+    return SearchData(scores, calibrate(rows), settings.n_threads)
+
+
+def _guarded_search(scores: ScoreSet, settings: Settings) -> _Searched | None:
+    search_rows, validation_rows = validation_split(scores)
+    if min(len(search_rows), len(validation_rows)) < LEAST_ROWS_TO_SEARCH // 5:
+        return None
+    rows = subsample(scores, rows_for(_SEARCH_CELLS, scores), settings.seed, search_rows)
+    seeder = Seeder(_calibrated(rows, settings))
+    sample, seeds = seeder.sample, seeder.blends(settings.budget)
+    challengers, history = _evolved_within_budget(seeds, sample, settings)
+    if settings.metric is not LOG_LOSS:  # the seeds were ranked by log-loss
+        challengers = seeds[1:4] + challengers
+    if not challengers:
+        return _Searched(None, seeds, seeder, history)
+    guard = subsample(scores, rows_for(FIT_CELLS, scores), settings.seed, validation_rows)
+    entries = [
+        predictions_of(_with_decisions(blend, sample, settings), guard)
+        for blend in (seeds[0], *challengers)
+    ]
+    winner = guard_winner(entries, settings.metric, guard.groups)
+    return _Searched([None, *challengers][winner], seeds, seeder, history)
+
+
+def _evolved_within_budget(
+    seeds: list[Blend], sample: SearchData, settings: Settings
+) -> tuple[list[Blend], list[Generation]]:
+    """The search counts learners but knows no costs, so it is offered those with room to join."""
+    if settings.max_latency is None:
+        return evolve_blends(seeds, sample, settings)
+    scores, allows = sample.scores, CostLimit(latency=settings.max_latency).on(sample.scores)
+    names = {name for seed in seeds[:2] for name in seed.learners()}
+    names |= {name for name in scores.names if allows([*seeds[0].learners(), name])}
+    offered = SearchData(scores.of_learners(names), sample.calibrations, settings.n_threads)
+    blends, history = evolve_blends(seeds[:2], offered, settings)
+    return [blend for blend in blends if allows(blend.learners())], history
+
+
+def guard_winner(entries: Sequence[Predictions], metric: Metric, groups: np.ndarray | None) -> int:
+    """The index of the last entry to beat the one that held the title, starting with the first."""
+    winner = 0
+    for index, entry in enumerate(entries[1:], 1):
+        gain, error = paired_gain(LOG_LOSS, entry, entries[winner], groups)
+        wins = gain > GUARD_ERRORS * error
+        if metric is not LOG_LOSS:
+            gain, error = paired_gain(metric, entry, entries[winner], groups)
+            # A step metric is noisy, so a clear win in log-loss counts unless the metric objects.
+            wins = gain > (GUARD_ERRORS + 0.5) * error or (wins and gain >= 0)
+        if wins:
+            winner = index
+    return winner
+
+
+def _parts(body: Node, sample: SearchData) -> Parts:
+    used = dict.fromkeys(leaf.learner for leaf in scores_in(body) if leaf.calibrated)
+    calibrations = {name: sample.calibrations[name].tree for name in used}
+    return Parts(apply("softmax", body), calibrations, sample.scores.classes)
+
+
+def _with_decisions(blend: Blend, sample: SearchData, settings: Settings) -> Parts:
+    parts, metric = _parts(readable(blend, sample), sample), settings.metric
+    if settings.costs is not None:
+        return replace(parts, costs=tuple(map(tuple, settings.costs.tolist())))
+    if metric.name in _STEP_METRICS:
+        offsets = decision_offsets(metric, predictions_of(parts, sample.scores))
+        return replace(parts, offsets=tuple((offsets + 0.0).tolist())) if offsets.any() else parts
+    if metric.name == "custom":
+        shift = bias_shift(metric, predictions_of(parts, sample.scores), sample.scores.groups)
+        if shift.any():
+            return _parts(readable(blend._replace(bias=blend.bias + shift), sample), sample)
+    return parts

@@ -1,0 +1,166 @@
+"""The fusion method of Acosta-Mendoza et al. (2014), and its variants."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from evoensemble.data._score_set import ScoreSet
+from evoensemble.formula._forest import Forest
+from evoensemble.formula._machine import Machine, softmax
+from evoensemble.formula._parts import Parts
+from evoensemble.formula._simplify import simplify
+from evoensemble.formula._tree import Node, apply, constant, learners_in, scaled, score, total
+from evoensemble.formula._variation import INITIAL_DEPTHS, Breeder
+from evoensemble.metrics._metric import Predictions
+from evoensemble.search._holdout import row_weights, subsample
+from evoensemble.search._newton import Targets
+from evoensemble.search.fusion._calibration import significant
+from evoensemble.search.fusion._settings import Found, Generation, Settings
+
+OPERATORS = ("add", "sub", "mul", "div", "square", "sqrt", "log10")
+CONSTANTS = tuple(constant(tenths / 10) for tenths in range(1, 11))
+CROSSOVER_RATE = 0.9
+DEPTH_CAP = 17
+NODE_CAP = 2000
+_MUTATION_DEPTH = 4
+_ROWS_FOR_TEMPERATURE = 20_000  # plenty for one constant of two digits
+
+
+class Fitness:
+    """The metric of each tree on the stored scores, higher being better. Each is scored once."""
+
+    def __init__(self, scores: ScoreSet, settings: Settings) -> None:
+        slots = [(name, False) for name in scores.names]
+        self.machine = Machine(slots, scores.scores, settings.n_threads)
+        self._y, self._weights, self._metric = scores.y, row_weights(scores), settings.metric
+        self._counts = self._weights.astype(np.float32) if scores.weights is None else self._weights
+        self._known: dict[int, float] = {}
+
+    def __call__(self, trees: Sequence[Node]) -> np.ndarray:
+        return self.of_roots(self.machine.forest.plant(trees))
+
+    def of_roots(self, roots: np.ndarray) -> np.ndarray:
+        """For trees of the machine's forest."""
+        known, metric, numbers = self._known, self._metric, roots.tolist()
+        new = [root for root in dict.fromkeys(numbers) if root not in known]
+        if metric.of_confusions is not None:
+            matrices = self.machine.confusions(np.array(new, np.int64), self._y, self._counts)
+            merits = (metric.sign * metric.of_confusions(matrices)).tolist()
+        else:
+            trees = map(self.machine.forest.tree, new)
+            merits = [metric.merit(self._predictions(tree)) for tree in trees]
+        known.update(zip(new, merits, strict=True))
+        return np.array([known[root] for root in numbers])
+
+    def _predictions(self, tree: Node) -> Predictions:
+        values = self.machine.values(tree).astype(np.float64)
+        probabilities = np.ascontiguousarray(softmax(values).T)
+        return Predictions(self._y, self._weights, probabilities, values.argmax(axis=0))
+
+
+def fuse_as_published(scores: ScoreSet, settings: Settings) -> Found:
+    fitness = Fitness(scores, settings)
+    singles = [score(name) for name in scores.names]
+    ranking = np.argsort(-fitness(singles), kind="stable")
+    history: list[Generation] = []
+    if settings.method == "single":
+        tree = singles[ranking[0]]
+    elif settings.method == "average":
+        members = [singles[i] for i in sorted(ranking[: settings.top][: settings.max_learners])]
+        tree = apply("div", total(members), constant(len(members)))
+    else:
+        tree, history = evolve(
+            [singles[i] for i in sorted(ranking[: settings.top])], fitness, settings
+        )
+    body = simplify(tree)
+    if settings.metric.of_confusions is not None or settings.method in ("single", "average"):
+        body = _with_temperature(body, subsample(scores, _ROWS_FOR_TEMPERATURE, settings.seed))
+    return Found(Parts(apply("softmax", body), classes=scores.classes), "published", history)
+
+
+def evolve(
+    learners: Sequence[Node], fitness: Fitness, settings: Settings
+) -> tuple[Node, list[Generation]]:
+    """Generational GP with roulette selection. Returns the best tree ever; the smaller on a tie."""
+    forest, cap = fitness.machine.forest, settings.max_learners
+
+    def fits(tree: Node) -> bool:
+        small = tree.depth <= DEPTH_CAP and tree.size <= NODE_CAP
+        return small and (cap is None or len(learners_in(tree)) <= cap)
+
+    operators = ("add",) if settings.method == "add" else OPERATORS
+    breeder = Breeder(operators, [*learners, *CONSTANTS], fits, settings.seed)
+    population = forest.plant(
+        breeder.ramped_half_and_half(settings.population_size, INITIAL_DEPTHS)
+    )
+    best, best_rank = population[0], (-np.inf, -np.inf)
+    history = []
+    for generation in range(settings.generations + 1):
+        merits = fitness.of_roots(population)
+        sizes = forest.sizes(population)
+        leader = np.lexsort((sizes, -merits))[0]
+        if (rank := (merits[leader], -sizes[leader])) > best_rank:
+            best, best_rank = population[leader], rank
+        history.append(Generation(float(best_rank[0]), -int(best_rank[1]), float(sizes.mean())))
+        settings.report("Searching", generation, settings.generations)
+        if generation == settings.generations or settings.out_of_time():
+            break
+        parents, children = _offspring(population, merits, breeder, forest)
+        allowed = (forest.depths(children) <= DEPTH_CAP) & (forest.sizes(children) <= NODE_CAP)
+        if cap is not None:
+            allowed &= [len(forest.learners(child)) <= cap for child in children.tolist()]
+        population = np.where(allowed, children, parents)
+    return forest.tree(best), history
+
+
+def roulette_wheel(merits: np.ndarray) -> list[float]:
+    """Cumulative shares in proportion to fitness; to rank if some fitness is negative."""
+    if not (np.isfinite(merits).all() and merits.min() >= 0 and merits.max() > 0):
+        merits = np.searchsorted(np.sort(merits), merits, side="right")
+    edges = np.cumsum(merits)
+    return (edges / edges[-1]).tolist()
+
+
+def _offspring(
+    population: np.ndarray, merits: np.ndarray, breeder: Breeder, forest: Forest
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each child's parent, and the children: `Breeder`'s draws, with the grafts done at once."""
+    wheel, random = roulette_wheel(merits), breeder.random
+    sizes = forest.sizes(population).tolist()
+    plans: list[int] = []  # four numbers a child, with trees as indices into `donors`
+    branches: list[Node] = []
+    while len(plans) < 4 * len(sizes):
+        mother = bisect_right(wheel, random())
+        if random() < CROSSOVER_RATE:
+            father = bisect_right(wheel, random())
+            here, there = int(random() * sizes[mother]), int(random() * sizes[father])
+            plans += (mother, here, father, there, father, there, mother, here)
+        else:
+            plans += (mother, breeder.index(sizes[mother]), len(sizes) + len(branches), 0)
+            branches.append(breeder.branch(_MUTATION_DEPTH))
+    donors = np.concatenate([population, forest.plant(branches)])
+    grafts = np.array(plans, np.int64).reshape(-1, 4)[: len(sizes)]
+    grafts[:, ::2] = donors[grafts[:, ::2]]
+    return grafts[:, 0], forest.graft(grafts)
+
+
+def _with_temperature(body: Node, scores: ScoreSet) -> Node:
+    """The paper stops at confidences. A positive factor makes probabilities, and moves no label."""
+    machine = Machine([(name, False) for name in scores.names], scores.scores)
+    values = machine.values(body).astype(np.float64)
+    targets = Targets(scores.y, row_weights(scores), len(scores.classes))
+    gaps = np.ptp(values, axis=0)
+    if not gaps.any():
+        return body
+    centre = -np.log(np.median(gaps[gaps > 0]))
+
+    def loss(log_factor: float) -> float:
+        probabilities = targets.of_true_class(softmax(np.exp(log_factor) * values))
+        # The floor keeps a few wild values from flattening every other row.
+        return -float(np.log(probabilities + 1e-4) @ targets.weights)
+
+    bounds = (centre - 6, centre + 3)
+    found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.05})
+    return scaled(significant(np.exp(found.x), 2), body)

@@ -1,0 +1,223 @@
+"""The sparse blends that a search starts from and has to beat."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evoensemble.formula._tree import Node, apply, scaled, score, total
+from evoensemble.search._newton import Fit, fit_linear
+from evoensemble.search.fusion._blend import Blend, Term
+from evoensemble.search.fusion._cost_limit import Allows, CostLimit
+from evoensemble.search.fusion._gain import GainMeter
+from evoensemble.search.fusion._mixture import Mixer, member_price
+from evoensemble.search.fusion._search_data import SearchData
+
+_POOL_RIDGE = 20.0
+_BIAS_RIDGE = 100.0  # calibrated scores hold the class prior already
+_TRIED_EACH_STEP = 3
+_SURE_LOSS = 2000.0  # with this much evidence, the foretold gains rank the learners rightly
+# A mean cannot be surer than its surest member, so it is the safer on little evidence.
+_POOL_HANDICAP = 6.0
+
+
+class _Pool(NamedTuple):
+    members: tuple[str, ...]
+    fit: Fit
+
+    def cost(self) -> float:
+        return _cost(len(self.members), self.fit)
+
+    def by_weight(self) -> list[str]:
+        weights = self.fit.parameters[: len(self.members)]
+        return [self.members[index] for index in np.argsort(-weights, kind="stable")]
+
+
+def class_prior(sample: SearchData) -> Blend:
+    counts = sample.targets.one_hot @ sample.targets.weights
+    bias = np.log(np.where(counts > 0, counts, 0.5)).astype(np.float64)
+    blend = Blend((), bias - bias.mean())
+    return blend._replace(loss=sample.loss(blend.body()))
+
+
+def evidence(name: str) -> Node:
+    return apply("log", score(name, calibrated=True))
+
+
+class Seeder:
+    """The seeds within any budget. Budgets share their work, and their order changes nothing."""
+
+    def __init__(self, sample: SearchData) -> None:
+        self.sample = sample
+        self._prior = class_prior(sample)
+        if sample.scores.names:
+            self._pooling, self._mixer = _Pooling(sample), Mixer(sample)
+
+    def blends(self, budget: CostLimit) -> list[Blend]:
+        """Best first. Just the class prior if no learner beats it by more than luck would."""
+        allows = budget.on(self.sample.scores)
+        singles = self._informative(allows)
+        if not singles:
+            return [self._prior]
+        pooling, alone = self._pooling, [self._pooling.blend(each) for each in singles]
+        if budget.learners == 1:
+            return alone
+        mixture, pool = self._unlimited or ({}, singles[0])
+        if not mixture or not allows(mixture):
+            mixture = self._mixer.best_within(allows, self._starts(budget, singles[0], mixture))
+        if self._unlimited is None or not allows(pool.members):
+            rivals = [tuple(mixture), _first_within(allows, pool.by_weight())]
+            pool = pooling.best_within(allows, singles[0], rivals)
+        ranked = [pooling.sharpened(mixture), (pool.cost() + _POOL_HANDICAP, pooling.blend(pool))]
+        return [blend for _, blend in sorted(ranked, key=lambda pair: pair[0])] + alone
+
+    @cached_property
+    def _unlimited(self) -> tuple[dict[str, float], _Pool] | None:
+        singles = self._informative(_anything)
+        if not singles:
+            return None
+        return self._mixer.best(*singles[0].members), self._pooling.grown(singles[0], _anything)
+
+    def _informative(self, allows: Allows) -> list[_Pool]:
+        """The most promising learners alone, best first."""
+        singles = self._pooling.singles(allows) if self.sample.scores.names else []
+        kept = [
+            each
+            for each in singles
+            if self._prior.loss - each.fit.loss > _luck(self.sample, *each.members)
+        ]
+        return sorted(kept, key=lambda each: each.fit.loss)
+
+    def _starts(
+        self, budget: CostLimit, best: _Pool, unlimited: dict[str, float]
+    ) -> list[tuple[str, ...]]:
+        scores = self.sample.scores
+        starts = [_first_within(budget.on(scores), unlimited), best.members]
+        if budget.latency is not None:  # the best learner may leave no room for a second
+            cheap = self._pooling.ranked(CostLimit(latency=budget.latency / 2).on(scores))
+            starts.append(tuple(cheap[:1]))
+        return [start for start in dict.fromkeys(starts) if start]
+
+
+def _first_within(allows: Allows, names: Iterable[str]) -> tuple[str, ...]:
+    kept: tuple[str, ...] = ()
+    for name in names:
+        if allows((*kept, name)):
+            kept += (name,)
+    return kept
+
+
+def _anything(names: object) -> bool:
+    return True
+
+
+def _luck(sample: SearchData, name: str) -> float:
+    """A gain in nats that the best of these learners rarely shows on random labels."""
+    luck = np.log(len(sample.scores.names)) + 3
+    if sample.calibrations[name].reversed:
+        luck *= 2  # out-of-fold scores lean against random labels
+    return luck * sample.targets.repetition(sample.scores.groups)
+
+
+class _Pooling:
+    """Log-linear pools: positive weights on the logs of calibrated scores, pulled to equal."""
+
+    def __init__(self, sample: SearchData) -> None:
+        self._sample = sample
+        self._logs = {name: sample.machine.values(evidence(name)) for name in sample.scores.names}
+        targets = sample.targets
+        self._losses = {
+            name: -float(targets.of_true_class(logs) @ targets.weights)
+            for name, logs in self._logs.items()
+        }
+        # Scores that are all but never wrong may be sharpened freely.
+        self._ridge = float(np.clip(min(self._losses.values()) ** 2, 0.01, _POOL_RIDGE))
+        self._pools: dict[tuple[tuple[str, ...], bytes], _Pool] = {}
+        self._hopefuls: dict[tuple[tuple[str, ...], bytes], list[str]] = {}
+
+    def _fit(self, features: list[np.ndarray], start: np.ndarray | None = None) -> Fit:
+        count, n_classes = len(features), self._sample.n_classes
+        anchor = np.concatenate([np.full(count, 1 / count), np.zeros(n_classes)])
+        ridge = np.concatenate([np.full(count, self._ridge), np.full(n_classes, _BIAS_RIDGE)])
+        start = anchor if start is None else start
+        return fit_linear(np.stack(features), self._sample.targets, start, anchor, ridge)
+
+    def _pool(self, members: tuple[str, ...], start: np.ndarray | None = None) -> _Pool:
+        key = members, b"" if start is None else start.tobytes()
+        if key not in self._pools:
+            self._pools[key] = _Pool(members, self._fit([self._logs[n] for n in members], start))
+        return self._pools[key]
+
+    def blend(self, pool: _Pool) -> Blend:
+        return self._blend([evidence(name) for name in pool.members], pool.fit)
+
+    def _blend(self, trees: list[Node], fit: Fit) -> Blend:
+        pairs = sorted(zip(trees, fit.parameters, strict=False), key=lambda pair: -pair[1])
+        terms = tuple(Term(tree, float(weight), self._ridge) for tree, weight in pairs)
+        return Blend(terms, fit.parameters[len(trees) :], fit.loss)
+
+    def ranked(self, allows: Allows) -> list[str]:
+        return sorted((n for n in self._losses if allows([n])), key=self._losses.__getitem__)
+
+    def singles(self, allows: Allows) -> list[_Pool]:
+        return [self._pool((name,)) for name in self.ranked(allows)[: 2 * _TRIED_EACH_STEP]]
+
+    def grown(self, pool: _Pool, allows: Allows) -> _Pool:
+        """By forward selection."""
+        while (larger := self._larger(pool, allows)) is not None and larger.cost() < pool.cost():
+            pool = self._without_idle(larger)
+        return pool
+
+    def best_within(self, allows: Allows, first: _Pool, rivals: list[tuple[str, ...]]) -> _Pool:
+        """A budget stops forward selection before it can drop its early choices, so try that."""
+        pool = self.grown(first, allows)
+        for other in (self._pool(names) for names in rivals if {*names} - {*pool.members}):
+            if other.cost() < pool.cost() and other.fit.parameters[: len(other.members)].min() > 0:
+                pool = other
+        for name in pool.members[:-1]:
+            trial = self._larger(self._without(pool, pool.members.index(name)), allows)
+            if trial is not None and trial.cost() < pool.cost():
+                pool = trial
+        return pool
+
+    def _larger(self, pool: _Pool, allows: Allows) -> _Pool | None:
+        members, fit = pool
+        key = members, fit.parameters.tobytes()
+        if not any(name not in members and allows((*members, name)) for name in self._logs):
+            return None
+        if key not in self._hopefuls:
+            others = [name for name in self._logs if name not in members]
+            basis = np.stack([self._logs[name] for name in members])
+            meter = GainMeter(self._sample, fit.probabilities, basis)
+            gains, weights = meter.measure([evidence(name) for name in others])
+            order = np.argsort(-gains * np.sign(weights), kind="stable")
+            self._hopefuls[key] = [others[index] for index in order if weights[index] > 0]
+        hopefuls = [name for name in self._hopefuls[key] if allows((*members, name))]
+        tried = hopefuls[: _TRIED_EACH_STEP if fit.loss < _SURE_LOSS else 1]
+        start = np.insert(fit.parameters, len(members), 0)
+        return min((self._pool((*members, n), start) for n in tried), key=_Pool.cost, default=None)
+
+    def _without(self, pool: _Pool, place: int) -> _Pool:
+        fewer = pool.members[:place] + pool.members[place + 1 :]
+        return self._pool(fewer, np.delete(pool.fit.parameters, place) if fewer[1:] else None)
+
+    def _without_idle(self, pool: _Pool) -> _Pool:
+        """Drop the lightest member if a later one has made it not worth its price."""
+        if len(pool.members) < 3:
+            return pool
+        lightest = int(np.argmin(pool.fit.parameters[: len(pool.members) - 1]))
+        return min(pool, self._without(pool, lightest), key=_Pool.cost)
+
+    def sharpened(self, mixture: dict[str, float]) -> tuple[float, Blend]:
+        """The log of a weighted mean of calibrated scores, with a temperature and a bias."""
+        if len(mixture) == 1:
+            alone = self._pool(tuple(mixture))
+            return alone.cost(), self.blend(alone)
+        tree = apply("log", total([scaled(w, score(name, True)) for name, w in mixture.items()]))
+        fit = self._fit([self._sample.machine.values(tree)])
+        return _cost(len(mixture), fit), self._blend([tree], fit)
+
+
+def _cost(n_members: int, fit: Fit) -> float:
+    return fit.loss + fit.penalty + n_members * member_price(fit.loss)

@@ -1,1 +1,0 @@
-"""Fitted models as ONNX graphs, and their formulas as Python and SQL."""

@@ -1,1 +1,0 @@
-"""Users' files to typed frames, and frames to feature matrices."""

@@ -1,0 +1,1 @@
+"""Each method's fit, from a data set to a model."""

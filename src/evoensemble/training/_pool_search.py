@@ -1,0 +1,219 @@
+"""Evolving the pool: variants of its learners compete on what they add to the current formula.
+
+The search reads the scores of about three fifths of the rows. The others are left to guard its
+result and to estimate the model's quality.
+"""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from evoensemble.crossfit._cross_fitter import CrossFitter
+from evoensemble.crossfit._jobs import ALL_ROWS
+from evoensemble.data._score_set import ScoreSet
+from evoensemble.learners._boosting import feature_importance
+from evoensemble.learners._built_in import BuiltIn
+from evoensemble.learners._named import BY_NAME
+from evoensemble.learners._recipes import GENES, Recipe
+from evoensemble.search._holdout import are_lopsided, assign_folds, row_weights
+from evoensemble.search.fusion._blend import Blend
+from evoensemble.search.fusion._newcomers import gains, sample_of
+from evoensemble.search.fusion._search_data import SearchData
+from evoensemble.search.fusion._seeds import Seeder
+from evoensemble.search.fusion._settings import Settings
+
+GENERATIONS, BROOD = 10, 8
+LEAST_ROWS = 200
+_PATIENCE = 3  # generations in which no learner joins
+_SEEN_SHARE = 0.6
+_ROUNDS = 3  # of folds, after each of which the worse half is dropped
+_LEAST_NATS, _LEAST_SHARE = 1.5, 0.002  # that a learner must save to join, and of the loss
+_CROSSOVER, _IMMIGRATION = 0.25, 0.2
+_RUNNERS_UP = 4
+_SAFETY = 1.25
+
+
+def evolve_pool(
+    fitter: CrossFitter, scores: ScoreSet, settings: Settings, until: float = math.inf
+) -> tuple[ScoreSet, dict[str, Recipe]]:
+    """The scores with those of the learners that joined, and their recipes.
+
+    It ends in time for the current formula's learners to be refitted by `until`.
+    """
+    usable = scores.scored & (row_weights(scores) > 0)
+    kinds = [
+        name
+        for name, learner in fitter.learners.items()
+        if isinstance(learner, BuiltIn) and learner is BY_NAME.get(name)
+        if name not in fitter.dropped or fitter.dropped[name].cause == "race"
+    ]
+    if not kinds or usable.sum() < LEAST_ROWS or are_lopsided(scores.take(np.flatnonzero(usable))):
+        return scores, {}
+    seen = usable & (scores.folds < _SEEN_SHARE * scores.folds.max())
+    seen |= False if scores.chose_pool is None else scores.chose_pool & usable
+    if not seen.any() or not (usable & ~seen).any():
+        return scores, {}
+    search = _Search(fitter, scores, seen, kinds, settings, until)
+    with threadpool_limits(1):
+        search.run()
+    if not search.joined:
+        return scores, {}
+    grown = replace(search.scores_of([*scores.names, *search.joined]), chose_pool=seen)
+    recipes = {name: search.recipes[name] for name in search.joined}
+    return _with_two_folds(grown, np.flatnonzero(usable & ~seen), settings.seed), recipes
+
+
+def _with_two_folds(scores: ScoreSet, unseen: np.ndarray, seed: int) -> ScoreSet:
+    """While the estimate holds out some of the unseen rows, the guard needs others."""
+    if np.ptp(scores.folds[unseen]):
+        return scores
+    if scores.ordered:
+        moved = unseen[len(unseen) // 2 :]
+    else:
+        groups = None if scores.groups is None else scores.groups[unseen]
+        moved = unseen[assign_folds(scores.y[unseen], groups, seed) % 2 == 1]
+    folds = scores.folds.copy()
+    folds[moved] = folds.max() + 1
+    return replace(scores, folds=folds)
+
+
+class _Search:
+    def __init__(
+        self,
+        fitter: CrossFitter,
+        scores: ScoreSet,
+        seen: np.ndarray,
+        kinds: list[str],
+        settings: Settings,
+        until: float,
+    ) -> None:
+        self.joined: list[str] = []
+        self.recipes = {name: Recipe(name) for name in kinds}
+        self._fitter, self._founders, self._seen = fitter, scores, seen
+        self._kinds, self._settings, self._until = kinds, settings, until
+        self._rng = np.random.default_rng(settings.seed)
+        self._fitness: dict[str, float] = {}
+        self._folds = [
+            fold for fold in range(len(fitter.splits)) if fitter.finished(scores.names[:1], [fold])
+        ]
+        watched = [fold for fold in self._folds if seen[fitter.splits.pairs[fold][1]].any()]
+        self._rounds = [part.tolist() for part in np.array_split(watched, _ROUNDS) if len(part)]
+
+    def run(self) -> None:
+        fitter, table, rows = self._fitter, self._fitter.table, np.flatnonzero(self._seen)
+        self._formula, idle = self._best_blend(), 0
+        if self._spare_seconds() <= 0:
+            return
+        self._importance = feature_importance(table.features, table.y, rows)
+        for generation in range(GENERATIONS):
+            self._settings.report("Evolving the pool", generation, GENERATIONS)
+            if idle == _PATIENCE or self._spare_seconds() <= 0:
+                break
+            brood = self._brood()
+            idle = 0 if self._admit(self._race(brood)) else idle + 1
+            for name in set(brood) - set(self.joined):
+                fitter.forget([name])
+                del fitter.learners[name]
+        self._settings.report("Evolving the pool", GENERATIONS, GENERATIONS)
+
+    def scores_of(self, names: list[str], folds: list[int] | None = None) -> ScoreSet:
+        scores = self._fitter.score_set(names, folds or self._folds)
+        kept = np.where(scores.scored, self._founders.folds, -1).astype(np.int32)
+        return replace(scores, weights=self._founders.weights, folds=kept)
+
+    def _sample(self, names: list[str], folds: list[int] | None = None) -> SearchData:
+        scores = self.scores_of(names, folds)
+        return sample_of(scores, np.flatnonzero(self._seen & scores.scored))
+
+    def _best_blend(self) -> Blend:
+        sample = self._sample([*self._founders.names, *self.joined])
+        return Seeder(sample).blends(self._settings.budget)[0]
+
+    def _brood(self) -> list[str]:
+        """New recipes, as many as there is time to try."""
+        brood, spare = list[str](), self._spare_seconds()
+        for _ in range(10 * BROOD):
+            recipe = self._child()
+            if len(brood) == BROOD or recipe in self.recipes.values():
+                continue
+            name = self._name(recipe.kind)
+            learner = recipe.learner(name)
+            # The guess from sizes is corrected by the pace of the learner that this one varies.
+            base = self._fitter.learners[recipe.kind]
+            assert isinstance(base, BuiltIn)
+            a_fold = self._fold_seconds(base.name) * learner.effort / base.effort
+            if _SAFETY * a_fold * (len(self._folds) + 2) < spare:
+                spare -= a_fold * len(self._rounds[0])
+                self.recipes[name], self._fitter.learners[name] = recipe, learner
+                brood.append(name)
+        return brood
+
+    def _name(self, kind: str) -> str:
+        taken = {*self.recipes, *self._fitter.learners}
+        names = (f"{kind}_{number}" for number in range(2, len(taken) + 3))
+        return next(name for name in names if name not in taken)
+
+    def _child(self) -> Recipe:
+        rng = self._rng
+        runners_up = sorted(self._fitness, key=self._fitness.__getitem__)[-_RUNNERS_UP:]
+        members = [name for name in self._formula.learners() if name in self.recipes]
+        parents = 2 * members + [name for name in runners_up if self._fitness[name] > 0]
+        if not parents or rng.random() < _IMMIGRATION:
+            parents = [kind for kind in self._kinds if kind in GENES] or self._kinds
+        first, second = (self.recipes[parents[i]] for i in rng.integers(len(parents), size=2))
+        child = first.crossed(second, rng) if rng.random() < _CROSSOVER else first
+        return child.mutated(self._importance, rng) if child in self.recipes.values() else child
+
+    def _race(self, names: list[str]) -> list[str]:
+        """Those that save enough on all the search's rows, best first."""
+        folds: list[int] = []
+        for more in self._rounds:
+            folds += more
+            names = self._scored(names, folds)
+            if not names:
+                return []
+            sample = self._sample([*self._formula.learners(), *names], folds)
+            allows = self._settings.budget.on(sample.scores)
+            found = gains(sample, self._formula, [name for name in names if allows([name])])
+            self._fitness |= {name: gain / len(sample.scores) for name, gain in found.items()}
+            price = max(_LEAST_NATS, _LEAST_SHARE * self._formula.loss)
+            price *= 1 if more is self._rounds[-1] else 0.5 / len(self._rounds)
+            ranked = sorted(found, key=found.__getitem__, reverse=True)
+            names = [name for name in ranked[: -(-len(ranked) // 2)] if found[name] > price]
+            names = self._affordable(names)
+        return names
+
+    def _admit(self, names: list[str]) -> bool:
+        """Score them on the other folds too, unseen. Return whether the formula takes any."""
+        names = self._scored(names, self._folds)
+        self.joined += names
+        self._formula = self._best_blend() if names else self._formula
+        return not set(names).isdisjoint(self._formula.learners())
+
+    def _scored(self, names: list[str], folds: list[int]) -> list[str]:
+        learners = [self._fitter.learners[name] for name in names]
+        until = time.monotonic() + self._spare_seconds()
+        return self._fitter.score(learners, folds, until) if names else []
+
+    def _affordable(self, names: list[str]) -> list[str]:
+        """From the front, as many as could finish all their folds and be refitted."""
+        kept: list[str] = []
+        for name in names:
+            learners = [self._fitter.learners[each] for each in (*kept, name)]
+            seconds = self._fitter.projected(learners, [*self._folds, ALL_ROWS])
+            kept += [name] * (seconds < self._spare_seconds())
+        return kept
+
+    def _fold_seconds(self, name: str) -> float:
+        fit = self._fitter.runner.done[name][0]
+        return (fit.fit_seconds + fit.predict_seconds) / self._fitter.runner.workers.n_slots
+
+    def _spare_seconds(self) -> float:
+        if self._fitter.seconds_left() <= 0:
+            return 0.0
+        learners = [self._fitter.learners[name] for name in self._formula.learners()]
+        refits = _SAFETY * self._fitter.projected(learners, [ALL_ROWS])
+        return self._until - time.monotonic() - refits

@@ -1,0 +1,95 @@
+import datetime
+import sys
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from evoensemble._errors import InputError
+from evoensemble.data import _limits
+from evoensemble.io._read import read_frame, read_labelled, read_table
+
+
+def test_every_reference_file_matches_its_manifest(shared):
+    manifest = pd.read_csv(shared / "data" / "MANIFEST.csv")
+    assert len(manifest) > 70
+    for entry in manifest.itertuples():
+        path = shared / "data" / entry.file
+        table = read_labelled(path, entry.target_column if entry.file.endswith(".csv") else None)
+        X, y = table.frame, table.labels
+        whole = read_frame(path).frame if table.n_unlabelled else X
+        read = (len(X) + table.n_unlabelled, X.shape[1], y.nunique(), y.name)
+        assert read == (entry.rows, entry.features, entry.classes, entry.target_column), entry.file
+        assert whole.isna().to_numpy().sum() == entry.missing_cells, entry.file
+
+
+def test_a_workbook_and_its_csv_agree(shared):
+    text, book = (read_table(shared / f"data/wild/Raisin_Dataset.{end}") for end in ("csv", "xlsx"))
+    pd.testing.assert_frame_equal(text[0], book[0])
+    assert text[1].equals(book[1])
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About this file"])
+    sheet = book.create_sheet("Data")
+    for row in (["Survey"], [], ["n", "day", "y"]):
+        sheet.append(row)
+    for i in range(1500):
+        sheet.append([i + 0.125, datetime.date(2024, 2, 3), "01" if i % 2 else 1])
+    sheet.append(["late text", None, 1])
+    other = book.create_sheet("Other")
+    for row in (["a", "y"], [1, "u"]):
+        other.append(row)
+    book.save(tmp_path / "book.xlsx")
+    return tmp_path / "book.xlsx"
+
+
+def test_a_workbook_is_laid_out_like_text(workbook, notices):
+    table = read_labelled(workbook)
+    assert table.frame.iloc[0].tolist() == ["0.125", "2024-02-03"]
+    assert table.frame["n"].iloc[-1] == "late text"
+    assert table.labels[:2].tolist() == ["1", "01"]
+    assert table.lines[0] == 4
+    assert "read the sheet 'Data'" in notices()
+
+
+def test_sheets_by_name_or_number(workbook):
+    assert [read_table(workbook, sheet=s)[1].tolist() for s in ("other", 3, "3")] == [["u"]] * 3
+    with pytest.raises(InputError, match="the sheets are 'Sheet', 'Data', 'Other'"):
+        read_table(workbook, sheet="nope")
+
+
+def test_workbook_limits_and_damage(workbook, file, monkeypatch):
+    with pytest.raises(InputError, match="damaged"):
+        read_table(file(workbook.read_bytes()[:-100]))
+    monkeypatch.setattr(_limits, "MAX_UNPACKED_WORKBOOK", 10_000)
+    with pytest.raises(InputError, match="unpacks to more"):
+        read_table(workbook)
+
+
+def test_parquet_keeps_types_ids_and_the_last_column_as_target(tmp_path, file):
+    path = tmp_path / "table.parquet"
+    frame = pd.DataFrame(
+        {
+            "key": ["a", "b", "c"],
+            "id": pd.array([2**62 + 1, None, 3], "Int64"),
+            "kind": pd.Categorical(["z", "a", "z"], ["z", "q", "a"]),
+            "y": pd.array([3, 11, None], "Int64"),
+        }
+    )
+    frame.set_index("key").to_parquet(path)
+    table = read_labelled(path, keep_text=["id"])
+    assert list(table.frame) == ["key", "id", "kind"]
+    assert table.frame["id"][0] == str(2**62 + 1)
+    assert table.frame["kind"].cat.categories.tolist() == ["z", "q", "a"]
+    assert table.labels.tolist() == [3, 11]
+    with pytest.raises(InputError, match="damaged"):
+        read_table(file(path.read_bytes()[:-30]))
+
+
+def test_a_missing_extra_names_its_install_command(workbook, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[excel\]"'):
+        read_table(workbook)

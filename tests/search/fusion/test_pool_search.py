@@ -1,0 +1,170 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.naive_bayes import GaussianNB
+
+from evoensemble import GPEnsembleClassifier, InputError, load, save
+from evoensemble.crossfit._run import Runner
+from evoensemble.data._features import Features
+from evoensemble.data._score_set import ScoreSet
+from evoensemble.learners._named import BY_NAME
+from evoensemble.learners._recipes import GENES, Recipe
+from evoensemble.search.fusion._cost_limit import CostLimit
+from evoensemble.search.fusion._newcomers import admitted, gains, sample_of
+from evoensemble.search.fusion._seeds import Seeder
+from evoensemble.search.fusion._settings import Settings
+from evoensemble.search.fusion._shortlist import shortlist
+from evoensemble.training import _pool_search
+
+pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
+ROWS = np.arange(1500)
+SEEN = ROWS % 5 < 3
+
+
+def scores_of(**views):
+    """Each learner's logits, as a function of the two causes of the label and of fresh noise."""
+    rng = np.random.default_rng(0)
+    a, b = 2 * rng.normal(size=(2, len(ROWS)))
+    y = (rng.random(len(ROWS)) < expit(a + b)).astype(np.int32)
+    p = np.array([expit(view(a, b, rng.normal(size=len(y)))) for view in views.values()])
+    scores, kinds = np.stack([1 - p, p], axis=1).astype(np.float32), ("probability",) * len(views)
+    folds = (ROWS % 5).astype(np.int32)
+    return ScoreSet(scores, tuple(views), kinds, (0, 1), y, None, folds, chose_pool=SEEN)
+
+
+def test_fitness_is_what_a_learner_adds_and_not_its_own_merit():
+    scores = scores_of(
+        member=lambda a, b, e: a, twin=lambda a, b, e: a + e / 99, other=lambda a, b, e: b + 2 * e
+    )
+    formula = Seeder(sample_of(scores.of_learners(["member"]), ROWS)).blends(CostLimit())[0]
+    found = gains(sample_of(scores, ROWS), formula, ["twin", "other"])
+    assert 0 <= found["twin"] < 3
+    assert found["other"] > 60
+
+
+@pytest.mark.parametrize(
+    ("view", "joins"),
+    [(lambda a, b, e: b, True), (lambda a, b, e: np.where(SEEN, b, 2 * e), False)],
+    ids=["sound", "lucky on the search's rows"],
+)
+def test_the_guard_judges_newcomers_on_unseen_rows(view, joins):
+    scores = scores_of(founder=lambda a, b, e: a, newcomer=view)
+    assert ("newcomer" in admitted(scores, Settings(newcomers=("newcomer",))).names) == joins
+
+
+def test_the_shortlist_keeps_a_weak_complement_and_the_cheapest():
+    twins = {f"twin{i}": lambda a, b, e: a + e / 3 for i in range(8)}
+    scores = scores_of(**twins, other=lambda a, b, e: b + 2 * e, cheap=lambda a, b, e: e)
+    kept = shortlist(scores, dict.fromkeys(scores.names, 1.0) | {"cheap": 0.01})
+    assert {"other", "cheap"} <= set(kept)
+    assert len(kept) < 8
+
+
+@pytest.mark.parametrize("kind", GENES)
+def test_every_value_of_every_gene_fits(kind, monkeypatch):
+    monkeypatch.setattr("evoensemble.learners._forests.N_TREES", 5)
+    y = np.arange(30) % 2
+    X = np.column_stack([y + np.linspace(0, 0.5, 30), np.arange(30) % 3])
+    features = Features(X, np.array([0, 3], np.int32), ("a", "b"))
+    for turn in range(max(map(len, GENES[kind].values()))):
+        settings = tuple((gene, each[turn % len(each)]) for gene, each in GENES[kind].items())
+        model = Recipe(kind, settings).learner("variant").fit(features, y, None, 2, 0)
+        model.check()
+        assert np.isfinite(model.scores(features)).all()
+
+
+def test_offspring_are_valid_and_favour_important_features():
+    rng, importance = np.random.default_rng(0), np.array([5, 0.01, 5, 0.01, 0.01])
+    recipes = [Recipe(kind) for kind in (*GENES, "knn")]
+    for _ in range(300):
+        first, second = (recipes[index] for index in rng.integers(len(recipes), size=2))
+        recipes.append(first.crossed(second, rng).mutated(importance, rng))
+        assert recipes[-1].learner("child").effort > 0
+    subsets = [recipe.columns for recipe in recipes if recipe.columns]
+    assert len(subsets) > 30
+    assert all({0, 2} <= set(each) or len(each) == 1 for each in subsets)
+
+
+@pytest.mark.parametrize("recipe", [Recipe("oracle"), Recipe("rf", (("tried", 1e9),))])
+def test_an_unknown_recipe_is_refused(recipe):
+    with pytest.raises(InputError, match="cannot fit the learner 'x'"):
+        recipe.learner("x")
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    monkeypatch.setattr(_pool_search, "GENERATIONS", 3)
+    monkeypatch.setattr(_pool_search, "BROOD", 4)
+
+
+def wavy(n_rows, seed):
+    """Too fine a curve for the usual number of knots."""
+    X = np.random.default_rng(seed).uniform(-1, 1, (n_rows, 2))
+    return X, (np.sin(14 * X[:, 0]) > 0).astype(int)
+
+
+def best(**settings):
+    return GPEnsembleClassifier(
+        ["gam", "logit"], preset="best", generations=2, random_state=0, **settings
+    )
+
+
+def test_an_evolved_learner_wins_and_outlives_the_file(quick, tmp_path):
+    (X, y), unseen = wavy(600, 0), wavy(1000, 1)
+    model = best().fit(X, y)
+    plain = best().set_params(preset="default").fit(X, y)
+    assert model.score(*unseen) > plain.score(*unseen) + 0.1
+    assert abs(model.estimate_["accuracy"] - model.score(*unseen)) < 0.05
+    assert model._summary.estimate_rows == 240
+    assert str(best(n_jobs=2).fit(X, y).formula_) == str(model.formula_)
+    save(model, tmp_path / "model.evo")
+    loaded, name = load(tmp_path / "model.evo"), model.formula_.learners[0]
+    assert loaded.evolved_[name]["learner"] == "gam"
+    (learner,) = loaded._learners_named([name])
+    assert learner.method.keywords == {"knots": loaded.evolved_[name]["knots"]}
+
+
+@pytest.mark.parametrize("cv", [2, 3])
+def test_with_few_folds_the_estimate_still_counts_the_evolved_learners(quick, cv):
+    model = best(cv=cv).fit(*wavy(600, 0))
+    assert set(model.formula_.learners) & set(model.evolved_)
+    assert abs(model.estimate_["accuracy"] - model.score(*wavy(1000, 1))) < 0.06
+
+
+def test_built_in_learners_can_be_chosen_though_an_own_estimator_was_not_saved(quick, tmp_path):
+    pool = [("curve", "gam"), "knn", ("mine", GaussianNB())]
+    save(best().set_params(estimators=pool).fit(*wavy(300, 0)), tmp_path / "model.evo")
+    loaded = load(tmp_path / "model.evo")
+    names = ["curve", "knn", *loaded.evolved_]
+    assert [learner.name for learner in loaded._learners_named(names)] == names
+    with pytest.raises(InputError, match=r"not saved.*'mine' must be fitted"):
+        loaded._learners_named(["knn", "mine"])
+
+
+def test_the_search_never_reads_the_guards_scores(quick, monkeypatch):
+    keep = Runner._keep
+
+    def tried(spoiled_folds):
+        fits = set()
+
+        def spy(runner, job, fit):
+            fits.add((job.learner.name, job.fold))
+            spoiled = job.fold in spoiled_folds
+            keep(runner, job, replace(fit, result=fit.result[::-1]) if spoiled else fit)
+
+        monkeypatch.setattr(Runner, "_keep", spy)
+        best().fit(*wavy(400, 0))
+        return {(name, fold) for name, fold in fits if fold >= 0}
+
+    plain = tried(())
+    assert tried((3, 4)) == plain
+    varied = [fold for name, fold in plain if name not in BY_NAME]
+    assert varied.count(0) > varied.count(2) > 0  # poor ones are dropped early
+
+
+def test_random_labels_are_estimated_at_chance(quick):
+    X, y = wavy(500, 0)
+    model = best().fit(X, np.random.default_rng(1).permutation(y))
+    assert model.estimate_["log_loss"] > 0.685
