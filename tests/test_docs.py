@@ -24,7 +24,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning"
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 EXAMPLE = "examples/breast_cancer.csv"
 SHARED_FIT = ["fit", EXAMPLE, "-o", "model.evo"]
 # These need a cluster, the papers' data, the reader's own code, or minutes: syntax checks only.
@@ -54,6 +53,10 @@ def flags_of(command):
 
 def flags_in(text):
     return set(re.findall(r"(?<![\w#-])--?[a-z][a-z-]*", " ".join(re.findall("`(.*?)`", text))))
+
+
+def numbers_in(text):
+    return set(re.findall(r"\d+(?:\.\d+)?", text))
 
 
 def write_arff(table, path):
@@ -136,7 +139,9 @@ def test_the_printed_formula_parses_to_the_same_text():
     assert str(Formula.parse(text)) == text.strip()
 
 
-@EVERY_PAGE
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "examples" / "README.md"], ids=lambda p: p.relative_to(ROOT).as_posix()
+)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -144,6 +149,19 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert anchor in {re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles}
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_a_table_that_cites_stored_results_has_their_figures():
+    text = (DOCS / "measurements.md").read_text("utf-8")
+    cited = re.findall(r"\[results\]\((.*?)\)[^|]*.*\n\|-.*\n((?:\|.*\n)+)", text)
+    assert cited
+    for path, rows in cited:
+        assert numbers_in(rows) <= numbers_in((DOCS / path).read_text("utf-8")), path
 
 
 def test_the_architecture_names_files_that_exist():
