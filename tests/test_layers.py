@@ -1,4 +1,8 @@
+"""The shape of the package, as docs/architecture.md describes it."""
+
 import ast
+from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -6,28 +10,63 @@ import pytest
 import evoensemble
 
 PACKAGE = Path(evoensemble.__file__).parent
-LAYERS = [
-    *("cli", "report", "studies", "storage", "estimators", "fusion", "bagging", "formula"),
-    *("scores", "learners", "tables", "metrics"),
-]
+# A package may import these, and whatever they may import.
+IMPORTS = {
+    "cli": ["studies", "report", "exporters"],
+    "studies": ["estimators", "io"],
+    "report": ["inspection"],
+    "estimators": ["training", "inspection"],
+    "training": ["crossfit", "search"],
+    "crossfit": ["storage"],
+    "search": ["model"],
+    "inspection": ["model"],
+    "exporters": ["model"],
+    "storage": ["model"],
+    "model": ["learners"],
+    "io": ["data"],
+    "learners": ["data"],
+    "data": ["metrics"],
+    "metrics": ["formula"],
+    "formula": [],
+}
 
 
-def imported_modules(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+@cache
+def nodes():
+    paths = sorted(PACKAGE.rglob("*.py"))
+    return [(p, node) for p in paths for node in ast.walk(ast.parse(p.read_text("utf-8")))]
+
+
+def imports():
+    for path, node in nodes():
         if isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from ((path, f"{node.module}.{alias.name}") for alias in node.names)
         elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            yield from ((path, alias.name) for alias in node.names)
+
+
+def below(package):
+    return {package}.union(*map(below, IMPORTS[package]))
 
 
 @pytest.mark.parametrize("folder", sorted(p.parent.name for p in PACKAGE.glob("*/__init__.py")))
 def test_imports_point_down(folder):
-    forbidden = {*LAYERS[: LAYERS.index(folder)], *evoensemble._HOMES}
-    for path in (PACKAGE / folder).rglob("*.py"):
-        for module in imported_modules(path):
-            root, _, rest = module.partition(".")
-            assert root != "evoensemble" or rest.partition(".")[0] not in forbidden, path
+    forbidden = {*IMPORTS.keys() - below(folder), *evoensemble._HOMES}
+    for path, module in imports():
+        root, _, rest = module.partition(".")
+        if root == "evoensemble" and path.is_relative_to(PACKAGE / folder):
+            assert rest.partition(".")[0] not in forbidden, path
+
+
+def test_one_module_reads_the_clock():
+    readers = {path.name for path, module in imports() if module.partition(".")[0] == "time"}
+    assert readers == {"_budget.py"}
+
+
+def test_a_class_name_has_one_meaning():
+    names = Counter(node.name for _, node in nodes() if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_public_name_resolves():

@@ -9,12 +9,12 @@ from evoensemble._version import __version__
 
 if TYPE_CHECKING:
     from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
+    from evoensemble.estimators._files import load, save
     from evoensemble.estimators._formula_fusion import FormulaFusion
     from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
     from evoensemble.exporters._export import export
     from evoensemble.formula._formula import Formula
     from evoensemble.io._read import read_table
-    from evoensemble.storage._model_file import load, save
     from evoensemble.studies._compare import compare
 
 __all__ = [
@@ -40,9 +40,9 @@ _HOMES = {
     "HeterogeneousBaggingClassifier": "estimators._bagging",
     "compare": "studies._compare",
     "export": "exporters._export",
-    "load": "storage._model_file",
+    "load": "estimators._files",
     "read_table": "io._read",
-    "save": "storage._model_file",
+    "save": "estimators._files",
 }
 
 resolve_former_modules()

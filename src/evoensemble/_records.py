@@ -1,11 +1,10 @@
 """Plain-data classes: the only objects of ours that a model file may hold.
 
 A record's fields are None, bool, int, float, str, numeric or boolean arrays, other records, and
-tuples or str-keyed dicts of those. Its tag and field names are part of the file format: never
-rename or remove one, and give any new field a default.
+tuples or str-keyed dicts of those. `storage` lists each record with the fields that files hold.
+Pickles name the class, so it is never renamed, and `_moved` keeps track of it if it moves.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar, dataclass_transform
 
@@ -13,25 +12,17 @@ import numpy as np
 
 T = TypeVar("T")
 
-RECORDS: dict[str, type] = {}
-TAGS: dict[type, str] = {}
-
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-def record(tag: str) -> Callable[[type[T]], type[T]]:
-    """Make a frozen dataclass storable under `tag`.
+def record(cls: type[T]) -> type[T]:
+    """Make a frozen dataclass.
 
     The loader calls the record's `check()` method, if it has one. That must refuse any content
     that would make a compiled loop read out of bounds or never end.
     """
-
-    def register(cls: type[T]) -> type[T]:
-        frozen = dataclass(frozen=True, eq=False)(cls)
-        frozen.__getstate__ = _field_values  # type: ignore[method-assign]
-        RECORDS[tag], TAGS[frozen] = frozen, tag
-        return frozen
-
-    return register
+    frozen = dataclass(frozen=True, eq=False)(cls)
+    frozen.__getstate__ = _field_values  # type: ignore[method-assign]
+    return frozen
 
 
 def _field_values(self: Any) -> dict[str, Any]:

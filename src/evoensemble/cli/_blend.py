@@ -1,7 +1,6 @@
 """`evoensemble blend`: a formula over predictions that were made elsewhere."""
 
 import sys
-import time
 import zipfile
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import click
 
+from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._errors import InputError, notify
 from evoensemble.cli._describe import print_model
 from evoensemble.cli._options import (
@@ -87,7 +87,7 @@ def command(
 
     A file is CSV, Parquet or .npy, and holds one model, named by the file's stem, or several.
     """
-    started = time.monotonic()
+    budget, elapsed = TimeBudget(flags["time_limit"]), stopwatch()
     check_outputs([output, model_file], [labels, *oof, *test, test_ids])
     if not test and (output or test_ids):
         raise InputError("-o and --test-ids need --test files; to keep the formula, use --save")
@@ -97,40 +97,49 @@ def command(
         raise InputError("standard output is taken by the summary; name a file")
     for paths in (oof, test):
         _refuse_repeats(paths)
-    from evoensemble.estimators._formula_fusion import FormulaFusion
-    from evoensemble.io._training_table import Columns
+    from evoensemble.cli._applying import prediction_table
+    from evoensemble.estimators._files import save_stored
+    from evoensemble.io._training_table import ColumnRoles
     from evoensemble.io._write import check_output, write_table
     from evoensemble.io.predictions._read import Files, read_blend
-    from evoensemble.storage._model_file import save
     from evoensemble.storage._score_file import load_scores
+    from evoensemble.storage._stored import StoredEstimator
+    from evoensemble.training._fusion import fit_blend
+    from evoensemble.training._options import BlendOptions
 
     check_output(output or "-")
-    columns = Columns(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
+    columns = ColumnRoles(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
     saved = {path: load_scores(path) for path in oof if _is_ours(path)}
     blend = read_blend(Files(labels, oof, saved, test, test_ids), columns, read_options)
-    model = FormulaFusion(**flags, n_jobs=jobs, random_state=seed)
-    with finishing_on_ctrl_c(), progress_bars() as progress:
-        blend.fit(model, progress, started)
+    options = BlendOptions(**flags, n_jobs=jobs, random_state=seed)
+    with finishing_on_ctrl_c(budget), progress_bars() as progress:
+        model = fit_blend(blend.given, options, budget, progress)
+    stored = StoredEstimator.of(model, vars(options))
+
+    def submission() -> Any:
+        probabilities, chosen = model.predict(blend.test)
+        return prediction_table(model.target.classes, chosen, probabilities, blend.test_ids)
+
     if model_file is not None:
-        save(model, model_file)
+        save_stored(stored, model_file)
     piped = bool(test) and output in (None, "-") and not as_json
     if test and not piped:
         if output is None:
             notify("the test predictions were not written; pass -o FILE to keep them")
         else:
-            write_table(blend.submission(model), output)
+            write_table(submission(), output)
     with redirect_stdout(sys.stderr if piped else sys.stdout):
         print_model(
-            model,
+            stored,
             as_json,
-            models=blend.scores.names,
-            rows=len(blend.scores),
-            seconds=round(time.monotonic() - started, 2),
+            models=blend.given.scores.names,
+            rows=len(blend.given.scores),
+            seconds=round(elapsed(), 2),
             output=output,
             model=model_file,
         )
     if piped:
-        write_table(blend.submission(model))
+        write_table(submission())
 
 
 def _refuse_repeats(paths: tuple[str, ...]) -> None:

@@ -1,7 +1,7 @@
 """`evoensemble choose`: another point of a model's menu, with no new search."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,9 @@ from evoensemble.cli._describe import print_model
 from evoensemble.cli._options import check_outputs, jobs_option, json_option, trust_option
 from evoensemble.cli._progress import progress_bars
 from evoensemble.cli._table_options import table_options
+
+if TYPE_CHECKING:
+    from evoensemble.model._model import Model
 
 
 @click.command("choose")
@@ -40,53 +43,36 @@ def command(
     if output == "-":
         raise InputError("a model cannot go to standard output; name a file")
     check_outputs([output], [model, data])
-    from evoensemble.inspection._menu import at_point
-    from evoensemble.storage._model_file import load, save
+    from evoensemble.estimators._files import load_stored, save_stored
+    from evoensemble.training._choosing import choose
+    from evoensemble.training._options import FusionOptions
 
-    loaded = load(model, trust)
-    if not hasattr(loaded, "choose"):
+    stored = load_stored(model, trust)
+    if (loaded := stored.model).formula is None:
         raise InputError(f"{model} has no menu: only fusion models do")
-    at_point(loaded, point)  # a wrong point is refused before a large table is read
-    if data is None:
-        loaded.choose(point)
-    elif loaded._method == "blend":
-        raise InputError(f"{model} fuses saved scores and fits no learner, so it takes no DATA")
-    else:
+    loaded.point(point)  # a wrong point is refused before a large table is read
+    rows: tuple[Any, Any, Any] = None, None, None
+    if data is not None:
+        if loaded.method == "blend":
+            raise InputError(f"{model} fuses saved scores and fits no learner, so it takes no DATA")
         rows = _training_rows(loaded, data, target, read_options)
-        with progress_bars() as progress:
-            loaded.set_params(n_jobs=jobs)._choose(point, *rows, progress)
-    save(loaded, output)
-    print_model(loaded, as_json, model=output)
+        stored = replace(stored, settings=stored.settings | {"n_jobs": jobs})
+    with progress_bars() as progress:
+        chosen = choose(loaded, point, FusionOptions.among(stored.settings), *rows, progress)
+    save_stored(stored := stored.holding(chosen), output)
+    print_model(stored, as_json, model=output)
 
 
 def _training_rows(
-    model: Any, source: str, target: str | None, options: dict[str, Any]
+    model: "Model", source: str, target: str | None, options: dict[str, Any]
 ) -> tuple[Any, Any, Any]:
     """The features, labels and weights, in the order in which `fit` took them."""
-    import numpy as np
+    from evoensemble.cli._applying import input_of, read_for_model
+    from evoensemble.io._training_table import training_rows
 
-    from evoensemble.estimators._applying import read_for_model
-    from evoensemble.io._roles import column_times, column_weights
-
-    table = read_for_model(model, source, target, None, options, labelled=True)[0]
-    assert table.labels is not None
-    rows = np.flatnonzero(table.labels.notna())
-    if not len(rows):
-        raise InputError(f"{table.name}: no row has a label in {table.target!r}")
-    weights = table.frame.attrs.get("weights")
-    weights = None if weights is None else np.asarray(weights)[rows]
-    table = replace(
-        table, frame=table.frame.iloc[rows], lines=table.lines[rows], labels=table.labels.iloc[rows]
-    )
-    roles = {role: model._roles[role] for role in ("weight", "time") if role in model._roles}
-    for role, name in roles.items():
-        if name not in table.frame:
+    table = read_for_model(model, source, options, target=target, labelled=True)
+    for role in ("weight", "time"):
+        if (name := model.roles.get(role)) is not None and name not in table.frame:
             raise InputError(f"{table.name} has no column {name!r}, which was the fit's --{role}")
-    if "weight" in roles:
-        weights = column_weights(table, roles["weight"]) * (1 if weights is None else weights)
-    order = np.arange(len(rows))
-    if "time" in roles:
-        order = np.argsort(column_times(table, roles["time"]), kind="stable")
-    X = table.frame if model._schema.named else table.frame[list(model._schema.columns)]
-    assert table.labels is not None
-    return X.iloc[order], table.labels.iloc[order], None if weights is None else weights[order]
+    rows = training_rows(table, model.roles)
+    return input_of(model, rows.X), rows.y, rows.weights

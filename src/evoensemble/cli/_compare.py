@@ -63,13 +63,15 @@ def command(
 ) -> None:
     """Compare methods on repeated splits of each table DATA, and test the differences."""
     from evoensemble.crossfit._cluster import on_scheduler
-    from evoensemble.io._training_table import Columns
+    from evoensemble.io._training_table import ColumnRoles
     from evoensemble.studies._compare import run_comparison
-    from evoensemble.studies._dataset import Dataset
     from evoensemble.studies._runner import Workplace
+    from evoensemble.studies._table import StudyTable
 
     roles = {name: flags.pop(name) for name in ("target", "group", "drop", "categorical")}
-    datasets = [Dataset.read(Path(each), None, Columns(**roles), read_options) for each in data]
+    datasets = [
+        StudyTable.read(Path(each), None, ColumnRoles(**roles), read_options) for each in data
+    ]
     names = None if methods is None else [name.strip() for name in methods.split(",")]
     with on_scheduler(scheduler), progress_bars() as progress:
         place = Workplace(output, output and output.absolute() / "scores", jobs, progress)

@@ -1,69 +1,75 @@
 """A fitted model as text or as JSON."""
 
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from evoensemble._errors import InputError
 from evoensemble._printable import printable
 from evoensemble.cli._text import aligned, figure, print_json
+
+if TYPE_CHECKING:
+    from evoensemble.model._model import Model
+    from evoensemble.storage._stored import StoredEstimator
 
 _LEARNERS_SHOWN = 15
 _COLUMNS_NAMED = 6
 
 
-def description(model: Any) -> dict[str, Any]:
-    summary = model._summary
-    content: dict[str, Any] = {"method": model._method, "preset": model.preset}
-    if hasattr(model, "formula_"):
-        from evoensemble.inspection._menu import menu_rows
+def print_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> None:
+    """`extra` goes into the JSON only."""
+    if stored.model.method == "classic":
+        _print_single_learner(stored, as_json)
+    elif as_json:
+        print_json(_description(stored) | extra)
+    else:
+        click.echo("\n\n".join(_sections(_description(stored), _menu_sections(stored.model))))
 
-        formula = model.formula_
+
+def _description(stored: "StoredEstimator") -> dict[str, Any]:
+    import pandas as pd
+
+    from evoensemble.inspection._facts import composition, evolved_learners, front
+    from evoensemble.inspection._menu import menu_rows
+
+    model, summary, preset = stored.model, stored.model.summary, stored.settings.get("preset")
+    content: dict[str, Any] = {"method": model.method, "preset": preset}
+    if (formula := model.formula) is not None:
         content |= {
             "formula": str(formula),
             "expression": formula.expression,
             "learners": formula.learners,
             "menu": menu_rows(model),
-            "evolved": getattr(model, "evolved_", {}),
+            "evolved": evolved_learners(model),
         }
-    if hasattr(model, "members_"):
+    else:
         content |= {
-            "members": model.members_,
-            "composition": model.composition_.to_dict("records"),
-            "diversity": model.diversity_,
-            "front": model.front_.to_dict("records"),
+            "members": [member.family for member in model.members],
+            "composition": composition(model).to_dict("records"),
+            "diversity": model.diversity,
+            "front": front(model).to_dict("records"),
         }
     return content | {
-        "classes": model.classes_.tolist(),
-        "columns": list(getattr(model, "feature_names_in_", ())) or None,
+        "classes": model.target.classes.tolist(),
+        "columns": list(model.schema.columns) if model.schema.named else None,
         "metric": summary.metric,
         "outcome": summary.outcome,
         "note": summary.note,
         "estimate": summary.estimate,
         "estimate_se": summary.standard_errors,
         "estimate_rows": summary.estimate_rows,
-        "leaderboard": model.leaderboard_.to_dict("records"),
-        "skipped": getattr(model, "skipped_", {}),
+        "leaderboard": pd.DataFrame(summary.leaderboard).to_dict("records"),
+        "skipped": model.skipped,
     }
 
 
-def print_model(model: Any, as_json: bool, /, **extra: Any) -> None:
-    """`extra` goes into the JSON only."""
-    if not hasattr(model, "estimate_"):
-        _print_single_learner(model, as_json)
-    elif as_json:
-        print_json(description(model) | extra)
-    else:
-        click.echo("\n\n".join(_sections(description(model), _menu_sections(model))))
+def _print_single_learner(stored: "StoredEstimator", as_json: bool) -> None:
+    from evoensemble.estimators._files import as_estimator
 
-
-def _print_single_learner(model: Any, as_json: bool) -> None:
-    text = model.to_text() if hasattr(model, "to_text") else repr(model)
+    text = str(as_estimator(stored))
     if as_json:
-        print_json(
-            {"method": type(model).__name__, "classes": model.classes_.tolist(), "text": text}
-        )
+        classes = stored.model.target.classes.tolist()
+        print_json({"method": stored.name, "classes": classes, "text": text})
     else:
         click.echo("\n".join(map(printable, text.split("\n"))))
 
@@ -106,14 +112,14 @@ def _by_reason(skipped: dict[str, str]) -> list[tuple[str, str]]:
     ]
 
 
-def _menu_sections(model: Any) -> list[str]:
+def _menu_sections(model: "Model") -> list[str]:
     from evoensemble.inspection._menu import menu_cells
 
-    headings, points = menu_cells(model) if hasattr(model, "formula_") else ([], [])
+    headings, points = menu_cells(model)
     if not points:
         return []
     table = aligned([headings, *(cells for _, cells in points)], n_text=2)
-    command = f"evoensemble choose MODEL POINT{' DATA' * (model._method != 'blend')} -o NEW"
+    command = f"evoensemble choose MODEL POINT{' DATA' * (model.method != 'blend')} -o NEW"
     return [f"Menu, on held-out rows\n{table}\n  * is this model. For another: {command}"]
 
 
@@ -145,16 +151,3 @@ def _leaderboard(entries: list[dict[str, Any]]) -> str:
 def score_table(values: dict[str, float], errors: dict[str, float]) -> str:
     rows = [[name, figure(value), figure(errors[name])] for name, value in values.items()]
     return aligned([["metric", "value", "std. error"], *rows])
-
-
-def table_model(path: str, trusted: tuple[str, ...]) -> Any:
-    """Load a model that predicts from a table."""
-    from evoensemble.storage._model_file import load
-
-    model = load(path, trusted)
-    if getattr(model, "_method", None) == "blend":
-        raise InputError(
-            f"{path} fuses saved scores, not a table; pass the test predictions to blend --test, "
-            "or apply it in Python with load()"
-        )
-    return model

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from evoensemble.cli._describe import score_table, table_model
+from evoensemble._errors import InputError, notify
+from evoensemble.cli._describe import score_table
 from evoensemble.cli._options import json_option, trust_option
 from evoensemble.cli._table_options import table_options
 from evoensemble.cli._text import print_json
@@ -26,11 +27,33 @@ def command(
     read_options: dict[str, Any],
 ) -> None:
     """Score MODEL on DATA, which should be rows that it was not fitted on."""
-    from evoensemble.estimators._applying import evaluate, read_for_model
+    import numpy as np
 
-    loaded = table_model(model, trust)
-    table, _ = read_for_model(loaded, data, target, None, read_options, labelled=True)
-    n_rows, values, errors = evaluate(loaded, table)
+    from evoensemble.cli._applying import input_of, load_table_model, read_for_model
+    from evoensemble.data._weights import checked_costs
+    from evoensemble.data._words import counted
+    from evoensemble.inspection._evaluate import evaluate
+    from evoensemble.io._roles import row_weights
+
+    stored = load_table_model(model, trust)
+    loaded, matrix = stored.model, stored.settings.get("cost_matrix")
+    table = read_for_model(loaded, data, read_options, target=target, labelled=True)
+    assert table.labels is not None
+    n_rows = int(table.labels.count())
+    if n_left_out := len(table.frame) - n_rows:
+        notify(f"{table.name}: left out {counted(n_left_out, 'row')} with no label")
+    # A published method keeps no costs of its own, since its decisions do not follow them.
+    if (costs := loaded.costs) is None and isinstance(matrix, list | tuple | np.ndarray):
+        costs = checked_costs(matrix, loaded.target.classes)
+    column = loaded.roles.get("weight")
+    if (weights := row_weights(table, column if column in table.frame else None)) is None:
+        weights = np.ones(len(table.frame))
+    elif not weights.any():
+        raise InputError(f"{table.name}: every row's weight is zero")
+    else:
+        notify(f"{table.name}: the scores use the file's row weights")
+    X = input_of(loaded, table.frame)
+    values, errors = evaluate(loaded, X, table.labels, weights, costs, table.name)
     if as_json:
         print_json({"rows": n_rows, **values, "standard_errors": errors})
     else:

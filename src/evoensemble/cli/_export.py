@@ -42,12 +42,12 @@ def command(
     if read_options and data is None:
         raise InputError(f"--{next(iter(read_options))} needs a --data file to read")
     check_outputs([output], [model, data])
-    from evoensemble.exporters._data import read_rows
+    from evoensemble.cli._export_rows import read_rows
+    from evoensemble.estimators._files import load_stored
     from evoensemble.exporters._export import chosen_format, write_export
-    from evoensemble.storage._model_file import load
 
     language = chosen_format(output, language)
-    loaded = load(model, trust)
+    loaded = load_stored(model, trust).model
     rows = None if data is None else read_rows(loaded, data, read_options)
     checked = write_export(loaded, output, language, rows)
     for name, (count, gap) in checked.differences.items():

@@ -1,10 +1,11 @@
 """`evoensemble fit`: evolve a model for a file."""
 
-import time
+from dataclasses import replace
 from typing import Any
 
 import click
 
+from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._errors import InputError, notify
 from evoensemble.cli._describe import print_model
 from evoensemble.cli._options import (
@@ -22,6 +23,7 @@ from evoensemble.cli._progress import finishing_on_ctrl_c, progress_bars
 from evoensemble.cli._table_options import table_options
 
 _COLUMN_FLAGS = ("target", "id", "weight", "group", "time", "drop", "categorical")
+_TIME_SPLITS = 5
 _FLAGS_OF_ONE_METHOD = {
     "metric": ("--metric", "fusion"),
     "max_learners": ("--max-learners", "fusion"),
@@ -88,28 +90,43 @@ def command(
     **flags: Any,
 ) -> None:
     """Evolve an ensemble for the table DATA ("-" for standard input)."""
-    started = time.monotonic()
+    budget, elapsed = TimeBudget(flags["time_limit"]), stopwatch()
     _refuse_foreign_flags(method, {**flags, "save_scores": save_scores})
     if "-" in (output, save_scores):
         raise InputError("a model or score file cannot go to standard output; name a file")
     check_outputs([output, save_scores], [data, costs])
     from evoensemble.crossfit._cluster import on_scheduler
-    from evoensemble.io._training_table import Columns, fit_file
-    from evoensemble.storage._model_file import save
+    from evoensemble.data._forward import forward_splits
+    from evoensemble.estimators._files import save_stored
+    from evoensemble.io._training_table import ColumnRoles, read_dataset
     from evoensemble.storage._score_file import save_scores as write_scores
+    from evoensemble.storage._stored import StoredEstimator
+    from evoensemble.training._options import BaggingOptions, FusionOptions
 
-    columns = Columns(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
-    settings = {name: value for name, value in flags.items() if value is not None}
-    model = _estimator(method, {**settings, "n_jobs": jobs, "random_state": seed})
-    with on_scheduler(scheduler), finishing_on_ctrl_c():
+    columns = ColumnRoles(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
+    kind = BaggingOptions if method == "bagging" else FusionOptions
+    options = kind.among({**flags, "n_jobs": jobs, "random_state": seed})
+    with on_scheduler(scheduler), finishing_on_ctrl_c(budget):
+        dataset, times = read_dataset(data, columns, read_options, options.class_weight, costs)
+        options = replace(options, cost_matrix=dataset.costs)
+        if times is not None:
+            splits = forward_splits(times, options.cv or _TIME_SPLITS, dataset.groups)
+            options = replace(options, cv=splits)
         with progress_bars() as progress:
-            n_rows = fit_file(model, data, columns, read_options, costs, progress, started)
+            if isinstance(options, BaggingOptions):
+                from evoensemble.training._bagging import fit_bagging
+
+                model, scores = fit_bagging(dataset, options, budget, progress), None
+            else:
+                from evoensemble.training._fusion import fit_fusion
+
+                model, scores = fit_fusion(dataset, options, budget, progress)
+        stored = StoredEstimator.of(model, vars(options))
         if output is not None:
-            save(model, output)
-        if save_scores is not None:
-            write_scores(model._scores, save_scores)
-    seconds = round(time.monotonic() - started, 2)
-    print_model(model, as_json, rows=n_rows, seconds=seconds, model=output)
+            save_stored(stored, output)
+        if save_scores is not None and scores is not None:
+            write_scores(scores, save_scores)
+    print_model(stored, as_json, rows=len(dataset), seconds=round(elapsed(), 2), model=output)
     if output is None and not as_json:
         notify("the model was not saved; pass -o MODEL to keep it")
 
@@ -118,13 +135,3 @@ def _refuse_foreign_flags(method: str, flags: dict[str, Any]) -> None:
     for name, (flag, owner) in _FLAGS_OF_ONE_METHOD.items():
         if flags[name] is not None and owner != method:
             raise InputError(f"{flag} applies only to --method {owner}")
-
-
-def _estimator(method: str, settings: dict[str, Any]) -> Any:
-    if method == "bagging":
-        from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
-
-        return HeterogeneousBaggingClassifier(**settings)
-    from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
-
-    return GPEnsembleClassifier(**settings)

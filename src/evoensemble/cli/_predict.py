@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from evoensemble.cli._describe import table_model
 from evoensemble.cli._options import check_outputs, trust_option
 from evoensemble.cli._table_options import table_options
 
@@ -33,10 +32,9 @@ def command(
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with MODEL."""
     check_outputs([output], [model, data])
-    from evoensemble.estimators._applying import predict_file
+    from evoensemble.cli._applying import load_table_model, predict_file
     from evoensemble.io._write import check_output, write_chunks
-    from evoensemble.storage._model_file import load_bare_fusion
 
     check_output(output or "-")
-    loaded = load_bare_fusion(model, trust) or table_model(model, trust)
+    loaded = load_table_model(model, trust).model
     write_chunks(predict_file(loaded, data, id_column, read_options, proba=proba), output)

@@ -2,18 +2,19 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from evoensemble._budget import current_interrupt, finishing_early
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import notify
+from evoensemble._progress import Progress, silent
 
 
 @contextmanager
-def finishing_on_ctrl_c() -> Iterator[None]:
-    with finishing_early(_acknowledge, then_raise=False):
+def finishing_on_ctrl_c(budget: TimeBudget) -> Iterator[None]:
+    with budget.finishing_early(_acknowledge, then_raise=False):
         yield
-        if current_interrupt().requested:
+        if budget.interrupted:
             notify("the fit was interrupted; this model is made of what had finished")
 
 
@@ -24,17 +25,17 @@ def _acknowledge() -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None] | None]:
-    """Yield a callable of (stage, done, total), or None if nobody is watching."""
+def progress_bars() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield None
+        yield silent
         return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TimeElapsedColumn
+    from rich.progress import Progress as Bars
 
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     tasks: dict[str, TaskID] = {}
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+    with Bars(*columns, console=Console(stderr=True), transient=True) as bars:
 
         def update(stage: str, done: int, total: int) -> None:
             if stage not in tasks:

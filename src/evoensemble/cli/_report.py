@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +11,9 @@ from evoensemble._errors import InputError
 from evoensemble.cli._options import check_outputs, trust_option
 from evoensemble.cli._table_options import table_options
 from evoensemble.cli._text import printable
+
+if TYPE_CHECKING:
+    from evoensemble.model._model import Model
 
 
 @click.command("report")
@@ -43,13 +46,13 @@ def command(
     if data is None and (row is not None or read_options):
         raise InputError(f"--{next(iter(read_options), 'row')} needs --data")
     check_outputs([output], [model, data])
-    from evoensemble.inspection._facts import summary_of
+    from evoensemble.estimators._files import load
+    from evoensemble.inspection._facts import evolved_model
     from evoensemble.report._page import render
-    from evoensemble.storage._model_file import load
 
     loaded = load(model, trust)
-    summary_of(loaded)
-    view = None if data is None else _row_of_file(loaded, data, row or 1, read_options)
+    fitted = evolved_model(loaded)
+    view = None if data is None else _row_of_file(fitted, data, row or 1, read_options)
     page = render(loaded, view, Path(model).name)
     if output == "-":
         sys.stdout.buffer.write(page)
@@ -59,16 +62,16 @@ def command(
     click.echo(f"Wrote {printable(output)}")
 
 
-def _row_of_file(model: Any, source: str, row: int, options: dict[str, Any]) -> dict[str, Any]:
+def _row_of_file(model: "Model", source: str, row: int, options: dict[str, Any]) -> dict[str, Any]:
+    from evoensemble.cli._applying import input_of, read_for_model
     from evoensemble.data._words import counted
-    from evoensemble.estimators._applying import read_for_model
     from evoensemble.io._read import read_frame
     from evoensemble.report._row_view import row_view
 
-    if model._method != "blend":
-        table, _ = read_for_model(model, source, None, None, options)
-        frame = table.frame if model._schema.named else table.frame[list(model._schema.columns)]
-    elif len(model.classes_) == 2:
+    if model.method != "blend":
+        table = read_for_model(model, source, options)
+        frame = input_of(model, table.frame)
+    elif model.target.n_outputs == 2:
         table = read_frame(source, **options)
         frame = table.frame
     else:

@@ -19,16 +19,15 @@ from evoensemble.cli._options import json_option, trust_option
 @trust_option
 def command(model: str, notation: str | None, as_json: bool, trust: tuple[str, ...]) -> None:
     """Print MODEL's formula or members, leaderboard, menu and estimate."""
-    from evoensemble.storage._model_file import load
+    from evoensemble.estimators._files import load_stored
 
-    loaded = load(model, trust)
+    stored = load_stored(model, trust)
     if notation is None:
-        print_model(loaded, as_json)
+        print_model(stored, as_json)
     elif as_json:
         raise InputError("--formula and --json do not go together; the JSON holds the formula")
-    elif not hasattr(loaded, "formula_"):
+    elif (formula := stored.model.formula) is None:
         raise InputError(f"{model} holds no formula")
     else:
-        formula = loaded.formula_
         forms = {"infix": formula.__str__, "prefix": formula.to_prefix, "latex": formula.to_latex}
         click.echo(forms[notation]())

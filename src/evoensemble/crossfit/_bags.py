@@ -1,117 +1,99 @@
-"""Fitting learners to bags, each (fold, slot, learner) once, on the scores package's workers."""
+"""Fitting learners to bags, each (fold, slot, learner) once."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import listing, notify
-from evoensemble.crossfit._bag_job import BagFit, BagJob, Round
-from evoensemble.crossfit._cross_fitter import by_reason, report_dropped
-from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Job, Table
-from evoensemble.crossfit._pacing import first_folds, other_folds
-from evoensemble.crossfit._run import Runner
+from evoensemble.crossfit._bag_job import BagJob
+from evoensemble.crossfit._cross_fitter import CrossFitter, by_reason
+from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Job
+from evoensemble.crossfit._pacing import run_paced
+from evoensemble.learners._bagged import BagFit, Round
 from evoensemble.learners._protocol import Learner
 
-
-class Scored(NamedTuple):
-    fits: dict[str, list[BagFit]]
-    n_rounds: int  # the first so many were finished
-    skipped: dict[str, str]
+BagFits = dict[str, list[BagFit]]
 
 
-@dataclass(frozen=True, eq=False)
 class Bags:
-    """With `as_published`, the learners of a slot share its bag, and only their labels are kept."""
+    """A fitter's jobs, where a round of bags takes the place of a fold.
 
-    runner: Runner
-    as_published: bool
+    With `as_published`, the learners of a slot share its bag, and only their labels are kept.
+    """
 
-    @property
-    def table(self) -> Table:
-        return self.runner.table
-
-    @property
-    def seed(self) -> int:
-        return self.table.seed
+    def __init__(
+        self, fitter: CrossFitter, learners: Sequence[Learner], as_published: bool
+    ) -> None:
+        self.fitter, self.as_published, self._runner = fitter, as_published, fitter.runner
+        self.learners = fitter.learners
+        self.learners |= {learner.name: learner for learner in learners}
 
     def score(
         self,
-        learners: Sequence[Learner],
         rounds: Sequence[Round],
-        until: float = math.inf,
+        budget: TimeBudget,
         least_rounds: int = 1,
         final_bags: int = 0,
         enough_rounds: int | None = None,
-    ) -> Scored:
-        """Every learner on the same rounds, as far as there is time. At least one finishes.
+    ) -> tuple[BagFits, int]:
+        """Every learner on the same rounds, and how many there was time for: at least the first.
 
         Time is left to refit `final_bags` bags of a few learners.
         """
-        runner, by_name = self.runner, {learner.name: learner for learner in learners}
+        runner = self._runner
         plan = {
-            name: [self._job(learner, index, work) for index, work in enumerate(rounds)]
-            for name, learner in by_name.items()
+            name: [self._job(name, index, work) for index, work in enumerate(rounds)]
+            for name in self.learners
         }
 
         def error(name: str) -> float:
-            return _error(runner.done[name][0].result, self.table.y)
+            return _error(runner.done[name][0].result, self.fitter.dataset.y)
 
-        runner.announce("scoring", [job for jobs in plan.values() for job in jobs])
-        if until < math.inf:
-            first_folds(runner, plan, until, least_rounds)
-        n_rounds = other_folds(
+        n_rounds = run_paced(
             runner,
             plan,
-            until,
+            budget,
             ranking=lambda: sorted((n for n in plan if n not in runner.dropped), key=error),
-            final_job=lambda n: self._final(by_name[n], range(final_bags)) if final_bags else None,
-            least_folds=min(least_rounds, len(rounds)),
+            final_job=lambda name: self._final(name, range(final_bags)) if final_bags else None,
+            least_folds=least_rounds,
             enough_folds=enough_rounds,
         )
-        runner.report(over=True)
         fits = {name: own for name in plan if (own := self._fits(name, range(n_rounds)))}
-        dropped = {name: runner.dropped[name] for name in plan if name in runner.dropped}
-        return Scored(fits, n_rounds, report_dropped(dropped, bool(fits)))
+        self.fitter.report_skipped(bool(fits))
+        return fits, n_rounds
 
-    def affordable_bags(self, learner: Learner, most: int, seconds: float) -> int:
+    def affordable_bags(self, name: str, most: int, seconds: float) -> int:
         """How many of a scored learner's final bags take no longer than this."""
-        a_bag = self.runner.projected(self._final(learner, range(1))) / self.runner.workers.n_slots
+        a_bag = self._runner.projected(self._final(name, range(1))) / self._runner.workers.n_slots
         return most if a_bag * most <= seconds else int(seconds / a_bag)
 
-    def final_fits(self, slots: Mapping[Learner, Sequence[int]]) -> dict[str, list[BagFit]]:
+    def refit(self, slots: Mapping[str, Sequence[int]]) -> BagFits:
         """Fit each learner to these slots' bags of all the rows, or take its first round's bags."""
-        runner = self.runner
-        jobs = [self._final(each, own) for each, own in slots.items()]
+        runner, jobs = self._runner, [self._final(name, own) for name, own in slots.items()]
         for job in jobs:  # a projection for other slots may have found those in the cache
             runner.reconsider(job)
-        jobs = runner.cheapest_first(jobs)[::-1]
-        stand_ins = {each.name: self._stand_ins(each.name, own) for each, own in slots.items()}
-        runner.announce("refitting", jobs)
-        runner.run([job for job in jobs if not stand_ins[job.learner.name]], grace=math.inf)
-        if late := sorted(job.learner.name for job in runner.run_last(jobs)):
+        stand_ins = {name: self._stand_ins(name, own) for name, own in slots.items()}
+        if late := runner.run_final(jobs, [name for name in slots if stand_ins[name]]):
             notify(
                 f"there was no time to refit {listing(late, 20)} on all the rows, so the model "
                 "uses bags of one fold's training rows"
             )
-        runner.report(over=True)
         fits = {n: stand_ins[n] if n in late else self._fits(n, [ALL_ROWS]) for n in stand_ins}
         failed = {name: runner.dropped[name] for name, own in fits.items() if not own}
         for reason, names in by_reason(failed).items():
             notify(f"learner {names} failed on its final bags, which have no vote: {reason}")
         return {name: own for name, own in fits.items() if own}
 
-    def _job(self, learner: Learner, index: int, work: Round) -> Job:
+    def _job(self, name: str, index: int, work: Round) -> Job:
         keep = work.fold == ALL_ROWS or index == 0
-        return BagJob(learner, index, keep, work=work, published=self.as_published)
+        return BagJob(self.learners[name], index, keep, work=work, published=self.as_published)
 
-    def _final(self, learner: Learner, slots: Sequence[int]) -> Job:
-        return self._job(learner, ALL_ROWS, Round(ALL_ROWS, slots, None, np.arange(0)))
+    def _final(self, name: str, slots: Sequence[int]) -> Job:
+        return self._job(name, ALL_ROWS, Round(ALL_ROWS, slots, None, np.arange(0)))
 
     def _stand_ins(self, name: str, slots: Sequence[int]) -> list[BagFit]:
-        first = self.runner.done[name].get(0)
+        first = self._runner.done[name].get(0)
         kept = [one for one in first.result if isinstance(one, BagFit)] if first else []
         kept = [one for one in kept if one.member is not None]
         by_slot = {one.slot: one for one in kept}
@@ -119,12 +101,12 @@ class Bags:
 
     def _fits(self, name: str, indices: Sequence[int]) -> list[BagFit]:
         """A learner that fitted no bag is dropped."""
-        if name in self.runner.dropped:
+        if name in self._runner.dropped:
             return []
-        results = [one for index in indices for one in self.runner.done[name][index].result]
+        results = [one for index in indices for one in self._runner.done[name][index].result]
         failures = [one for one in results if isinstance(one, Dropped)]
         if len(failures) == len(results):
-            self.runner.dropped[name] = failures[0]
+            self._runner.dropped[name] = failures[0]
         elif failures:
             notify(
                 f"learner {name!r} failed on {len(failures)} of {len(results)} bags, which "

@@ -1,47 +1,48 @@
-"""A folder of finished jobs. Losing any of it, at any moment, costs only time."""
+"""A folder of finished work. Losing any of it, at any moment, costs only time."""
 
 import hashlib
 import os
 import secrets
 import sys
-import time
+import zipfile
+from collections.abc import Collection
 from contextlib import suppress
-from functools import cache, cached_property
-from importlib import metadata
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
 
+from evoensemble._budget import seconds_since
 from evoensemble._errors import InputError, notify
-from evoensemble.crossfit._code import code_digest, definitions
-from evoensemble.crossfit._entries import pack, unpack
-from evoensemble.crossfit._jobs import Table, is_built_in
-from evoensemble.learners._protocol import Learner
+from evoensemble.learners._trusted import ALLOWED_TYPES
+from evoensemble.storage._archive import archive_contents, read_archive, write_zip
+from evoensemble.storage._codec import Decoder, Encoder
+from evoensemble.storage._foreign import installed_version
 
 _LIBRARIES = (
     *("numpy", "scipy", "pandas", "scikit-learn", "numba"),
     *("lightgbm", "catboost", "xgboost", "xgboost-cpu", "skops"),
 )
-_CHECKSUM_BYTES = 32
 _DRAFT_LIFE_SECONDS = 3600
 
 
 class Cache:
-    """An entry is named by a digest of all that its job depends on, and begins with a checksum."""
+    """An entry is found by a key of arrays and plain values, and only by the code that wrote it.
 
-    def __init__(self, folder: Path, table: Table) -> None:
-        self._folder, self._table = folder, table
-        self._learners: dict[str, str | None] = {}
-        self._noticed: set[str] = set()
+    `own_types` names the classes of the user's that an entry may hold.
+    """
+
+    def __init__(self, location: Path) -> None:
+        self._folder, self._warned = location.absolute() / "evoensemble-fits", False
         with suppress(OSError):
-            for draft in folder.glob("*.draft"):  # left by runs that were killed
-                if draft.stat().st_mtime < time.time() - _DRAFT_LIFE_SECONDS:
+            for draft in self._folder.glob("*.draft"):  # left by runs that were killed
+                if seconds_since(draft.stat().st_mtime) > _DRAFT_LIFE_SECONDS:
                     draft.unlink()
 
     @classmethod
-    def of(cls, memory: Any, table: Table) -> "Cache | None":
+    def of(cls, memory: Any) -> "Cache | None":
         location = memory.location if isinstance(memory, joblib.Memory) else memory
         if location is None:
             return None
@@ -49,98 +50,61 @@ class Cache:
             raise InputError(f"memory must be a folder's path or a joblib.Memory, not {memory!r}")
         if (folder := Path(os.fsdecode(location)).expanduser()).is_file():
             raise InputError(f"the cache {folder} is a file; name a folder")
-        return cls(folder.absolute() / "evoensemble-fits", table)
+        return cls(folder)
 
-    def read(self, learner: Learner, identity: tuple[Any, ...]) -> Any:
+    def read(self, key: tuple[Any, ...], own_types: Collection[str] = ()) -> Any:
         """None if the entry is absent or damaged."""
-        if (path := self._path(learner, identity)) is None:
-            return None
-        try:
-            stored = path.read_bytes()
-            content = stored[_CHECKSUM_BYTES:]
-            if stored[:_CHECKSUM_BYTES] != _checksum(path, content):
-                return None
-            return unpack(content, _own_types(learner))
-        except Exception:
-            return None
+        path = self._path(key)
+        with suppress(InputError, OSError), read_archive(path, "cache") as (manifest, archive):
+            if manifest["name"] == path.name:
+                return Decoder(archive, partial(_loaded, own_types)).decode(manifest["state"])
+        return None
 
-    def write(self, learner: Learner, identity: tuple[Any, ...], value: Any) -> bool:
+    def write(self, key: tuple[Any, ...], value: Any, own_types: Collection[str] = ()) -> bool:
         """False if the value cannot be stored without pickle."""
-        if (path := self._path(learner, identity)) is None:
-            return True
+        path, encoder = self._path(key), Encoder(partial(_dumped, own_types), compact=False)
         try:
-            content = pack(value, _own_types(learner))
+            manifest = {"name": path.name, "state": encoder.encode(value)}
         except Exception:
             return False
+        contents = archive_contents("cache", manifest, encoder.members)
         draft = path.with_name(f"{secrets.token_hex(8)}.draft")
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            # Not flushed to the disk, as other files are: the checksum tells what a crash cut off.
-            draft.write_bytes(_checksum(path, content) + content)
+            # Not flushed to the disk, as other files are: checksums tell what a crash cut off.
+            with draft.open("wb") as stream:
+                write_zip(stream, contents, zipfile.ZIP_STORED)
             draft.replace(path)
         except OSError as error:
-            self._notify(
-                f"the cache {self._folder.parent} cannot be written ({error.strerror}); "
-                "the fit goes on without adding to it"
-            )
+            if not self._warned:
+                notify(
+                    f"the cache {self._folder.parent} cannot be written ({error.strerror}); "
+                    "the fit goes on without adding to it"
+                )
+            self._warned = True
         finally:
             with suppress(OSError):
                 draft.unlink()
         return True
 
-    def _path(self, learner: Learner, identity: tuple[Any, ...]) -> Path | None:
-        if learner.name not in self._learners:
-            self._learners[learner.name] = self._learner_digest(learner)
-        if (digest := self._learners[learner.name]) is None:
-            return None
-        return self._folder / f"{_digest(digest, *identity)}.fit"
-
-    def _learner_digest(self, learner: Learner) -> str | None:
-        try:
-            own = () if is_built_in(learner) else (self._source_digest, *_code_of(learner))
-            return _digest(self._table_digest, joblib.hash(learner, "sha1"), *own)
-        except Exception:
-            self._notify(
-                f"learner {learner.name!r} is not cached: its settings cannot be compared between "
-                "runs, as when they hold a lambda or a local class"
-            )
-            return None
-
-    @cached_property
-    def _table_digest(self) -> str:
-        table, features, values = self._table, self._table.features, self._table.features.values
-        cells = (values.data, values.indices, values.indptr) if features.is_sparse else (values,)
-        columns = values.shape, features.n_categories, features.names
-        labels = table.y, table.weights, table.n_classes
-        return _digest(_software(), *cells, *columns, *labels, table.seed)
-
-    @cached_property
-    def _source_digest(self) -> str:
-        source = self._table.features.source
-        if hasattr(source, "columns"):  # how a frame is laid out in memory must not matter
-            source = [
-                (
-                    name,
-                    repr(c.dtype),
-                    c.to_numpy().tolist() if c.dtype.kind == "O" else c.to_numpy(),
-                )
-                for name, c in source.items()
-            ]
-        return _digest(joblib.hash(source, "sha1"), sorted(self._table.config.items()))
-
-    def _notify(self, message: str) -> None:
-        if message not in self._noticed:
-            self._noticed.add(message)
-            notify(message)
+    def _path(self, key: tuple[Any, ...]) -> Path:
+        return self._folder / f"{digest_of(_software(), *key)}.fit"
 
 
-def _checksum(path: Path, content: bytes) -> bytes:
-    checksum = hashlib.sha256(path.name.encode())
-    checksum.update(content)
-    return checksum.digest()
+def _dumped(own_types: Collection[str], estimator: Any) -> bytes:
+    from skops import io as skops
+
+    _loaded(own_types, content := skops.dumps(estimator))  # what cannot come back is not stored
+    return content
 
 
-def _digest(*parts: Any) -> str:
+def _loaded(own_types: Collection[str], content: bytes) -> Any:
+    from skops import io as skops
+
+    return skops.loads(content, trusted=[*ALLOWED_TYPES, *own_types])
+
+
+def digest_of(*parts: Any) -> str:
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -159,20 +123,5 @@ def _software() -> str:
     package = Path(__file__).parents[1]
     files = sorted(package.rglob("*.py"))
     code = (hashlib.sha256(path.read_bytes()).hexdigest() for path in files)
-    return _digest(sys.version_info[:2], *map(_version, (package.name, *_LIBRARIES)), *code)
-
-
-def _version(distribution: str) -> str | None:
-    try:
-        return metadata.version(distribution)
-    except metadata.PackageNotFoundError:
-        return None
-
-
-def _own_types(learner: Learner) -> set[str]:
-    named = [each for each in definitions(learner) if hasattr(each, "__name__")]
-    return {f"{getattr(each, '__module__', '')}.{each.__name__}" for each in named}
-
-
-def _code_of(learner: Learner) -> list[str]:
-    return sorted(set(map(code_digest, definitions(learner))))
+    versions = map(installed_version, (package.name, *_LIBRARIES))
+    return digest_of(sys.version_info[:2], *versions, *code)

@@ -1,13 +1,11 @@
 """Running jobs on a Dask cluster. Dask itself is imported only once it is in use."""
 
-import math
 import queue
 import re
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -15,9 +13,10 @@ from typing import Any, TypeVar
 from joblib import parallel_config
 from joblib.parallel import get_active_backend
 
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
 from evoensemble._extras import require_extra
-from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Table
+from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Workload
 
 T = TypeVar("T")
 
@@ -68,125 +67,128 @@ def active_client() -> Any:
     return None
 
 
-class _Census:
-    """Counts a cluster's threads now and then, and raises once it has long had none."""
+class _Tasks:
+    """Calls on shared data, which the scheduler sends to each worker once, latecomers too."""
 
-    def __init__(self, client: Any, deadline: float | None = None) -> None:
-        self._client, self._deadline = client, deadline
-        self._n_threads, self._counted = 0, -math.inf
-        self._give_up: float | None = None
+    def __init__(self, client: Any, content: Any, budget: TimeBudget) -> None:
+        from evoensemble.crossfit._dask import Shared
 
-    def count(self) -> int:
-        if (now := time.monotonic()) > self._counted + _RECOUNT_SECONDS:
+        self._client, self._shared, self._budget = client, Shared(content), budget.uninterrupted()
+        self.futures: dict[Hashable, Any] = {}
+        self._done = queue.SimpleQueue[Hashable]()
+        self._n_threads, self._count_holds = 0, self._budget.lasting(0)
+        self._patience: TimeBudget | None = None
+        with scheduler_errors(client):
+            try:
+                client.wait_for_workers(1, timeout=self._seconds_to_wait())
+            except TimeoutError:
+                raise InputError(_NO_WORKERS) from None
+            try:
+                self._shared.register(client)
+            except ImportError as error:
+                raise InputError(
+                    f"the Dask cluster needs the same packages as here: {error}"
+                ) from None
+
+    def n_threads(self) -> int:
+        """Counted now and then. It raises once the cluster has long had none."""
+        if self._count_holds.expired():
             with scheduler_errors(self._client):
-                self._n_threads, self._counted = sum(self._client.nthreads().values()), now
+                self._n_threads = sum(self._client.nthreads().values())
+            self._count_holds = self._budget.lasting(_RECOUNT_SECONDS)
             if self._n_threads:
-                self._give_up = None
-            elif self._give_up is None:
-                self._give_up = now + _seconds_to_wait(self._deadline)
-            elif now > self._give_up:
+                self._patience = None
+            elif self._patience is None:
+                self._patience = self._budget.lasting(self._seconds_to_wait())
+            elif self._patience.expired():
                 raise InputError(_NO_WORKERS)
         return self._n_threads
 
+    def submit(self, key: Hashable, call: Callable[[Any], Any], priority: int = 0) -> None:
+        from evoensemble.crossfit._dask import call_with_shared
 
-def _seconds_to_wait(deadline: float | None) -> float:
-    left = math.inf if deadline is None else deadline - time.monotonic()
-    return min(max(left, _LEAST_WAIT_SECONDS), _WAIT_FOR_A_WORKER_SECONDS)
+        with scheduler_errors(self._client):
+            self.futures[key] = future = self._client.submit(
+                call_with_shared, self._shared.name, call, pure=False, priority=priority
+            )
+        future.add_done_callback(lambda _: self._done.put(key))
+
+    def finished(self, timeout: float) -> list[tuple[Any, Any]]:
+        """A key and its result, its error or `DIED`.
+
+        Dask's own loop would wait for ever on a cluster that has lost its workers.
+        """
+        from distributed import KilledWorker
+
+        try:
+            key = self._done.get(timeout=timeout)
+        except queue.Empty:
+            self.n_threads()
+            return []
+        if (future := self.futures.pop(key, None)) is None:
+            return []
+        with scheduler_errors(self._client):
+            if (error := future.exception()) is None:
+                return [(key, future.result())]
+        return [(key, DIED if isinstance(error, KilledWorker) else error)]
+
+    def close(self) -> None:
+        self.futures.clear()
+        if self._client.status == "running":
+            with scheduler_errors(self._client):
+                self._client.unregister_worker_plugin(self._shared.name)
+
+    def _seconds_to_wait(self) -> float:
+        return min(max(self._budget.remaining(), _LEAST_WAIT_SECONDS), _WAIT_FOR_A_WORKER_SECONDS)
 
 
 class Cluster:
-    """Tasks name the table, and the scheduler sends it to each worker once, latecomers too."""
+    """Workers for jobs."""
 
-    def __init__(self, client: Any, table: Table, deadline: float | None) -> None:
-        from evoensemble.crossfit._dask import Shared
-
-        self._client, self._shared = client, Shared(replace(table))
-        self._futures: dict[Job, Any] = {}
-        self._done = queue.SimpleQueue[Job]()
-        share(client, self._shared, deadline)
-        self._census = _Census(client, deadline)
+    def __init__(self, client: Any, workload: Workload, budget: TimeBudget) -> None:
+        self._tasks = _Tasks(client, replace(workload), budget)  # without what it has cached
 
     @property
     def n_slots(self) -> int:
-        return max(self._census.count(), 1)
+        return max(self._tasks.n_threads(), 1)
 
     def expect(self, seconds: float, n_jobs: int, seconds_left: float) -> None:
         """Its workers are not ours to start."""
 
     def start(self, job: Job) -> bool:
-        from evoensemble.crossfit._dask import call_with_shared
-
-        if len(self._futures) >= self.n_slots:
-            return False
-        with scheduler_errors(self._client):
-            future = self._client.submit(call_with_shared, self._shared.name, job.run, pure=False)
-        self._futures[job] = future
-        future.add_done_callback(lambda _: self._done.put(job))
-        return True
+        if has_room := len(self._tasks.futures) < self.n_slots:
+            self._tasks.submit(job, job.run)
+        return has_room
 
     def stop(self, job: Job) -> None:
         """Dask cannot end a running task, so it is only forgotten."""
-        self._futures.pop(job).release()
+        self._tasks.futures.pop(job).release()
 
     def finished(self, timeout: float) -> list[tuple[Job, Outcome]]:
-        from distributed import KilledWorker
-
-        try:
-            job = self._done.get(timeout=timeout)
-        except queue.Empty:
-            self._census.count()
-            return []
-        if job not in self._futures:
-            return []
-        future = self._futures.pop(job)
-        with scheduler_errors(self._client):
-            error = future.exception()
-            if error is None:
-                return [(job, future.result())]
-        return [(job, DIED if isinstance(error, KilledWorker) else Dropped.by(error))]
+        return [
+            (job, Dropped.by(outcome) if isinstance(outcome, BaseException) else outcome)
+            for job, outcome in self._tasks.finished(timeout)
+        ]
 
     def close(self) -> None:
-        self._futures.clear()
-        unshare(self._client, self._shared)
+        self._tasks.close()
 
 
 def call_all(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
     """The results, as they come. Tables that the calls hold go to each worker once."""
-    from distributed import KilledWorker
-
-    from evoensemble.crossfit._dask import Shared, call_with_shared
-
     if not calls:
         return
-    share(client, shared := Shared(calls))
-    try:
-        with scheduler_errors(client):
-            futures = [
-                client.submit(call_with_shared, shared.name, partial(_call, i), priority=-i)
-                for i in range(len(calls))
-            ]
-            for future in _as_completed(client, futures):
-                if isinstance(error := future.exception(), KilledWorker):
-                    raise InputError(f"a run failed: {DIED.reason}") from error
-                yield future.result()
-    finally:
-        futures = []
-        unshare(client, shared)
-
-
-def _as_completed(client: Any, futures: Sequence[Any]) -> Iterator[Any]:
-    """Dask's own would wait for ever on a cluster that has lost its workers."""
-    done, census = queue.SimpleQueue[Any](), _Census(client)
-    for future in futures:
-        future.add_done_callback(done.put)
-    for _ in futures:
-        future = None
-        while future is None:
-            try:
-                future = done.get(timeout=_RECOUNT_SECONDS)
-            except queue.Empty:
-                census.count()
-        yield future
+    with closing(_Tasks(client, calls, TimeBudget())) as tasks:
+        for index in range(len(calls)):
+            tasks.submit(index, partial(_call, index), priority=-index)
+        while tasks.futures:
+            for _, outcome in tasks.finished(_RECOUNT_SECONDS):
+                if outcome is DIED:
+                    raise InputError(f"a run failed: {DIED.reason}")
+                if isinstance(outcome, BaseException):
+                    with scheduler_errors(client):
+                        raise outcome
+                yield outcome
 
 
 def _call(index: int, calls: Sequence[Callable[[], T]]) -> T:
@@ -196,24 +198,6 @@ def _call(index: int, calls: Sequence[Callable[[], T]]) -> T:
 def count_threads(client: Any) -> int:
     with scheduler_errors(client):
         return max(sum(client.nthreads().values()), 1)
-
-
-def share(client: Any, shared: Any, deadline: float | None = None) -> None:
-    with scheduler_errors(client):
-        try:
-            client.wait_for_workers(1, timeout=_seconds_to_wait(deadline))
-        except TimeoutError:
-            raise InputError(_NO_WORKERS) from None
-        try:
-            shared.register(client)
-        except ImportError as error:
-            raise InputError(f"the Dask cluster needs the same packages as here: {error}") from None
-
-
-def unshare(client: Any, shared: Any) -> None:
-    if client.status == "running":
-        with scheduler_errors(client):
-            client.unregister_worker_plugin(shared.name)
 
 
 @contextmanager

@@ -1,56 +1,50 @@
 """Scoring learners out of fold, in as many steps as the caller likes, and the final fits."""
 
-import math
-import time
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError, listing, notify
-from evoensemble.crossfit._cores import worker_count
-from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Fitted, Job, Progress, Table
+from evoensemble._progress import Progress, silent
+from evoensemble.crossfit._cache import Cache
+from evoensemble.crossfit._executor import Executor
+from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Fitted, Job, Workload
+from evoensemble.crossfit._pacing import LEADERS, refit_seconds, run_paced
 from evoensemble.crossfit._run import Runner
-from evoensemble.data._features import Features
+from evoensemble.data._dataset import Dataset
 from evoensemble.data._score_set import ScoreSet, zero_scores
-from evoensemble.data._splits import Splits, group_ids
+from evoensemble.data._splits import Splits
 from evoensemble.learners._protocol import Learner, Predictor
 
 
 class CrossFitter:
-    """One table with its splits, workers, cache and deadline. Use it in a `with` block.
+    """Runs every fit on one data set. Use it in a `with` block.
 
-    Results are kept under the learners' names, so one name must always mean one learner.
-
-    Parameters
-    ----------
-    y : array
-        Indices into `classes`.
-    deadline : float, optional
-        On the clock of `time.monotonic`.
+    Results are kept under the learners' names, so one name must always mean one learner. Without
+    `splits` it can only refit, or fit bags.
     """
 
     def __init__(
         self,
-        features: Features,
-        y: np.ndarray,
-        classes: Sequence[Any],
+        dataset: Dataset,
+        splits: Splits | None = None,
+        budget: TimeBudget | None = None,
+        executor: Executor | None = None,
+        cache: Cache | None = None,
         *,
-        weights: np.ndarray | None,
-        groups: Any,
-        splits: Splits,
-        seed: int,
-        n_jobs: int | None,
-        deadline: float | None = None,
-        memory: Any = None,
-        progress: Progress | None = None,
+        seed: int = 0,
+        progress: Progress = silent,
     ) -> None:
-        y = np.asarray(y, np.int32)
-        weights = None if weights is None else np.asarray(weights, np.float64)
-        self.table = Table(features, y, weights, len(classes), seed, splits.pairs)
-        self.runner = Runner(self.table, worker_count(n_jobs), deadline, memory, progress)
-        self.splits, self.learners = splits, dict[str, Learner]()
-        self._classes, self._groups = plain_labels(classes), group_ids(groups, len(y))
+        self.dataset, self.seed, self.budget = dataset, seed, budget or TimeBudget()
+        self.splits = (
+            Splits((), np.full(len(dataset), -1, np.int32), False) if splits is None else splits
+        )
+        self.learners: dict[str, Learner] = {}
+        workload = Workload.of(dataset, seed, self.splits.pairs)
+        self.runner = Runner(workload, self.budget, executor or Executor(1), cache, progress)
 
     def __enter__(self) -> Self:
         return self
@@ -58,40 +52,83 @@ class CrossFitter:
     def __exit__(self, *_: object) -> None:
         self.runner.close()
 
-    def seconds_left(self) -> float:
-        """Infinite without a deadline, and 0 after Ctrl-C."""
-        return self.runner.seconds_left()
-
     @property
     def dropped(self) -> dict[str, Dropped]:
         """Why each learner is out, in the order in which they came. Such a one is not run again."""
         return {n: self.runner.dropped[n] for n in self.learners if n in self.runner.dropped}
 
-    def jobs(self, learner: Learner, folds: Sequence[int] | None = None) -> list[Job]:
-        self.learners.setdefault(learner.name, learner)
-        stand_ins = (0, len(self.splits) - 1) if self.splits.ordered else (0,)
-        return [Job(learner, fold, fold in stand_ins) for fold in self._folds(folds)]
+    @property
+    def skipped(self) -> dict[str, str]:
+        return {name: drop.reason for name, drop in self.dropped.items()}
 
-    def projected(self, learners: Sequence[Learner], folds: Sequence[int] | None = None) -> float:
-        """The seconds that `score` would take. The fold `ALL_ROWS` stands for the refit."""
-        return self.runner.span(job for each in learners for job in self.jobs(each, folds))
+    def report_skipped(self, any_left: bool = True) -> None:
+        """Give notice of all but the losers of a race."""
+        if not any_left:
+            raise InputError(f"no learner could be fitted: {_reasons(self.dropped)}")
+        unplanned = {name: drop for name, drop in self.dropped.items() if drop.cause != "race"}
+        for reason, names in by_reason(unplanned).items():
+            notify(f"left out learner {names}: {reason}")
 
     def score(
         self,
         learners: Sequence[Learner],
         folds: Sequence[int] | None = None,
-        until: float = math.inf,
-    ) -> list[str]:
-        """Run whichever of these fits are missing, and name the learners that have them all.
+        budget: TimeBudget | None = None,
+    ) -> ScoreSet:
+        """Run whichever of these fits are missing. The scores are of those that have them all."""
+        return self.score_set(self.complete(learners, folds, budget), folds)
 
-        It stops at the `time.monotonic()` `until`, at the deadline, or on Ctrl-C.
-        """
-        runner, plan = self.runner, {each.name: self.jobs(each, folds) for each in learners}
+    def complete(
+        self,
+        learners: Sequence[Learner],
+        folds: Sequence[int] | None = None,
+        budget: TimeBudget | None = None,
+    ) -> list[str]:
+        """`score`, but for gathering the scores: it only names the learners."""
+        runner, plan = self.runner, {each.name: self._jobs(each, folds) for each in learners}
         by_fold = zip(*plan.values(), strict=True)
         jobs = [job for fold in by_fold for job in runner.cheapest_first(fold)[::-1]]
         runner.announce("scoring", jobs)
-        runner.run(jobs, min(until, time.monotonic() + self.seconds_left()))
+        runner.run(jobs, budget or self.budget)
         return self.finished(plan, folds)
+
+    def score_paced(
+        self,
+        learners: Sequence[Learner],
+        budget: TimeBudget,
+        ranking: Callable[[], Sequence[str]],
+        least_folds: int,
+        race: bool,
+    ) -> int:
+        """Score as `run_paced` does, and return how many folds the learners that are left have."""
+        return run_paced(
+            self.runner,
+            {learner.name: self._jobs(learner) for learner in learners},
+            budget,
+            ranking=ranking,
+            final_job=lambda name: Job(self.learners[name], ALL_ROWS),
+            least_folds=least_folds,
+            race=race,
+        )
+
+    def projected(self, learners: Sequence[Learner], folds: Sequence[int] | None = None) -> float:
+        """The seconds that `score` would take. The fold `ALL_ROWS` stands for the refit."""
+        return self.runner.span(job for each in learners for job in self._jobs(each, folds))
+
+    def effort(self, name: str) -> float:
+        """A guess at the learner's seconds on the first fold, which no clock has swayed."""
+        return Job(self.learners[name], 0).expected_seconds(self.runner.workload) or 1
+
+    def first_fold_seconds(self, name: str) -> float | None:
+        """Those that it took, shared among the workers. None if it has not finished that fold."""
+        if (fit := self.runner.done[name].get(0)) is None:
+            return None
+        return (fit.fit_seconds + fit.predict_seconds) / self.runner.workers.n_slots
+
+    def seconds_to_refit(self, names: Sequence[str]) -> float:
+        """The time to keep back for the slowest few of these."""
+        jobs = self.runner.cheapest_first(Job(self.learners[name], ALL_ROWS) for name in names)
+        return refit_seconds(self.runner, jobs[-LEADERS:])
 
     def finished(self, names: Collection[str], folds: Sequence[int] | None = None) -> list[str]:
         """Those of these learners that have scores for all these folds."""
@@ -111,27 +148,23 @@ class CrossFitter:
 
         A row that several splits test gets the mean of its scores.
         """
-        table, folds = self.table, self._folds(folds)
+        dataset, folds = self.dataset, self._folds(folds)
         tests = [self.splits.pairs[fold][1] for fold in folds]
         fits = [[self.runner.done[name][fold] for fold in folds] for name in names]
-        first, counts = np.full(len(table.y), -1, np.int32), np.zeros(len(table.y), np.float32)
+        first, counts = np.full(len(dataset), -1, np.int32), np.zeros(len(dataset), np.float32)
         for fold, test in reversed(list(zip(folds, tests, strict=True))):
             first[test] = fold
             counts[test] += 1
-        scores = zero_scores(len(names), table.n_classes, len(table.y))
+        scores = zero_scores(len(names), dataset.target.n_outputs, len(dataset))
         for totals, own in zip(scores, fits, strict=True):
             for fit, test in zip(own, tests, strict=True):
                 totals[:, test] += fit.result.T / counts[test]
-        return ScoreSet(
+        known = dataset.target, dataset.y, dataset.weights, first, dataset.group_ids
+        return replace(
+            ScoreSet.without_learners(*known, self.splits.ordered),
             scores=scores,
             names=tuple(names),
             kinds=tuple(own[0].kind for own in fits),
-            classes=self._classes,
-            y=table.y,
-            weights=table.weights,
-            folds=first,
-            groups=self._groups,
-            ordered=self.splits.ordered,
             fit_seconds=np.array([sum(fit.fit_seconds for fit in own) for own in fits]),
             predict_seconds=np.array([sum(fit.predict_seconds for fit in own) for own in fits]),
             costs=np.array([np.max([fit.cost for fit in own], axis=0) for own in fits], np.float64),
@@ -140,16 +173,13 @@ class CrossFitter:
     def refit(self, learners: Sequence[Learner]) -> dict[str, Predictor]:
         """Fit each on all the rows. If time is too short, its fit to a fold stands in."""
         runner, stand_ins = self.runner, {each.name: self._stand_in(each.name) for each in learners}
-        jobs = runner.cheapest_first(Job(each, ALL_ROWS) for each in learners)[::-1]
-        runner.announce("refitting", jobs)
-        runner.run([job for job in jobs if stand_ins[job.learner.name] is None], grace=math.inf)
-        late = {job.learner.name for job in runner.run_last(jobs)}
-        runner.report(over=True)
+        spared = [name for name, stand_in in stand_ins.items() if stand_in is not None]
+        late = runner.run_final([Job(each, ALL_ROWS) for each in learners], spared)
         if failed := {name: runner.dropped[name] for name in stand_ins if name in runner.dropped}:
-            raise InputError(f"the final fit on all rows failed: {reasons(failed)}")
+            raise InputError(f"the final fit on all rows failed: {_reasons(failed)}")
         if late:
             notify(
-                f"there was no time to refit {listing(sorted(late), 20)} on all the rows, so the "
+                f"there was no time to refit {listing(late, 20)} on all the rows, so the "
                 "model uses the fit to one fold's training rows"
             )
         predictors = {
@@ -157,6 +187,11 @@ class CrossFitter:
             for name, stand_in in stand_ins.items()
         }
         return {name: each for name, each in predictors.items() if each is not None}
+
+    def _jobs(self, learner: Learner, folds: Sequence[int] | None = None) -> list[Job]:
+        self.learners.setdefault(learner.name, learner)
+        stand_ins = (0, len(self.splits) - 1) if self.splits.ordered else (0,)
+        return [Job(learner, fold, fold in stand_ins) for fold in self._folds(folds)]
 
     def _stand_in(self, name: str) -> Predictor | None:
         fits: Mapping[int, Fitted] = self.runner.done[name]
@@ -167,10 +202,6 @@ class CrossFitter:
         return range(len(self.splits)) if folds is None else folds
 
 
-def plain_labels(classes: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(label.item() if isinstance(label, np.generic) else label for label in classes)
-
-
 def by_reason(dropped: Mapping[str, Dropped]) -> dict[str, str]:
     """Each reason, with the learners that it stopped."""
     return {
@@ -179,15 +210,5 @@ def by_reason(dropped: Mapping[str, Dropped]) -> dict[str, str]:
     }
 
 
-def reasons(dropped: Mapping[str, Dropped]) -> str:
+def _reasons(dropped: Mapping[str, Dropped]) -> str:
     return "; ".join(f"{names}: {reason}" for reason, names in by_reason(dropped).items())
-
-
-def report_dropped(dropped: Mapping[str, Dropped], any_left: bool) -> dict[str, str]:
-    """Give notice of all but the losers of a race, and return each one's reason."""
-    if not any_left:
-        raise InputError(f"no learner could be fitted: {reasons(dropped)}")
-    unplanned = {name: drop for name, drop in dropped.items() if drop.cause != "race"}
-    for reason, names in by_reason(unplanned).items():
-        notify(f"left out learner {names}: {reason}")
-    return {name: drop.reason for name, drop in dropped.items()}

@@ -1,17 +1,18 @@
-"""One fit of one learner, and the table that all the fits of a run share."""
+"""One fit of one learner, and the workload that all the fits of a run share."""
 
 import hashlib
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
+from evoensemble._budget import stopwatch
+from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
 from evoensemble.learners._bagged import Bagged, prepare_for_bags
@@ -20,13 +21,8 @@ from evoensemble.learners._protocol import Learner, NotApplicable, Predictor
 from evoensemble.learners._user import UserLearner
 from evoensemble.learners.classic._data import Prepared
 
-if TYPE_CHECKING:
-    from evoensemble.crossfit._cache import Cache
-
-Progress = Callable[[str, int, int], None]
 ALL_ROWS = -1  # the fold number of a final fit
 
-RACED_OUT = "it added nothing to the others on the first fold"
 OUT_OF_TIME = "it would not finish within the time limit"
 INTERRUPTED = "the fit was interrupted before it finished"
 
@@ -42,9 +38,16 @@ def is_built_in(learner: Learner) -> bool:
     return hasattr(learner, "expected_seconds")
 
 
+def as_read_by(learners: Sequence[Learner], dataset: Dataset) -> Dataset:
+    """Spares the workers the user's own frame, if no learner reads it."""
+    if not all(map(is_built_in, learners)):
+        return dataset
+    return replace(dataset, features=replace(dataset.features, source=None))
+
+
 @dataclass(frozen=True, eq=False)
-class Table:
-    """What a worker receives once. `y` holds class indices."""
+class Workload:
+    """The part of a data set that fits need. A worker receives it once."""
 
     features: Features
     y: np.ndarray
@@ -53,6 +56,11 @@ class Table:
     seed: int
     splits: tuple[Split, ...] = ()
     config: dict[str, Any] = field(default_factory=get_config)
+
+    @classmethod
+    def of(cls, dataset: Dataset, seed: int, splits: tuple[Split, ...] = ()) -> "Workload":
+        weights, n_outputs = dataset.learner_weights, dataset.target.n_outputs
+        return cls(dataset.features, dataset.y, weights, n_outputs, seed, splits)
 
     def features_for(self, learner: Learner) -> Features:
         return replace(self.features, source=None) if is_built_in(learner) else self.features
@@ -91,6 +99,7 @@ class Dropped:
 
 
 Outcome = Fitted | Dropped
+RACED_OUT = Dropped("it added nothing to the others on the first fold", "race")
 DIED = Dropped("its worker process died, perhaps for lack of memory")
 
 
@@ -109,68 +118,71 @@ class Job:
         """Whether threads serve it as well as processes do."""
         return isinstance(self.learner, Bagged)
 
-    def size(self, table: Table) -> float:
+    def size(self, workload: Workload) -> float:
         """The rows that it fits, as a multiple of the table's."""
-        return 1.0 if self.fold == ALL_ROWS else len(table.splits[self.fold][0]) / len(table.y)
+        return (
+            1.0 if self.fold == ALL_ROWS else len(workload.splits[self.fold][0]) / len(workload.y)
+        )
 
-    def expected_seconds(self, table: Table) -> float | None:
+    def expected_seconds(self, workload: Workload) -> float | None:
         """A guess from sizes alone. Of a user's estimator nothing is known."""
         guess = getattr(self.learner, "expected_seconds", None)
-        return None if guess is None else guess(table.features, table.n_classes) * self.size(table)
+        return (
+            None
+            if guess is None
+            else guess(workload.features, workload.n_classes) * self.size(workload)
+        )
 
-    def run(self, table: Table) -> Outcome:
+    def run(self, workload: Workload) -> Outcome:
         # OpenMP's limit belongs to the thread. That of BLAS belongs to the process, and is set by
         # whoever owns the threads.
         try:
             with (
                 _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1),
-                config_context(**table.config),
+                config_context(**workload.config),
             ):
-                return self._attempt(self.learner, table)
+                return self._attempt(self.learner, workload)
         except (Exception, SystemExit) as error:
             return Dropped.by(error)
 
-    def recall(self, cache: "Cache", table: Table) -> Fitted | None:
-        entry = cache.read(self.learner, self._identity(table))
-        if entry is None:
-            return None
-        result, kind, fit_seconds, predict_seconds, cost, predictor = entry
+    def cache_keys(self, workload: Workload) -> list[tuple[Any, ...]]:
+        """For each entry that it leaves, what that depends on besides the learner and the data."""
+        return [("fold", self.fold, *(() if self.fold == ALL_ROWS else workload.splits[self.fold]))]
+
+    def cache_entries(self, fit: Fitted) -> list[list[Any]]:
+        """For each key, the forms of its entry. The first that can be stored is."""
+        entry = fit.result, fit.kind, fit.fit_seconds, fit.predict_seconds, tuple(fit.cost)
+        return [[(*entry, fit.predictor), *([(*entry, None)] if self.keep else [])]]
+
+    def from_entries(self, entries: list[Any]) -> Fitted:
+        ((result, kind, fit_seconds, predict_seconds, cost, predictor),) = entries
         return Fitted(result, kind, fit_seconds, predict_seconds, Cost(*cost), predictor)
 
-    def store(self, cache: "Cache", table: Table, fit: Fitted) -> None:
-        entry = fit.result, fit.kind, fit.fit_seconds, fit.predict_seconds, tuple(fit.cost)
-        identity = self._identity(table)
-        if not cache.write(self.learner, identity, (*entry, fit.predictor)) and self.keep:
-            cache.write(self.learner, identity, (*entry, None))
-
-    def _identity(self, table: Table) -> tuple[Any, ...]:
-        return "fold", self.fold, *(() if self.fold == ALL_ROWS else table.splits[self.fold])
-
-    def _attempt(self, learner: Learner, table: Table) -> Fitted:
-        started = time.perf_counter()
-        whole = features = table.features_for(learner)
-        y, weights = table.y, table.weights
+    def _attempt(self, learner: Learner, workload: Workload) -> Fitted:
+        elapsed = stopwatch()
+        whole = features = workload.features_for(learner)
+        y, weights = workload.y, workload.weights
         if self.fold != ALL_ROWS:
-            train = table.splits[self.fold][0]
+            train = workload.splits[self.fold][0]
             features, y = whole.take(train), y[train]
             weights = None if weights is None else weights[train]
-        seed = fit_seed(table.seed, learner.name, self.fold)
-        predictor = learner.fit(features, y, weights, table.n_classes, seed)
-        fitted = time.perf_counter()
+        seed = fit_seed(workload.seed, learner.name, self.fold)
+        predictor = learner.fit(features, y, weights, workload.n_classes, seed)
+        fit_seconds = elapsed()
         if self.fold == ALL_ROWS:
-            return Fitted(None, predictor.kind, fitted - started, predictor=predictor)
-        features = whole.take(table.splits[self.fold][1])
+            return Fitted(None, predictor.kind, fit_seconds, predictor=predictor)
+        features = whole.take(workload.splits[self.fold][1])
         try:
-            scores = checked_scores(predictor, features, table.n_classes)
+            scores = checked_scores(predictor, features, workload.n_classes)
         except Exception as error:
             # The only gap or rare category may lie in the test rows, where the fit never met it.
             if isinstance(learner, UserLearner) and (other := learner.on_encoded_input(features)):
                 try:
-                    return self._attempt(other, table)
+                    return self._attempt(other, workload)
                 except Exception:
                     raise error from None
             raise
-        seconds = fitted - started, time.perf_counter() - fitted
+        seconds = fit_seconds, elapsed() - fit_seconds
         kept = predictor if self.keep else None
         return Fitted(scores, predictor.kind, *seconds, cost_of(predictor), kept)
 

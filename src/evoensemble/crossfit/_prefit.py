@@ -1,32 +1,25 @@
 """Scores of classifiers that are already fitted, on rows that they did not see."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from evoensemble._budget import stopwatch
 from evoensemble._errors import InputError, listing
-from evoensemble.crossfit._cross_fitter import plain_labels
 from evoensemble.crossfit._jobs import Dropped, checked_scores
-from evoensemble.data._features import Features
+from evoensemble.data._dataset import Dataset
 from evoensemble.data._score_set import ScoreSet
-from evoensemble.data._splits import Splits, group_ids
+from evoensemble.data._splits import Splits
 from evoensemble.learners._frozen._user import UserPredictor, scoring_method
 from evoensemble.learners._pools import named_entries
 from evoensemble.learners._protocol import Predictor
 
 
 def prefit_scores(
-    estimators: Any,
-    features: Features,
-    y: np.ndarray,
-    classes: Sequence[Any],
-    *,
-    weights: np.ndarray | None,
-    groups: Any,
-    splits: Splits,
+    estimators: Any, dataset: Dataset, splits: Splits
 ) -> tuple[ScoreSet, dict[str, Predictor]]:
     """Score a validation set. Nothing is fitted; `splits` only gives the fusion its folds.
 
@@ -34,35 +27,34 @@ def prefit_scores(
     """
     if isinstance(estimators, str):
         raise InputError(f"fitted classifiers must be given as a list, not the pool {estimators!r}")
-    labels = plain_labels(classes)
+    labels, n_outputs = _plain(dataset.target.classes), dataset.target.n_outputs
     predictors: dict[str, Predictor] = {
         name: _predictor(name, estimator, labels) for name, estimator in named_entries(estimators)
     }
-    scores = np.empty((len(predictors), len(labels), len(y)), np.float32)
+    scores = np.empty((len(predictors), n_outputs, len(dataset)), np.float32)
     seconds = np.empty(len(predictors))
     for index, (name, predictor) in enumerate(predictors.items()):
-        started = time.perf_counter()
+        elapsed = stopwatch()
         try:
-            scores[index] = checked_scores(predictor, features, len(labels)).T
+            scores[index] = checked_scores(predictor, dataset.features, n_outputs).T
         except Exception as error:
             reason = Dropped.by(error).reason
             raise InputError(f"classifier {name!r} cannot score these rows: {reason}") from error
-        seconds[index] = time.perf_counter() - started
+        seconds[index] = elapsed()
     scores[:, :, splits.folds < 0] = 0
-    score_set = ScoreSet(
+    known = dataset.target, dataset.y, dataset.weights, splits.folds, dataset.group_ids
+    return replace(
+        ScoreSet.without_learners(*known, splits.ordered),
         scores=scores,
         names=tuple(predictors),
         kinds=tuple(predictor.kind for predictor in predictors.values()),
-        classes=labels,
-        y=np.asarray(y, np.int32),
-        weights=None if weights is None else np.asarray(weights, np.float64),
-        folds=splits.folds,
-        groups=group_ids(groups, len(y)),
-        ordered=splits.ordered,
         fit_seconds=np.zeros(len(predictors)),
         predict_seconds=seconds,
-    )
-    return score_set, predictors
+    ), predictors
+
+
+def _plain(classes: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(label.item() if isinstance(label, np.generic) else label for label in classes)
 
 
 def _predictor(name: str, estimator: Any, labels: tuple[Any, ...]) -> UserPredictor:
@@ -71,7 +63,7 @@ def _predictor(name: str, estimator: Any, labels: tuple[Any, ...]) -> UserPredic
     method = scoring_method(estimator)
     if method is None or isinstance(estimator, type) or not hasattr(estimator, "classes_"):
         raise InputError(f"{name!r} is not a fitted classifier: it has no classes_")
-    own = plain_labels(estimator.classes_)
+    own = _plain(estimator.classes_)
     if len(own) != len(labels) or set(own) != set(labels):
         raise InputError(
             f"classifier {name!r} has the classes {listing(own)}, but the validation labels are "

@@ -20,7 +20,7 @@ from typing import IO, Any
 import cloudpickle
 
 from evoensemble.crossfit._code import LoadedCode
-from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Table, is_built_in
+from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Workload, is_built_in
 
 START_UP_SECONDS = 2.0  # roughly, for a worker to import the numeric stack
 _SPARE_SECONDS = 60.0  # for which an idle worker waits for another fit
@@ -34,7 +34,7 @@ _PROGRAM = (
 
 
 @dataclass(frozen=True)
-class MappedTable:
+class MappedWorkload:
     """A table whose large arrays lie in one temporary file, which all the workers map."""
 
     content: bytes
@@ -42,8 +42,8 @@ class MappedTable:
     spans: tuple[tuple[int, int], ...] = ()
 
     @classmethod
-    def of(cls, table: Table) -> "MappedTable":
-        table, arrays = replace(table), list[memoryview]()  # without what it has cached
+    def of(cls, workload: Workload) -> "MappedWorkload":
+        workload, arrays = replace(workload), list[memoryview]()  # without what it has cached
 
         def is_small(buffer: pickle.PickleBuffer) -> bool:
             if buffer.raw().nbytes < _MAPPED_BYTES:
@@ -51,7 +51,7 @@ class MappedTable:
             arrays.append(buffer.raw())
             return False
 
-        mapped = cls(cloudpickle.dumps(table, protocol=5, buffer_callback=is_small))
+        mapped = cls(cloudpickle.dumps(workload, protocol=5, buffer_callback=is_small))
         if not arrays:
             return mapped
         try:
@@ -64,10 +64,10 @@ class MappedTable:
                     stream.write(array)
         except OSError:  # with no room for the file, each worker needs a copy after all
             mapped.remove()
-            return cls(cloudpickle.dumps(table))
+            return cls(cloudpickle.dumps(workload))
         return replace(mapped, spans=tuple(spans))
 
-    def load(self) -> Table:
+    def load(self) -> Workload:
         if self.path is None:
             return pickle.loads(self.content)
         with Path(self.path).open("rb") as stream:
@@ -106,8 +106,8 @@ class Process:
                 process.kill()
         return None
 
-    def load(self, table: MappedTable) -> Dropped | None:
-        return self._ask(table)
+    def load(self, workload: MappedWorkload) -> Dropped | None:
+        return self._ask(workload)
 
     def run(self, job: Job) -> Outcome:
         if self._code is not None and not is_built_in(job.learner):
@@ -203,7 +203,7 @@ def serve() -> None:
         os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, answers.fileno()))
     os.dup2(2, 1)  # what a learner prints must not pass for an answer
     inbox = queue.SimpleQueue[bytes]()
-    mapped, table = MappedTable(b""), None
+    mapped, workload = MappedWorkload(b""), None
 
     def leave() -> None:
         mapped.remove()  # the parent is gone, and cannot
@@ -221,12 +221,12 @@ def serve() -> None:
     while True:
         try:
             request, answer = pickle.loads(inbox.get()), None
-            if isinstance(request, MappedTable):
-                mapped, table = request, request.load()
+            if isinstance(request, MappedWorkload):
+                mapped, workload = request, request.load()
             elif request is None:
-                mapped, table = MappedTable(b""), None
+                mapped, workload = MappedWorkload(b""), None
             else:
-                answer = request.run(table)
+                answer = request.run(workload)
             content = cloudpickle.dumps(answer)
         except Exception as error:
             content = cloudpickle.dumps(Dropped.by(error))

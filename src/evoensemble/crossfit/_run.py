@@ -1,15 +1,16 @@
 """Running jobs, and keeping what has come of them."""
 
 import math
-import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
 
 from threadpoolctl import threadpool_limits
 
-from evoensemble._budget import current_interrupt
+from evoensemble._budget import Clock, TimeBudget, stopwatch
+from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
+from evoensemble.crossfit._executor import Executor, Workers
+from evoensemble.crossfit._fit_cache import FitCache
 from evoensemble.crossfit._jobs import (
     ALL_ROWS,
     INTERRUPTED,
@@ -18,11 +19,9 @@ from evoensemble.crossfit._jobs import (
     Fitted,
     Job,
     Outcome,
-    Progress,
-    Table,
+    Workload,
     is_built_in,
 )
-from evoensemble.crossfit._workers import Workers, workers_for
 from evoensemble.learners._quiet import filters_kept
 from evoensemble.learners._user import UserLearner
 
@@ -35,7 +34,7 @@ _GRACE_FOR_FINAL_FITS = 2.0  # seconds, after Ctrl-C
 
 
 class Runner:
-    """The workers, cache and deadline of one table. A learner that fails once is dropped.
+    """The workers, cache and budget of one workload. A learner that fails once is dropped.
 
     Attributes
     ----------
@@ -46,27 +45,27 @@ class Runner:
 
     def __init__(
         self,
-        table: Table,
-        n_workers: int = 1,
-        deadline: float | None = None,
-        memory: Any = None,
-        progress: Progress | None = None,
+        workload: Workload,
+        budget: TimeBudget,
+        executor: Executor,
+        cache: Cache | None,
+        progress: Progress,
     ) -> None:
-        self.table, self.deadline, self.interrupt = table, deadline, current_interrupt()
+        self.workload, self.budget = workload, budget
         self.done: dict[str, dict[int, Fitted]] = defaultdict(dict)
         self.dropped: dict[str, Dropped] = {}
-        self._n_workers, self._progress = n_workers, progress
-        self._cache = Cache.of(memory, table)
+        self._executor, self._progress = executor, progress
+        self._cache = None if cache is None else FitCache(cache, workload)
         self._workers: Workers | None = None
         self._paces: dict[str, list[float]] = defaultdict(list)  # seconds for each unit of size
         self._sought: set[tuple[str, int]] = set()
         self._stage, self._announced = "", list[Job]()
-        self._worked, self._created = 0.0, time.monotonic()
+        self._worked, self._overrun = 0.0, _FINAL_OVERRUN * budget.remaining()
 
     @property
     def workers(self) -> Workers:
         if self._workers is None:
-            self._workers = workers_for(self.table, self._n_workers, self.deadline)
+            self._workers = self._executor.open(self.workload, self.budget)
         return self._workers
 
     def close(self) -> None:
@@ -74,20 +73,15 @@ class Runner:
         if workers is not None:
             workers.close()
 
-    def seconds_left(self) -> float:
-        if self.interrupt():
-            return 0.0
-        return math.inf if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
-
     @property
     def late(self) -> Dropped:
-        return Dropped(INTERRUPTED if self.interrupt() else OUT_OF_TIME, "time")
+        return Dropped(INTERRUPTED if self.budget.interrupted else OUT_OF_TIME, "time")
 
     def is_done(self, job: Job) -> bool:
         """Looks in the cache too, the first time that it is asked."""
         if self._cache is not None and job.key not in self._sought:
             self._sought.add(job.key)
-            if (fit := job.recall(self._cache, self.table)) is not None:
+            if (fit := self._cache.recall(job)) is not None:
                 self._keep(job, fit)
         return job.fold in self.done[job.learner.name]
 
@@ -105,8 +99,8 @@ class Runner:
             return 0.0
         if paces := self._paces[job.learner.name]:
             # The first may have loaded libraries or compiled kernels.
-            return job.size(self.table) * sum(paces[1:] or paces) / len(paces[1:] or paces)
-        return job.expected_seconds(self.table) or _UNKNOWN_SECONDS
+            return job.size(self.workload) * sum(paces[1:] or paces) / len(paces[1:] or paces)
+        return job.expected_seconds(self.workload) or _UNKNOWN_SECONDS
 
     def span(self, jobs: Iterable[Job]) -> float:
         """The seconds until the workers would have finished all these."""
@@ -126,18 +120,18 @@ class Runner:
         slow = [j for j in self._open(jobs) if is_built_in(j.learner) and not j.frees_the_lock]
         if slow:
             seconds = self._worked + sum(map(self.projected, slow))
-            self.workers.expect(seconds, len(slow), self.seconds_left())
+            self.workers.expect(seconds, len(slow), self.budget.remaining())
         self.report()
 
     def report(self, over: bool = False) -> None:
-        if self._progress is not None:
+        if self._progress is not silent:
             total, left = len(self._announced), 0 if over else len(self._open(self._announced))
             self._progress(self._stage, total - left, total)
 
     def run(
         self,
         jobs: Sequence[Job],
-        until: float = math.inf,
+        budget: TimeBudget,
         *,
         patience: float = math.inf,
         need_one: bool = False,
@@ -145,11 +139,12 @@ class Runner:
     ) -> list[Job]:
         """Run the jobs in order, and return those for which there was no time.
 
-        One is given up at the `time.monotonic()` `until`, or after `patience` seconds. With
-        `need_one`, neither holds so strictly that no job at all would finish. Ctrl-C ends the
-        run after `grace` seconds.
+        One is given up when the budget ends, or after `patience` seconds. With `need_one`,
+        neither holds so strictly that no job at all would finish. Ctrl-C ends the run after
+        `grace` seconds.
         """
-        waiting, running, late = deque(self._open(jobs)), dict[Job, float](), list[Job]()
+        waiting, running, late = deque(self._open(jobs)), dict[Job, Clock](), list[Job]()
+        window = budget.uninterrupted()
         patience = max(patience, _LEAST_PATIENCE)
         need_one = need_one and not any(map(self.is_done, jobs))
         # Thread limits and warning filters belong to the process. Set here, they hold even when
@@ -157,17 +152,16 @@ class Runner:
         with threadpool_limits(1), filters_kept():
             try:
                 while waiting or running:
-                    now = time.monotonic()
-                    until = min(until, now + grace) if self.interrupt() else until
-                    if now >= until and not need_one:
+                    window = window.at_most(grace) if budget.interrupted else window
+                    if window.expired() and not need_one:
                         break
-                    for job, started in list(running.items()):
-                        if now - started > patience and (
+                    for job, elapsed in list(running.items()):
+                        if elapsed() > patience and (
                             not need_one or self._may_give_way(job, waiting, running, late)
                         ):
                             self._stop(job, running)
                             late.append(job)
-                    room = math.inf if need_one else min(until - now, patience)
+                    room = math.inf if need_one else min(window.remaining(), patience)
                     late += self._start(waiting, running, room)
                     for job, outcome in self.workers.finished(
                         _POLL_SECONDS * bool(running or waiting)
@@ -182,22 +176,28 @@ class Runner:
                 for job in list(running):
                     self._stop(job, running)
 
-    def run_last(self, jobs: Sequence[Job]) -> list[Job]:
-        """Final fits, for which there are stand-ins. Those that could not end are not begun."""
-        until = math.inf
-        if self.deadline is not None:
-            until = self.deadline + _FINAL_OVERRUN * (self.deadline - self._created)
-            until = max(until, time.monotonic() + _TRIFLE)
-        return self.run(jobs, until, grace=_GRACE_FOR_FINAL_FITS)
+    def run_final(self, jobs: Sequence[Job], have_stand_ins: Collection[str]) -> list[str]:
+        """Final fits, and the learners for whose fit there was no time.
+
+        A fit that has a stand-in is not begun if it could not end. The others take what they need.
+        """
+        jobs, budget = self.cheapest_first(jobs)[::-1], self.budget
+        self.announce("refitting", jobs)
+        needed = [job for job in jobs if job.learner.name not in have_stand_ins]
+        self.run(needed, budget.lasting(math.inf), grace=math.inf)
+        extended = budget.reserve(-self._overrun).at_least(_TRIFLE)
+        late = self.run(jobs, extended, grace=_GRACE_FOR_FINAL_FITS)
+        self.report(over=True)
+        return sorted(job.learner.name for job in late)
 
     def _may_give_way(
-        self, job: Job, waiting: deque[Job], running: dict[Job, float], late: list[Job]
+        self, job: Job, waiting: deque[Job], running: dict[Job, Clock], late: list[Job]
     ) -> bool:
         """While none has finished. The next may be as slow, so this is risked once, and in time."""
         others = len(running) > 1 or (bool(waiting) and not is_built_in(job.learner))
-        return others and not late and self.seconds_left() > 0
+        return others and not late and not self.budget.expired()
 
-    def _start(self, waiting: deque[Job], running: dict[Job, float], room: float) -> list[Job]:
+    def _start(self, waiting: deque[Job], running: dict[Job, Clock], room: float) -> list[Job]:
         """Fill the free workers, and return the jobs that are too long to try."""
         hopeless = []
         while waiting:
@@ -207,7 +207,7 @@ class Runner:
             elif room < math.inf and self._least_seconds(job) > room:
                 hopeless.append(job)
             elif self.workers.start(job):
-                running[job] = time.monotonic()
+                running[job] = stopwatch(self.budget.clock)
             else:
                 break
             waiting.popleft()
@@ -215,17 +215,17 @@ class Runner:
 
     def _least_seconds(self, job: Job) -> float:
         if paces := self._paces[job.learner.name]:
-            return min(paces) * job.size(self.table) * (0.8 if len(paces) > 1 else 0.5)
-        return (job.expected_seconds(self.table) or 0) / _GUESS_ERROR
+            return min(paces) * job.size(self.workload) * (0.8 if len(paces) > 1 else 0.5)
+        return (job.expected_seconds(self.workload) or 0) / _GUESS_ERROR
 
-    def _stop(self, job: Job, running: dict[Job, float]) -> None:
+    def _stop(self, job: Job, running: dict[Job, Clock]) -> None:
         del running[job]
         self.workers.stop(job)
 
     def _open(self, jobs: Iterable[Job]) -> list[Job]:
         return [j for j in jobs if j.learner.name not in self.dropped and not self.is_done(j)]
 
-    def _record(self, job: Job, outcome: Outcome, running: dict[Job, float]) -> None:
+    def _record(self, job: Job, outcome: Outcome, running: dict[Job, Clock]) -> None:
         if isinstance(outcome, Dropped):
             self.dropped.setdefault(job.learner.name, outcome)
             for other in [each for each in running if each.learner.name == job.learner.name]:
@@ -234,12 +234,12 @@ class Runner:
             self._keep(job, outcome)
             self._worked += 0 if job.frees_the_lock else outcome.fit_seconds
             if self._cache is not None:
-                job.store(self._cache, self.table, outcome)
+                self._cache.store(job, outcome)
         self.report()
 
     def _keep(self, job: Job, fit: Fitted) -> None:
         self.done[job.learner.name][job.fold] = fit
         if job.fold != ALL_ROWS:
-            pace = (fit.fit_seconds + fit.predict_seconds) / job.size(self.table)
+            pace = (fit.fit_seconds + fit.predict_seconds) / job.size(self.workload)
             self._paces[job.learner.name].append(pace)
-            self.interrupt.can_finish = True
+            self.budget.can_finish_now()

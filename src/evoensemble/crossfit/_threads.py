@@ -4,10 +4,11 @@ import atexit
 import ctypes
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
+
+from evoensemble._budget import TimeBudget
 
 # An exception inside these could leave a module half imported, or a lock held.
 _NOT_TO_BE_DISTURBED = ("importlib", "numba", "llvmlite", "threading", "logging", "threadpoolctl")
@@ -51,7 +52,7 @@ class Stoppable(threading.Thread):
 @atexit.register
 def _let_stopped_fits_end() -> None:
     """A library that is unloaded under a running fit can crash the process."""
-    end = time.monotonic() + _PATIENCE_AT_EXIT
+    patience = TimeBudget(_PATIENCE_AT_EXIT)
     for thread in threading.enumerate():
         if isinstance(thread, Stoppable):
-            thread.join(max(end - time.monotonic(), 0))
+            thread.join(patience.remaining())

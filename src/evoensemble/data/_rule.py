@@ -37,7 +37,7 @@ class Strays:
             )
 
 
-@record("column_rule")
+@record
 class ColumnRule:
     """What was decided about a column at fit time.
 

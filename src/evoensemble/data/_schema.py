@@ -26,7 +26,7 @@ _REASONS = {
 }
 
 
-@record("schema")
+@record
 class Schema:
     """The input columns, and the features made from them.
 

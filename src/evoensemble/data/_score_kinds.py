@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoensemble.search.fusion._calibration import significant
+from evoensemble.formula._tree import significant
 
 _ROUNDING = 1e-4
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from evoensemble._records import record, require, require_array
 from evoensemble.data._limits import require_memory
+from evoensemble.data._target import Target
+from evoensemble.metrics._loss import Loss
 
 _MAPPED_BYTES = 256_000_000
 
@@ -35,7 +37,7 @@ def zero_scores(*shape: int) -> np.ndarray:
     return np.zeros(shape, np.float32)
 
 
-@record("score_set")
+@record
 class ScoreSet:
     """Each learner's score for each class and row, from fits that did not see the row.
 
@@ -76,6 +78,20 @@ class ScoreSet:
     costs: np.ndarray | None = None
     chose_pool: np.ndarray | None = None
 
+    @classmethod
+    def without_learners(
+        cls,
+        target: Target,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        folds: np.ndarray,
+        groups: np.ndarray | None = None,
+        ordered: bool = False,
+    ) -> "ScoreSet":
+        """All that is known of the rows before any has a score."""
+        blank = np.empty((0, target.n_outputs, len(y)), np.float32)
+        return cls(blank, (), (), target.plain_classes, y, weights, folds, groups, ordered)
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -83,6 +99,17 @@ class ScoreSet:
     def scored(self) -> np.ndarray:
         """Which rows have a score; time-ordered splits leave the earliest without."""
         return self.folds >= 0
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def target(self) -> Target:
+        return Target(np.array(self.classes, object))
+
+    def loss(self) -> Loss:
+        return self.target.loss(self.y, self.row_weights)
 
     def take(self, rows: np.ndarray) -> "ScoreSet":
         return replace(

@@ -1,7 +1,8 @@
-"""Labels as class codes."""
+"""What is predicted: labels as class codes."""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,43 @@ from evoensemble.data._inputs import distinct, from_polars, is_polars, spread
 from evoensemble.data._limits import MAX_CLASSES
 from evoensemble.data._numbers import decimal_evidence, parse_numbers
 from evoensemble.data._words import Vocabulary, counted, quoted
+
+if TYPE_CHECKING:
+    from evoensemble.metrics._loss import Loss
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The classes, sorted. Inside the package, a row's label is its index among them."""
+
+    classes: np.ndarray
+
+    @property
+    def n_outputs(self) -> int:
+        """How many numbers a learner or a model gives for each row."""
+        return len(self.classes)
+
+    @property
+    def plain_classes(self) -> tuple[Any, ...]:
+        """As a formula or a manifest can hold them."""
+        labels = [each.item() if isinstance(each, np.generic) else each for each in self.classes]
+        return tuple(each if isinstance(each, str | int | float) else str(each) for each in labels)
+
+    def encode(self, y: Any) -> np.ndarray:
+        """However the labels are spelled; -1 for one that is unknown or missing."""
+        return match_labels(y, self.classes)
+
+    def decode(self, decisions: np.ndarray) -> np.ndarray:
+        return self.classes[decisions]
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """What splits and samples of rows keep in proportion."""
+        return y
+
+    def loss(self, y: np.ndarray, weights: np.ndarray) -> "Loss":
+        from evoensemble.metrics._loss import Loss  # reading a file does not wait for Numba
+
+        return Loss(y, weights, self.n_outputs)
 
 
 def encode_target(y: Any) -> tuple[np.ndarray, np.ndarray]:

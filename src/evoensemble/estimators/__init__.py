@@ -1,1 +1,1 @@
-"""The scikit-learn classes: validate, wire the steps, predict."""
+"""scikit-learn's interface, `save` and `load`."""

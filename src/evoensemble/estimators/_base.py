@@ -1,170 +1,185 @@
-"""What the fitted estimators have in common."""
+"""scikit-learn's interface to a `Model`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
-from evoensemble._records import record
-from evoensemble.data._audit import audit
-from evoensemble.data._features import Features
-from evoensemble.data._schema import Schema
+from evoensemble.data._target import Target
 from evoensemble.estimators._notebook import model_html
-from evoensemble.metrics._summary import Summary
-from evoensemble.search.fusion._settings import Progress
-from evoensemble.training._options import Labels, checked_labels
+from evoensemble.formula._formula import Formula
+from evoensemble.inspection._menu import menu_rows
+from evoensemble.model._holders import ModelHolder
+from evoensemble.model._model import ESTIMATOR_NAMES, Model
+from evoensemble.storage._format1 import Unsaved, fitted_attributes, fitted_names, model_from
+
+if TYPE_CHECKING:
+    from evoensemble.training._options import Options
+
+OptionsT = TypeVar("OptionsT", bound="Options")
 
 
-@record("unsaved")
-class Unsaved:
-    """Stands in a loaded model for a setting that was an object, such as a splitter."""
+class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
+    """`fit` imports what it needs, so that predicting never waits for the libraries that fit."""
 
-    description: str
-
-    def __repr__(self) -> str:
-        return f"<not saved: {self.description}>"
-
-
-class Ensemble(ClassifierMixin, BaseEstimator):
-    """Fitted attributes go into model files under their names, which are therefore fixed."""
-
-    # Fitted attributes that grow with the training rows, and stay out of model files.
-    _not_saved: ClassVar[tuple[str, ...]] = ()
     _method: ClassVar[str]
-    classes_: np.ndarray
-    _summary: Summary
+    _model: Model | None = None
+    time_limit: float | None
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities of shape (n_samples, n_classes), in the order of `classes_`."""
-        self._require_fit()
-        return self._decide(X)[0]
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : as for `fit`
+            The columns of a frame match by name, in any order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return self._fitted_model().predict(X).values
 
     def predict(self, X: Any) -> np.ndarray:
-        """A label for each row: the most probable, unless the metric or the costs say otherwise."""
-        self._require_fit()
-        return self.classes_[self._decide(X)[1]]
+        """Choose a label for each row: the most probable, unless the metric or costs say otherwise.
 
-    def _require_fit(self) -> None:
-        if "classes_" not in self.__dict__:  # scikit-learn's check is slow beside one row
-            check_is_fitted(self)
+        Parameters
+        ----------
+        X : as for `fit`
+            The columns of a frame match by name, in any order.
 
-    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities, and the index of each row's label."""
-        raise NotImplementedError
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Of the type that `y` had.
+        """
+        model = self._fitted_model()
+        return model.target.decode(model.predict(X).decisions)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, sorted."""
+        return self._fitted_model().target.classes
+
+    @classes_.setter
+    def classes_(self, classes: np.ndarray) -> None:
+        self._model = replace(self._fitted_model(), target=Target(classes))
 
     @property
     def estimate_(self) -> dict[str, float]:
         """Each metric, on rows that the search did not see."""
-        return dict(self._fitted_summary().estimate)
+        return dict(self._fitted_model().summary.estimate)
 
     @property
     def estimate_se_(self) -> dict[str, float]:
         """The standard error of each figure in `estimate_`."""
-        return dict(self._fitted_summary().standard_errors)
+        return dict(self._fitted_model().summary.standard_errors)
 
     @property
     def leaderboard_(self) -> pd.DataFrame:
         """This model, plain rivals and each learner, all scored on the rows of `estimate_`."""
-        return pd.DataFrame(self._fitted_summary().leaderboard)
+        return pd.DataFrame(self._fitted_model().summary.leaderboard)
 
     @property
     def history_(self) -> pd.DataFrame:
         """A row for each generation. Its fitness was optimised, so it is no estimate of quality."""
-        return pd.DataFrame(self._fitted_summary().history)
+        return pd.DataFrame(self._fitted_model().summary.history)
 
     @property
     def note_(self) -> str:
         """What the search found, in a sentence."""
-        return self._fitted_summary().note
+        return self._fitted_model().summary.note
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
         diagram = super()._repr_html_  # no such attribute under set_config(display="text")
-        return partial(model_html, self) if hasattr(self, "_summary") else diagram
+        return partial(model_html, type(self).__name__, self._model) if self._model else diagram
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         """Notebooks prefer this to `_repr_html_`, and scikit-learn's would ignore ours."""
         html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
         return {"text/plain": repr(self), **html}
 
-    def _fitted_summary(self) -> Summary:
-        check_is_fitted(self)
-        return self._summary
+    def _fitted_model(self) -> Model:
+        if self._model is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
+                "appropriate arguments before using this estimator."
+            )
+        return self._model
 
-    def _refuse_unsaved_settings(self) -> None:
+    def _options(self, kind: type[OptionsT]) -> OptionsT:
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
+
+    @contextmanager
+    def _fitting(self) -> Iterator[TimeBudget]:
+        """After a first Ctrl-C the block finishes, so that the model can be used."""
         for name, value in self.get_params(deep=False).items():
             if isinstance(value, Unsaved):
                 raise InputError(f"{name} was not saved with this model; set it again to refit")
+        with (budget := TimeBudget(self.time_limit)).finishing_early():
+            yield budget
 
-    def _set_fitted(self, **attributes: Any) -> None:
+    def _hold(self, model: Model) -> None:
         """Replace the previous fit in one step, so that a failed fit leaves it whole."""
         self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update(attributes)
+        self._model, self.n_features_in_ = model, len(model.schema.columns)
+        if model.schema.named:
+            self.feature_names_in_ = np.array(model.schema.columns, object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds what a model file does, so that it opens in every later release too."""
+        state = dict(super().__getstate__())
+        model = state.pop("_model", None)
+        return state if model is None else fitted_attributes(model) | state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_summary" in state:
+            name = ESTIMATOR_NAMES[self._method]
+            self._hold(model_from(name, state))
+            state = {key: value for key, value in state.items() if key not in fitted_names(name)}
+        super().__setstate__(state)
 
 
-@dataclass(frozen=True)
-class FitContext:
-    """What the command line knows and `fit` has no argument for."""
+class FormulaEnsemble(Ensemble):
+    """An ensemble whose combiner is a formula."""
 
-    progress: Progress | None = None
-    drop: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    started: float | None = None  # the time.monotonic() from which a time limit counts
+    @property
+    def formula_(self) -> Formula:
+        """Everything between the learners' scores and the probabilities."""
+        formula = self._fitted_model().formula
+        assert formula is not None
+        return formula
 
+    @formula_.setter
+    def formula_(self, formula: Formula) -> None:
+        self._model = replace(self._fitted_model(), combiner=formula)
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    schema: Schema
-    features: Features
-    labels: Labels
-    attributes: dict[str, Any]  # what every table model remembers of its input
+    @property
+    def menu_(self) -> pd.DataFrame:
+        """The formulas that `choose` offers, dearest first, scored on the rows of `estimate_`."""
+        return pd.DataFrame(menu_rows(self._fitted_model())).set_index("point")
 
 
 class TableEnsemble(Ensemble):
     """An ensemble that fits its own learners on a table."""
 
-    class_weight: Any
-    cost_matrix: Any
     estimators: Any
-    _schema: Schema
-    _roles: dict[str, str]  # the columns that were the "target", "id" or "weight", where known
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, context: FitContext) -> Self:
-        raise NotImplementedError
-
-    def _training(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        context: FitContext,
-        tidy: bool = True,
-    ) -> Training:
-        self._refuse_unsaved_settings()
-        schema = Schema.infer(X, tidy=tidy, categorical=context.categorical, drop=context.drop)
-        features = schema.transform(X)
-        labels = checked_labels(
-            y, len(features), sample_weight, self.class_weight, self.cost_matrix
-        )
-        audit(features, labels.y, labels.classes, groups)
-        target = getattr(y, "name", None)
-        attributes = {
-            "classes_": labels.classes,
-            "n_features_in_": len(schema.columns),
-            "_schema": schema,
-            "_roles": {"target": target} if isinstance(target, str) and target else {},
-        }
-        if schema.named:
-            attributes["feature_names_in_"] = schema.feature_names_in
-        return Training(schema, features, labels, attributes)
+    @property
+    def skipped_(self) -> dict[str, str]:
+        """Why each learner that gave no scores was left out."""
+        return self._fitted_model().skipped
 
     def _members(self) -> dict[str, Any]:
         """The named entries of `estimators`, whose settings are reached as `name__setting`."""

@@ -1,33 +1,15 @@
 """Fit a pool of learners, then evolve a formula over their out-of-fold scores."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from evoensemble._budget import finishing_early
-from evoensemble._errors import InputError, notify
-from evoensemble._records import require
 from evoensemble.data._score_set import ScoreSet
-from evoensemble.estimators._base import FitContext, TableEnsemble
-from evoensemble.estimators._evolved import check_recipes, described
-from evoensemble.estimators._predicting import decide_by_formula
-from evoensemble.formula._formula import Formula
-from evoensemble.inspection._menu import at_point, check_menu, menu_rows
-from evoensemble.learners._protocol import Learner, Predictor
-from evoensemble.search.fusion._settings import Progress
-from evoensemble.training._options import (
-    deadline_after,
-    draw_seed,
-    report_overrun,
-    search_settings,
-)
+from evoensemble.estimators._base import FormulaEnsemble, TableEnsemble
+from evoensemble.inspection._facts import evolved_learners
 
 
-class GPEnsembleClassifier(TableEnsemble):
+class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
     """A short, readable formula over the scores of different classifiers.
 
     Parameters
@@ -53,8 +35,10 @@ class GPEnsembleClassifier(TableEnsemble):
     max_latency : float, optional
         The most milliseconds that those learners may take together for one row, as worked out
         from their sizes. It rules out your own estimators, whose cost is unknown.
-    population_size, generations : int, optional
-        In place of the preset's.
+    population_size : int, optional
+        The formulas in each generation, in place of the preset's number.
+    generations : int, optional
+        The most generations, in place of the preset's number. With 0, the default is a blend.
     class_weight : "balanced" or dict, optional
         Multiplies the row weights.
     cost_matrix : array of shape (n_classes, n_classes), optional
@@ -66,31 +50,64 @@ class GPEnsembleClassifier(TableEnsemble):
     n_jobs : int, optional
         None means one core, unless `joblib.parallel_config` says otherwise, and -1 all. The model
         does not depend on it.
-    random_state : int, optional
+    random_state : int, RandomState or Generator, optional
+        The same seed gives the same model, unless a time limit cuts the fit short.
 
     Attributes
     ----------
     formula_ : Formula
-    estimate_, estimate_se_ : dict
-    leaderboard_, history_ : DataFrame
+        Everything between the learners' scores and the probabilities.
     menu_ : DataFrame
         Formulas that trade score against size and cost; see `choose`.
+    estimate_ : dict of str to float
+        Each metric, on rows that the search did not see.
+    estimate_se_ : dict of str to float
+        The standard error of each.
+    leaderboard_ : DataFrame
+        This model, plain rivals and each learner, all scored on those rows.
+    history_ : DataFrame
+        A row for each generation. Its fitness was optimised, so it is no estimate of quality.
+    note_ : str
+        What the search found, in a sentence.
     evolved_ : dict
         The kind, settings and any subset of columns of each learner that "best" evolved.
-    note_ : str
-    skipped_ : dict
+    oof_scores_ : dict of str to ndarray of shape (n_samples, n_classes)
+        Each learner's out-of-fold scores; NaN for rows that no split scored. Model files do not
+        keep them.
+    skipped_ : dict of str to str
         Why each learner that gave no scores was left out.
-    oof_scores_ : dict of arrays of shape (n_samples, n_classes)
-        NaN for rows that no split scored. Model files do not keep it.
-    classes_, n_features_in_, feature_names_in_
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    See Also
+    --------
+    FormulaFusion : The same search, over scores that you already have.
+
+    References
+    ----------
+    .. [1] Acosta-Mendoza, Morales-Reyes, Escalante and Gago-Alonso, "Learning to assemble
+       classifiers via genetic programming", 2014.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "knn"], random_state=0).fit(X, y)
+    >>> model.formula_.expression.startswith("softmax(")
+    True
+    >>> model.estimate_["accuracy"] > 0.95
+    True
+    >>> model.predict(X[:2]).tolist()
+    [0, 0]
     """
 
     _method = "fusion"
-    _not_saved = ("_scores",)
-    formula_: Formula
-    skipped_: dict[str, str]
-    _predictors: dict[str, Predictor]
-    _scores: ScoreSet
+    _scores: ScoreSet | None = None
 
     def __init__(
         self,
@@ -133,58 +150,32 @@ class GPEnsembleClassifier(TableEnsemble):
         Parameters
         ----------
         X : frame, array or sparse matrix of shape (n_samples, n_features)
+            Numbers, categories, dates and gaps need no preparation.
         y : array of shape (n_samples,)
+            The labels: text, whole numbers or booleans.
         sample_weight : array of shape (n_samples,), optional
+            How much each row counts, in the fits and in the scores.
         groups : array of shape (n_samples,), optional
             Rows of one group stay on one side of every split.
+
+        Returns
+        -------
+        self
+            Fitted. After one Ctrl-C it is fitted with what had finished, before
+            KeyboardInterrupt is raised.
         """
-        return self._fit(X, y, sample_weight, groups, FitContext())
+        from evoensemble.data._dataset import Dataset
+        from evoensemble.training._fusion import fit_fusion
+        from evoensemble.training._options import FusionOptions
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, context: FitContext) -> Self:
-        deadline = deadline_after(self.time_limit, context.started)
-        training = self._training(X, y, sample_weight, groups, context, tidy=not self.prefit)
-        settings = search_settings(self, training.labels, draw_seed(self.random_state))
-        settings = replace(
-            settings,
-            deadline=deadline,
-            progress=context.progress,
-            max_latency=self._checked_latency(),
-        )
-        # Imported here, so that predicting never waits for the libraries that do the fitting.
-        from evoensemble.training._choosing import refit_facts, report_overspend
-        from evoensemble.training._fusion import fit_and_fuse, fuse_fitted
-
-        facts = refit_facts(training.features, training.labels, settings.seed, self.estimators)
-        with finishing_early():
-            steps = fuse_fitted if self.prefit else fit_and_fuse
-            fitted = steps(self, training, groups, settings)
-            summary = fitted["_summary"]
-            if recipes := fitted.pop("recipes", None):
-                facts["recipes"] = {name: tuple(recipe) for name, recipe in recipes.items()}
-            fitted["_summary"] = replace(summary, refit=facts | (summary.refit or {}))
-            if summary.outcome == "class shares":
-                notify(summary.note)
-            report_overspend(fitted["_predictors"], settings.max_latency)
-            report_overrun(deadline, self.time_limit)
-            self._set_fitted(**training.attributes, **fitted)
+        with self._fitting() as budget:
+            weighing = {"class_weight": self.class_weight, "cost_matrix": self.cost_matrix}
+            dataset = Dataset.from_arrays(
+                X, y, sample_weight, groups, tidy=not self.prefit, **weighing
+            )
+            model, self._scores = fit_fusion(dataset, self._options(FusionOptions), budget)
+            self._hold(model)
         return self
-
-    def _checked_latency(self) -> float | None:
-        value = self.max_latency
-        if value is None:
-            return None
-        if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
-            raise InputError(f"max_latency must be a positive number of ms, not {value!r}")
-        return float(value) if np.isfinite(float(value)) else None
-
-    @property
-    def menu_(self) -> pd.DataFrame:
-        """The formulas that `choose` offers, dearest first, scored on the rows of `estimate_`."""
-        return pd.DataFrame(menu_rows(self)).set_index("point")
-
-    @property
-    def evolved_(self) -> dict[str, dict[str, Any]]:
-        return described(self)
 
     def choose(self, point: int, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
         """Become another point of `menu_`, with no new search.
@@ -196,42 +187,34 @@ class GPEnsembleClassifier(TableEnsemble):
         ----------
         point : int
             A label of `menu_`'s index, from 1.
-        X, y, sample_weight : optional
-            As given to `fit`; needed if the point has new learners. Other rows with the same
-            columns and classes are accepted, with a warning.
+        X : as for `fit`, optional
+            The training rows, which are needed if the point has new learners. Other rows with the
+            same columns and classes are accepted, with a warning.
+        y : array of shape (n_samples,), optional
+            Their labels.
+        sample_weight : array of shape (n_samples,), optional
+            Their weights, if `fit` had any.
+
+        Returns
+        -------
+        self
         """
-        return self._choose(point, X, y, sample_weight, None)
+        from evoensemble.training._choosing import choose
+        from evoensemble.training._options import FusionOptions
 
-    def _choose(
-        self, point: int, X: Any, y: Any, sample_weight: Any, progress: Progress | None
-    ) -> Self:
-        from evoensemble.training._choosing import predictors_for
-
-        formula, summary = at_point(self, point)
-        predictors = predictors_for(self, formula.learners, X, y, sample_weight, progress)
-        self.formula_, self._summary, self._predictors = formula, summary, predictors
+        options = self._options(FusionOptions)
+        self._hold(choose(self._fitted_model(), point, options, X, y, sample_weight))
         return self
 
-    def _learners_named(self, names: Sequence[str]) -> list[Learner]:
-        """The unfitted learners behind these names of the menu."""
-        from evoensemble.training._choosing import learners_named
-
-        return learners_named(self, names)
+    @property
+    def evolved_(self) -> dict[str, dict[str, Any]]:
+        """The kind, settings and any subset of columns of each learner that "best" evolved."""
+        return evolved_learners(self._fitted_model())
 
     @property
     def oof_scores_(self) -> dict[str, np.ndarray]:
-        if not hasattr(self, "_scores"):
+        """Each learner's out-of-fold scores."""
+        if (scores := self._scores) is None:
             raise AttributeError("oof_scores_ exists after fit; model files do not keep it")
-        scores = self._scores
         masked = np.where(scores.scored, scores.scores, np.nan)
         return {name: values.T for name, values in zip(scores.names, masked, strict=True)}
-
-    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        n_classes = len(self.classes_)
-        return decide_by_formula(self.formula_, self._predictors, self._schema, X, n_classes)
-
-    def _check_loaded(self) -> None:
-        require(set(self.formula_.learners) == set(self._predictors), "a learner is missing")
-        require(self.formula_._parts.class_counts() == {len(self.classes_)}, "bad class count")
-        check_menu(self)
-        check_recipes(self)

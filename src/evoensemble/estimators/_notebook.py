@@ -1,11 +1,14 @@
 """A fitted model's compact view in a notebook. It takes its colours from the notebook's theme."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from html import escape
 from typing import Any
 
+from evoensemble.inspection._facts import composition
 from evoensemble.inspection._menu import menu_cells
+from evoensemble.model._model import Model
 
 _ROWS_SHOWN = 8
 _CHARACTERS_SHOWN = 3000
@@ -14,17 +17,18 @@ _FRAME = '<div class="evoensemble tex2jax_ignore mathjax_ignore">{}</div>'
 _CODE = '<pre style="white-space: pre-wrap; max-height: 16em; overflow: auto">{}</pre>'
 
 
-def model_html(model: Any) -> str:
-    summary = model._summary
-    pieces = [f"<p><b>{escape(type(model).__name__)}</b>: {escape(summary.note)}</p>"]
-    if hasattr(model, "formula_"):
-        text = str(model.formula_)
+def model_html(title: str, model: Model) -> str:
+    summary = model.summary
+    pieces = [f"<p><b>{escape(title)}</b>: {escape(summary.note)}</p>"]
+    if model.formula is not None:
+        text = str(model.formula)
         cut = " … print formula_ for the rest" * (len(text) > _CHARACTERS_SHOWN)
         pieces.append(_CODE.format(escape(text[:_CHARACTERS_SHOWN] + cut)))
-    elif model.members_:
-        bags = model.composition_.groupby("learner", sort=False)["bags"].sum()
+    elif model.members:
+        bags = Counter(member.family for member in model.members)
         members = ", ".join(
-            f"{count} \N{MULTIPLICATION SIGN} {name}" for name, count in bags.items()
+            f"{bags[name]} \N{MULTIPLICATION SIGN} {name}"
+            for name in composition(model)["learner"].unique()
         )
         pieces.append(_CODE.format(escape(members)))
     if not summary.estimate_rows:
@@ -37,9 +41,7 @@ def model_html(model: Any) -> str:
     )
     where = f"On {summary.estimate_rows:,} rows that the search did not see"
     pieces += [f"<p>{where}: {escape(scores)}</p>", _leaderboard(summary.leaderboard)]
-    if hasattr(model, "formula_"):
-        pieces.append(_menu(*menu_cells(model)))
-    return _FRAME.format("".join(pieces))
+    return _FRAME.format("".join([*pieces, _menu(*menu_cells(model))]))
 
 
 def _menu(headings: list[str], points: list[tuple[bool, list[str]]]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble.formula._tree import Label
+from evoensemble.model._model import Model
 
 TOLERANCE = 1e-4
 
@@ -28,12 +29,16 @@ def plain_labels(classes: np.ndarray) -> list[Label]:
     return [str(label) for label in (classes if classes.dtype.kind in "Mm" else labels)]
 
 
-def compare(model: Any, ours: np.ndarray, chosen: np.ndarray, theirs: Answers, rows: str) -> float:
+def compare(
+    model: Model, ours: np.ndarray, chosen: np.ndarray, theirs: Answers, rows: str
+) -> float:
     """The largest difference in probability. A label may differ only between tied classes."""
     gaps = (np.abs(theirs.probabilities - ours) / np.maximum(np.abs(ours), 1)).max(axis=1)
     if not (agree := gaps <= TOLERANCE).all():
         raise _mismatch(agree, rows, f"probabilities, by up to {gaps.max():.2g},")
-    positions = {label: position for position, label in enumerate(plain_labels(model.classes_))}
+    positions = {
+        label: position for position, label in enumerate(plain_labels(model.target.classes))
+    }
     picked = np.array([positions.get(label, -1) for label in theirs.labels])
     merits, each = _merits(model, ours), np.arange(len(ours))
     behind = merits[each, chosen] - merits[each, picked]
@@ -42,15 +47,13 @@ def compare(model: Any, ours: np.ndarray, chosen: np.ndarray, theirs: Answers, r
     return float(gaps.max())
 
 
-def _merits(model: Any, probabilities: np.ndarray) -> np.ndarray:
+def _merits(model: Model, probabilities: np.ndarray) -> np.ndarray:
     """Numbers whose largest in each row is at the model's label."""
-    rule = getattr(getattr(model, "_committee", None), "rule", None)
-    rule = model.formula_._parts if hasattr(model, "formula_") else rule
-    if (costs := getattr(rule, "costs", None)) is not None:
-        return -probabilities @ np.array(costs)
-    if (offsets := getattr(rule, "offsets", None)) is None:
+    if model.costs is not None:
+        return -probabilities @ model.costs
+    if model.formula is None or (offsets := model.formula._parts.offsets) is None:
         return probabilities
-    if model.formula_._parts.expression.op != "softmax":
+    if model.formula._parts.expression.op != "softmax":
         return probabilities + offsets
     return probabilities * np.exp(np.subtract(offsets, max(offsets)))
 

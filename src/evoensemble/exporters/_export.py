@@ -5,17 +5,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import InputError, listing
 from evoensemble._extras import require_extra
+from evoensemble.data._schema import Schema
 from evoensemble.exporters._check import Mismatch, compare, plain_labels
-from evoensemble.exporters._models import given_scores, learners_of, schema_of, score_names
+from evoensemble.exporters._models import given_scores, learners_of, score_names
 from evoensemble.exporters._probes import probe_rows, probe_scores
 from evoensemble.exporters._python import python_module, run_python
 from evoensemble.exporters._sql import run_sql, sql_query
-from evoensemble.storage._own_types import is_own_model
+from evoensemble.model._holders import is_ours, model_of
+from evoensemble.model._model import Model
 
 _FORMATS = {".onnx": "onnx", ".py": "python", ".sql": "sql"}
 _PROBES, _GIVEN = "made-up rows", "given rows"
@@ -48,7 +49,10 @@ def export(
     InputError
         If a learner cannot convert, or the result disagrees with the model.
     """
-    write_export(model, path, chosen_format(path, format), data)
+    format = chosen_format(path, format)
+    if not is_ours(model):
+        raise InputError(f"export takes an evoensemble model, not a {type(model).__name__}")
+    write_export(model_of(model), path, format, data)
 
 
 def chosen_format(path: str | os.PathLike[str], format: str | None) -> str:
@@ -63,10 +67,7 @@ def chosen_format(path: str | os.PathLike[str], format: str | None) -> str:
     return format
 
 
-def write_export(model: Any, path: str | os.PathLike[str], format: str, data: Any) -> Checked:
-    if not is_own_model(model):
-        raise InputError(f"export takes an evoensemble model, not a {type(model).__name__}")
-    check_is_fitted(model)
+def write_export(model: Model, path: str | os.PathLike[str], format: str, data: Any) -> Checked:
     try:
         checked = _graph(model, data) if format == "onnx" else _formula(model, format, data)
     except UnicodeEncodeError as error:
@@ -77,36 +78,30 @@ def write_export(model: Any, path: str | os.PathLike[str], format: str, data: An
     return checked
 
 
-def _graph(model: Any, data: Any) -> Checked:
+def _graph(model: Model, data: Any) -> Checked:
     for module in ("onnx", "onnxruntime"):
         require_extra(module, "onnx", "ONNX files need")
     from evoensemble.exporters._onnx import onnx_file, onnx_runner
 
-    content, schema = onnx_file(model), schema_of(model)
+    content, schema = onnx_file(model), model.schema
     run = onnx_runner(model, content)
     probes: Any
-    if schema is None:
-        probes = probe_scores(score_names(model), len(model.classes_))
+    if not isinstance(schema, Schema):
+        probes = probe_scores(score_names(model), model.target.n_outputs)
     else:
         probes = probe_rows(schema, (learner for _, learner in learners_of(model)))
     differences = {}
     for name, rows in {_PROBES: probes, _GIVEN: data}.items():
         if rows is not None:
-            ours, chosen = _decide(model, rows)
+            ours, chosen = model.predict(rows)
             differences[name] = len(ours), compare(model, ours, chosen, run(rows, len(ours)), name)
     return Checked(content, differences)
 
 
-def _decide(model: Any, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-    if hasattr(model, "_decide"):
-        return model._decide(rows)
-    return model.predict_proba(rows), np.searchsorted(model.classes_, model.predict(rows))
-
-
-def _formula(model: Any, format: str, data: Any) -> Checked:
-    if not hasattr(model, "formula_"):
-        raise InputError(f"a {type(model).__name__} has no formula; export it as .onnx")
-    sets = {_PROBES: probe_scores(score_names(model), len(model.classes_))}
+def _formula(model: Model, format: str, data: Any) -> Checked:
+    if model.formula is None:
+        raise InputError(f"a {model.estimator_name} has no formula; export it as .onnx")
+    sets = {_PROBES: probe_scores(score_names(model), model.target.n_outputs)}
     if data is not None:
         sets[_GIVEN] = given_scores(model, data)
     try:
@@ -116,14 +111,15 @@ def _formula(model: Any, format: str, data: Any) -> Checked:
 
 
 def _formula_text(
-    model: Any, format: str, sets: dict[str, dict[str, np.ndarray]], single: bool
+    model: Model, format: str, sets: dict[str, dict[str, np.ndarray]], single: bool
 ) -> Checked:
-    classes, differences = plain_labels(model.classes_), {}
+    assert model.formula is not None
+    classes, differences = plain_labels(model.target.classes), {}
     write = python_module if format == "python" else sql_query
-    text = write(model.formula_._parts, classes, single)
+    text = write(model.formula._parts, classes, single)
     content = text.encode()
     for name, scores in sets.items():
         theirs = run_python(text, scores) if format == "python" else run_sql(text, scores, classes)
-        ours, chosen = model.formula_._run(scores)
+        ours, chosen = model.formula._run(scores)
         differences[name] = len(ours), compare(model, ours, chosen, theirs, name)
     return Checked(content, differences)

@@ -14,10 +14,11 @@ from evoensemble.exporters._functions import into_classes
 from evoensemble.exporters._graph import Tensor, Unconvertible
 from evoensemble.exporters._stages import STAGES
 from evoensemble.learners._bagged import BaggedPredictor
+from evoensemble.learners._declared_classes import DeclaredClasses
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._frozen._user import UserPredictor
 from evoensemble.learners._variants import _FARTHEST, View, ViewedPredictor
-from evoensemble.storage._own_types import is_own_model
+from evoensemble.model._holders import is_ours, model_of
 
 
 def convert(part: Any, x: Tensor) -> Tensor:
@@ -40,22 +41,21 @@ def convert_all(learners: Iterable[tuple[str, Any]], x: Tensor, schema: Schema) 
     return scores
 
 
-def classic_probabilities(classifier: Any, scores: Tensor) -> Tensor:
+def classic_probabilities(declared: DeclaredClasses, scores: Tensor) -> Tensor:
     """What a classic classifier's `predict_proba` makes of its record's scores."""
-    scores = scores.columns(classifier.declared_classes_.positions)
+    scores = scores.columns(declared.positions)
     return (scores.sum(1, keep=True) > 0).choose(scores, 1).shares()
 
 
 def _listed(member: UserPredictor, x: Tensor, schema: Schema) -> Tensor:
     """Of the estimators that a user lists, only our classic classifiers are plain arrays."""
     estimator = member.estimator
-    if not (is_own_model(estimator) and hasattr(estimator, "model_")):
+    if not is_ours(estimator) or (lone := model_of(estimator)).method != "classic":
         raise Unconvertible(f"your own {type(estimator).__name__}")
-    if member.encoding is None:
-        x = _reread(x, schema, estimator.schema_)
-    else:
-        x = convert(member.encoding, x)
-    probabilities = classic_probabilities(estimator, convert(estimator.model_, x))
+    assert isinstance(lone.schema, Schema)
+    assert isinstance(lone.combiner, DeclaredClasses)
+    x = _reread(x, schema, lone.schema) if member.encoding is None else convert(member.encoding, x)
+    probabilities = classic_probabilities(lone.combiner, convert(lone.members[0].predictor, x))
     return into_classes(probabilities, member.seen, member.n_classes, 0)
 
 

@@ -18,11 +18,13 @@ from evoensemble.exporters._check import Answers, plain_labels
 from evoensemble.exporters._columns import Feeds, features, input_names
 from evoensemble.exporters._graph import DOUBLE, Graph, Tensor
 from evoensemble.exporters._learners import classic_probabilities, convert_all
-from evoensemble.exporters._models import given_scores, learners_of, schema_of, score_names
+from evoensemble.exporters._models import given_scores, learners_of, score_names
 from evoensemble.exporters._operators import translate
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND
-from evoensemble.model._committee import TIE, Committee, MajorityVote, SoftVote
+from evoensemble.learners._declared_classes import DeclaredClasses
+from evoensemble.model._model import Model
+from evoensemble.model._votes import TIE, MajorityVote, SoftVote, VoteRule
 
 _OUTPUTS = ("label", "probabilities")
 _BATCH = 50  # neighbours and kernels hold a number for each pair of a new and a stored row
@@ -66,8 +68,9 @@ def _formula(
     return values, merits.argmax()
 
 
-def _blend(graph: Graph, model: Any, inputs: list[str]) -> tuple[Tensor, Tensor]:
-    parts, n_classes, scores = model.formula_._parts, len(model.classes_), {}
+def _blend(graph: Graph, model: Model, inputs: list[str]) -> tuple[Tensor, Tensor]:
+    assert model.formula is not None
+    parts, n_classes, scores = model.formula._parts, model.target.n_outputs, {}
     for name, shown in zip(score_names(model), inputs, strict=True):
         if n_classes != 2:
             scores[name] = graph.input(shown, DOUBLE, n_classes, doc="a score for each class")
@@ -81,9 +84,11 @@ def _blend(graph: Graph, model: Any, inputs: list[str]) -> tuple[Tensor, Tensor]
     return values + unusable, chosen
 
 
-def _committee(graph: Graph, committee: Committee, scores: list[Tensor]) -> tuple[Tensor, Tensor]:
-    rule, ballots = committee.rule, dict[str, Tensor]()
-    for name, member, own in zip(committee.variants, committee.members, scores, strict=True):
+def _vote(
+    graph: Graph, model: Model, rule: VoteRule, scores: list[Tensor]
+) -> tuple[Tensor, Tensor]:
+    ballots: dict[str, Tensor] = {}
+    for (name, member, _), own in zip(model.members, scores, strict=True):
         ballot = own.softmax() if member.kind == "margin" else own.at_least(0).at_most(1)
         if isinstance(rule, MajorityVote):
             leaders = (ballot >= ballot.largest() - TIE).as_number()
@@ -106,43 +111,41 @@ def _logarithms(rule: SoftVote, votes: Tensor) -> Tensor:
     return (votes / votes.sum(1, keep=True).at_least(1e-30) + rule.floor).op("Log")
 
 
-def _single_learner(model: Any, scores: Tensor) -> tuple[Tensor, Tensor]:
+def _single_learner(declared: DeclaredClasses, scores: Tensor) -> tuple[Tensor, Tensor]:
     """A tie goes to the class that was declared first."""
-    values, order = (
-        classic_probabilities(model, scores),
-        model.declared_classes_.positions.argsort(),
-    )
+    values, order = classic_probabilities(declared, scores), declared.positions.argsort()
     return values, values.columns(order).argmax().pick_from(order).as_index()
 
 
-def _table_model(graph: Graph, model: Any, schema: Schema) -> tuple[Tensor, Tensor]:
+def _table_model(graph: Graph, model: Model, schema: Schema) -> tuple[Tensor, Tensor]:
     learners, values = learners_of(model), features(graph, schema)
     try:
         scores = convert_all(learners, values, schema)
     except InputError as error:
         text = [name for name, rule in schema.rules.items() if rule.kind == "text"]
         also = f", nor has the free text in {listing(text)}" if text else ""
-        advice = ", or export the formula alone as .py or .sql" * hasattr(model, "formula_")
+        advice = ", or export the formula alone as .py or .sql" * (model.formula is not None)
         raise InputError(f"{error}{also}; fit with a named pool{advice}") from None
-    if hasattr(model, "formula_"):
+    if model.formula is not None:
         by_name = {name: each for (name, _), each in zip(learners, scores, strict=True)}
-        return _formula(graph, model.formula_._parts, by_name, len(model.classes_))
-    if hasattr(model, "_committee"):
-        return _committee(graph, model._committee, scores)
-    return _single_learner(model, scores[0])
+        return _formula(graph, model.formula._parts, by_name, model.target.n_outputs)
+    if isinstance(model.combiner, VoteRule):
+        return _vote(graph, model, model.combiner, scores)
+    assert isinstance(model.combiner, DeclaredClasses)
+    return _single_learner(model.combiner, scores[0])
 
 
-def _inputs(model: Any) -> list[str]:
-    if (schema := schema_of(model)) is not None:
+def _inputs(model: Model) -> list[str]:
+    if isinstance(schema := model.schema, Schema):
         return input_names(schema)
     return unique_names(map(printable, score_names(model)))
 
 
-def onnx_file(model: Any) -> bytes:
-    inputs, schema = _inputs(model), schema_of(model)
+def onnx_file(model: Model) -> bytes:
+    inputs, schema = _inputs(model), model.schema
     label, probabilities = unique_names([*inputs, *_OUTPUTS])[-2:]
-    graph, classes = Graph(inputs), plain_labels(model.classes_)
-    if schema is None:
+    graph, classes = Graph(inputs), plain_labels(model.target.classes)
+    if not isinstance(schema, Schema):
         values, chosen = _blend(graph, model, inputs)
     else:
         values, chosen = _table_model(graph, model, schema)
@@ -150,15 +153,15 @@ def onnx_file(model: Any) -> bytes:
     graph.output(label, graph.op("Gather", graph.constant(labels), chosen), labels.dtype)
     graph.output(probabilities, values, np.float64, len(classes))
     metadata = {"classes": json.dumps(classes)}
-    if hasattr(model, "formula_"):
-        metadata["formula"] = str(model.formula_)
-    built = graph.finish(type(model).__name__, metadata)
+    if model.formula is not None:
+        metadata["formula"] = str(model.formula)
+    built = graph.finish(model.estimator_name, metadata)
     if built.ByteSize() > onnx.checker.MAXIMUM_PROTOBUF:
         raise InputError("the model is larger than the 2 GB that an ONNX file can hold")
     return bytes(built.SerializeToString())
 
 
-def onnx_runner(model: Any, content: bytes) -> Callable[[Any, int], Answers]:
+def onnx_runner(model: Model, content: bytes) -> Callable[[Any, int], Answers]:
     """A function from rows that `predict` takes, and their number, to the graph's answers."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 3, 1
@@ -174,8 +177,8 @@ def onnx_runner(model: Any, content: bytes) -> Callable[[Any, int], Answers]:
     return run
 
 
-def _feeds(model: Any, rows: Any) -> Callable[[slice], dict[str, np.ndarray]]:
-    if (schema := schema_of(model)) is None:
+def _feeds(model: Model, rows: Any) -> Callable[[slice], dict[str, np.ndarray]]:
+    if not isinstance(schema := model.schema, Schema):
         scores = dict(zip(_inputs(model), given_scores(model, rows).values(), strict=True))
         return lambda part: {name: values[part] for name, values in scores.items()}
     feeds = Feeds(schema, rows)

@@ -26,6 +26,7 @@ from evoensemble.learners.classic._rbf_network import BasisNetwork
 from evoensemble.learners.classic._smo import PairwiseMachines
 from evoensemble.learners.classic._stump import Stump
 from evoensemble.learners.classic._tree import Tree
+from evoensemble.model._holders import model_of
 
 _ROWS, _MOST_CELLS = 300, 5_000_000
 _MISSING, _WHOLE = 0.2, 0.3  # shares of the cells, in a third of the rows each
@@ -89,7 +90,7 @@ def _landmarks(part: Any, rng: np.random.Generator) -> Landmarks:
         case FrozenModel():
             yield from _frozen_landmarks(part, rng)
         case UserPredictor(encoding=None):  # one that converts is a classic classifier
-            yield from _landmarks(part.estimator.model_, rng)
+            yield from _landmarks(model_of(part.estimator).members[0].predictor, rng)
         case BaggedPredictor():
             for member in part.members:
                 yield from _landmarks(member, rng)

@@ -106,6 +106,11 @@ class Formula:
         return latex(self._parts)
 
     def _run(self, scores: Any) -> tuple[np.ndarray, np.ndarray]:
+        inputs, n_classes, n_rows = self._inputs(scores)
+        return self._program(n_classes).run(inputs, n_rows)
+
+    def _inputs(self, scores: Any) -> tuple[dict[str, np.ndarray], int, int]:
+        """Its learners' checked scores, each of shape (classes, rows), and those two sizes."""
         parts, given, needed = self._parts, named_scores(scores), self.learners
         if missing := [name for name in needed if name not in given]:
             raise InputError(f"Scores are missing for {listing(missing)}; got {listing(given)}.")
@@ -122,7 +127,7 @@ class Formula:
             name: for_every_class(name, arrays[name], n_classes, parts.sums.get(name, 1))
             for name in needed
         }
-        return self._program(n_classes).run(full, n_rows)
+        return full, n_classes, n_rows
 
     def _program(self, n_classes: int) -> Program:
         if n_classes not in self._programs:

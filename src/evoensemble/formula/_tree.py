@@ -119,3 +119,7 @@ def graft(node: Node, position: int, branch: Node) -> Node:
     if position <= first.size:
         return apply(node.op, graft(first, position - 1, branch), *node.args[1:])
     return apply(node.op, first, graft(node.args[1], position - 1 - first.size, branch))
+
+
+def significant(value: float, digits: int = 3) -> float:
+    return float(f"{value:.{digits}g}")

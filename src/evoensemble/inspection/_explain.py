@@ -1,5 +1,6 @@
 """One prediction, step by step."""
 
+from collections import Counter
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -9,13 +10,14 @@ from scipy import sparse
 
 from evoensemble._errors import InputError
 from evoensemble.data._inputs import as_table
-from evoensemble.formula._inputs import checked_scores, for_every_class, named_scores
+from evoensemble.data._score_schema import validated_scores
+from evoensemble.formula._inputs import named_scores
 from evoensemble.formula._machine import Machine
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._print import Printer
 from evoensemble.formula._tree import Node
-from evoensemble.inspection._facts import is_fusion, summary_of
-from evoensemble.model._committee import member_probabilities
+from evoensemble.inspection._facts import evolved_model
+from evoensemble.model._model import Model
 
 
 def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
@@ -41,11 +43,13 @@ def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
         For bagging, a learner has its `name`, its `bags` and its members' mean `vote`, and
         `total` is the mean vote of all members.
     """
-    summary_of(model)
+    model = evolved_model(model)
     X = one_row(model, X, row)
-    (probabilities,), (chosen,) = model._decide(X)
-    classes = model.classes_.tolist()
-    steps = _formula_steps(model, X) if is_fusion(model) else _bagging_steps(model, X)
+    (probabilities,), (chosen,) = model.predict(X)
+    classes, formula = model.target.classes.tolist(), model.formula
+    steps = (
+        _bagging_steps(model, X) if formula is None else _formula_steps(model, formula._parts, X)
+    )
     return {
         "classes": classes,
         **steps,
@@ -54,16 +58,16 @@ def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
     }
 
 
-def one_row(model: Any, X: Any, row: int) -> Any:
+def one_row(model: Model, X: Any, row: int) -> Any:
     """The row, in a form that the model predicts from."""
-    if hasattr(model, "_schema"):
+    if model.formula is None or model.method != "blend":
         return _taken(as_table(X), row)
     if isinstance(X, Mapping) or hasattr(X, "columns"):
         given = named_scores(X)
-        needed = [name for name in model.formula_.learners if name in given] or list(given)
+        needed = [name for name in model.formula.learners if name in given] or list(given)
         if isinstance(X, Mapping) or all(isinstance(name, str) for name in X.columns):
             return {name: _taken(given[name], row) for name in needed}
-    return _taken(model._validated(X), row)
+    return _taken(validated_scores(X), row)
 
 
 def _taken(table: Any, row: int) -> Any:
@@ -86,11 +90,11 @@ def row_machine(parts: Parts, learners: list[dict[str, Any]], n_classes: int) ->
     return Machine.over(inputs, n_classes, 1)
 
 
-def _formula_steps(model: Any, X: Any) -> dict[str, Any]:
-    parts, n_classes = model.formula_._parts, len(model.classes_)
+def _formula_steps(model: Model, parts: Parts, X: Any) -> dict[str, Any]:
+    n_classes = model.target.n_outputs
     learners: list[dict[str, Any]] = [
-        {"name": name, "raw": scores[:, 0].tolist(), "calibrated": None}
-        for name, scores in _raw_scores(model, X).items()
+        {"name": name, "raw": scores[0].tolist(), "calibrated": None}
+        for name, scores in model.learner_outputs(X).items()
     ]
     machine = row_machine(parts, learners, n_classes)
     for learner in learners:
@@ -108,26 +112,6 @@ def _formula_steps(model: Any, X: Any) -> dict[str, Any]:
     return {"learners": learners, "terms": terms, "total": machine.values(body)[:, 0].tolist()}
 
 
-def _raw_scores(model: Any, X: Any) -> dict[str, np.ndarray]:
-    parts = model.formula_._parts
-    if hasattr(model, "_schema"):
-        features = model._schema.transform(X)
-        return {
-            name: checked_scores(name, model._predictors[name].scores(features), None)
-            for name in parts.learners()
-        }
-    given = X if isinstance(X, Mapping) else dict(zip(model._names, X.swapaxes(0, 1), strict=True))
-    return {
-        name: for_every_class(
-            name,
-            checked_scores(name, given[name], parts.classes),
-            len(model.classes_),
-            parts.sums.get(name, 1),
-        )
-        for name in parts.learners()
-    }
-
-
 def _signed_terms(node: Node, sign: int) -> list[tuple[int, Node]]:
     if node.op not in ("add", "sub"):
         return [(sign, node)]
@@ -135,19 +119,11 @@ def _signed_terms(node: Node, sign: int) -> list[tuple[int, Node]]:
     return _signed_terms(left, sign) + _signed_terms(right, sign if node.op == "add" else -sign)
 
 
-def _bagging_steps(model: Any, X: Any) -> dict[str, Any]:
-    committee, features, n_classes = (
-        model._committee,
-        model._schema.transform(X),
-        len(model.classes_),
-    )
-    votes: dict[str, list[np.ndarray]] = {}
-    for name, member in zip(committee.variants, committee.members, strict=True):
-        (ballot,) = committee.rule.ballot(member_probabilities(member, features, n_classes))
-        votes.setdefault(name, []).append(ballot)
+def _bagging_steps(model: Model, X: Any) -> dict[str, Any]:
+    ballots, bags = model.learner_outputs(X), Counter(member.name for member in model.members)
     learners = [
-        {"name": name, "bags": len(own), "vote": np.mean(own, axis=0).tolist()}
-        for name, own in votes.items()
+        {"name": name, "bags": bags[name], "vote": (own / bags[name]).tolist()}
+        for name, (own,) in ballots.items()
     ]
-    total = sum((np.sum(own, axis=0) for own in votes.values()), np.zeros(n_classes))
-    return {"learners": learners, "total": (total / max(len(committee.members), 1)).tolist()}
+    total = sum((own for (own,) in ballots.values()), np.zeros(model.target.n_outputs))
+    return {"learners": learners, "total": (total / max(len(model.members), 1)).tolist()}

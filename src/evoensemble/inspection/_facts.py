@@ -1,15 +1,17 @@
 """The tables behind the page and the plots, from what a model remembers."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError
-from evoensemble.estimators._base import Ensemble
+from evoensemble.data._schema import Schema
 from evoensemble.metrics._diagnostics import Diagnostics
 from evoensemble.metrics._metric import METRICS
-from evoensemble.metrics._summary import Summary
+from evoensemble.model._holders import ModelHolder, model_of
+from evoensemble.model._model import Model
 
 _METRIC_NAMES = {
     "log_loss": "log-loss",
@@ -28,16 +30,39 @@ class NothingToDraw(InputError):
     """This model lacks what a plot needs, so the page leaves that plot out."""
 
 
-def summary_of(model: Any) -> Summary:
-    if not isinstance(model, Ensemble):
+def evolved_model(model: Any) -> Model:
+    """From a fitted ensemble, or the model itself."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, ModelHolder):
         raise InputError(
             f"reports and plots take an evolved ensemble, not a {type(model).__name__}"
         )
-    return model._fitted_summary()
+    return model_of(model)
 
 
-def is_fusion(model: Any) -> bool:
-    return hasattr(model, "formula_")
+def composition(model: Model) -> pd.DataFrame:
+    """The bags of each learner and variant, and their share of the vote."""
+    counts, size = Counter((m.family, m.name) for m in model.members), len(model.members)
+    rows = [
+        (family, name.removeprefix(family).removeprefix(", "), count, count / size)
+        for (family, name), count in counts.most_common()
+    ]
+    return pd.DataFrame(rows, columns=["learner", "variant", "bags", "share"])
+
+
+def front(model: Model) -> pd.DataFrame:
+    return pd.DataFrame(model.front, columns=["size_weight", "size", "error"])
+
+
+def evolved_learners(model: Model) -> dict[str, dict[str, Any]]:
+    """The kind, the settings and any subset of columns of each."""
+    evolved = {}
+    for name, (kind, settings, columns) in (model.summary.refit or {}).get("recipes", {}).items():
+        evolved[name] = {"learner": kind, **dict(settings)}
+        if columns is not None and isinstance(model.schema, Schema):
+            evolved[name]["columns"] = [model.schema.feature_names[index] for index in columns]
+    return evolved
 
 
 def metric_name(metric: str) -> str:
@@ -49,13 +74,13 @@ def direction(metric: str) -> str:
     return f"{'lower' if lower else 'higher'} is better"
 
 
-def diagnostics_of(model: Any) -> Diagnostics:
-    summary = summary_of(model)
+def diagnostics_of(model: Model) -> Diagnostics:
+    summary = model.summary
     if summary.diagnostics is None:
         raise NothingToDraw(
             "the model keeps no figures by class" if summary.estimate_rows else NO_ESTIMATE
         )
-    if len(summary.diagnostics.class_rows) != len(model.classes_):
+    if len(summary.diagnostics.class_rows) != len(model.target.classes):
         raise InputError("the model is damaged: its confusion matrix does not match its classes")
     return summary.diagnostics
 
@@ -64,22 +89,22 @@ def is_weighted(diagnostics: Diagnostics) -> bool:
     return not np.allclose(diagnostics.confusion.sum(axis=1), diagnostics.class_rows)
 
 
-def contributions(model: Any) -> pd.DataFrame:
+def contributions(model: Model) -> pd.DataFrame:
     """Largest `share` first: of the probability for a formula, and of the members for bagging."""
-    reliance = summary_of(model).reliance
-    if not is_fusion(model):
-        table = model.composition_.groupby("learner", sort=False, as_index=False)["share"].sum()
-    elif reliance is None or len(reliance) != len(model.formula_.learners):
+    reliance = model.summary.reliance
+    if model.formula is None:
+        table = composition(model).groupby("learner", sort=False, as_index=False)["share"].sum()
+    elif reliance is None or len(reliance) != len(model.formula.learners):
         raise NothingToDraw("the model keeps no contributions")
     else:
         table = pd.DataFrame(reliance, columns=["share", "labels"])
-        table.insert(0, "learner", model.formula_.learners)
+        table.insert(0, "learner", model.formula.learners)
     if table.empty:
         raise NothingToDraw("the model uses no learner")
     return table.sort_values("share", ascending=False, kind="stable")
 
 
-def class_figures(model: Any) -> pd.DataFrame:
+def class_figures(model: Model) -> pd.DataFrame:
     """NaN for the precision of a class never predicted, and the recall of one never held out."""
     diagnostics = diagnostics_of(model)
     matrix = diagnostics.confusion
@@ -90,11 +115,11 @@ def class_figures(model: Any) -> pd.DataFrame:
             "recall": right / true,
             "f1": 2 * right / (true + predicted),
         }
-    return pd.DataFrame({"label": model.classes_, "rows": diagnostics.class_rows, **ratios})
+    return pd.DataFrame({"label": model.target.classes, "rows": diagnostics.class_rows, **ratios})
 
 
-def commonest_mistakes(model: Any, most: int) -> list[dict[str, Any]]:
-    matrix, classes = diagnostics_of(model).confusion, model.classes_
+def commonest_mistakes(model: Model, most: int) -> list[dict[str, Any]]:
+    matrix, classes = diagnostics_of(model).confusion, model.target.classes
     mistakes = matrix * ~np.eye(len(matrix), dtype=bool)
     largest = np.argsort(-mistakes, axis=None, kind="stable")[:most]
     return [

@@ -5,13 +5,30 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble.data._infer import infer_rule
 from evoensemble.data._rule import NUMBER, StrayTextError
+from evoensemble.data._words import find_column
 from evoensemble.io._table import RawTable
 
 
-def column_weights(table: RawTable, name: str) -> np.ndarray:
+def role_column(table: RawTable, name: str, flag: str) -> str:
+    """The column that the user means, which must not be the target."""
+    assert table.target is not None
+    try:
+        found = find_column(name, [*table.frame.columns, table.target])
+    except InputError as error:
+        raise InputError(f"--{flag}: {table.name}: {error}") from None
+    if found == table.target:
+        raise InputError(f"--{flag} names {found!r}, which is the target; see --target")
+    return found
+
+
+def row_weights(table: RawTable, name: str | None) -> np.ndarray | None:
+    """The file's own, as ARFF has them, times those in this column."""
+    own = table.frame.attrs.get("weights")
+    if name is None:
+        return None if own is None else np.array(own, np.float64)
     weights = column_numbers(table, name)
     _refuse(table, ~np.isfinite(weights) | (weights < 0), f"{name!r} needs a weight of 0 or more")
-    return weights
+    return weights * (1 if own is None else np.asarray(own))
 
 
 def column_times(table: RawTable, name: str) -> np.ndarray:

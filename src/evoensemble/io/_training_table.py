@@ -1,25 +1,22 @@
-"""Fitting a model to a file, whose columns may also hold ids, weights, groups and times."""
+"""A file as a data set. Its columns may also hold ids, weights, groups and times."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evoensemble._errors import InputError, listing
-from evoensemble.data._forward import forward_splits
+from evoensemble.data._dataset import Dataset
 from evoensemble.data._target import encode_target, match_labels
-from evoensemble.data._words import find_column
-from evoensemble.estimators._base import FitContext, TableEnsemble
 from evoensemble.io._read import read_frame, read_labelled
-from evoensemble.io._roles import column_numbers, column_times, column_weights
+from evoensemble.io._roles import column_numbers, column_times, role_column, row_weights
 from evoensemble.io._table import RawTable
-from evoensemble.search.fusion._settings import Progress
-
-_TIME_SPLITS = 5
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     """The user's names for the columns with a role. None but the categorical ones is a feature."""
 
     target: str | None = None
@@ -31,51 +28,56 @@ class Columns:
     categorical: tuple[str, ...] = ()
 
 
-def fit_file(
-    model: TableEnsemble,
+class TrainingRows(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    weights: np.ndarray | None
+    times: np.ndarray | None
+
+
+def read_dataset(
     source: str,
-    columns: Columns,
+    columns: ColumnRoles,
     read_options: dict[str, Any],
+    class_weight: Any = None,
     cost_file: str | None = None,
-    progress: Progress | None = None,
-    started: float | None = None,
-) -> int:
-    """Fit the model, and return the number of rows."""
+) -> tuple[Dataset, np.ndarray | None]:
+    """The data set, and its rows' times if a column has them."""
     as_text = [name for name in (columns.id, columns.group, *columns.categorical) if name]
     table = read_labelled(source, columns.target, keep_text=as_text, **read_options)
-    X, y = table.frame, table.labels
-    assert y is not None
     given = {role: getattr(columns, role) for role in ("id", "weight", "group", "time")}
-    roles = {role: _feature(table, name, role) for role, name in given.items() if name}
-    drop = (*roles.values(), *(_feature(table, name, "drop") for name in columns.drop))
-    categorical = tuple(_feature(table, name, "categorical") for name in columns.categorical)
-    weights = X.attrs.get("weights")
-    if "weight" in roles:
-        weights = column_weights(table, roles["weight"]) * (1 if weights is None else weights)
-    groups = X[roles["group"]].to_numpy() if "group" in roles else None
-    if "time" in roles:
-        times = column_times(table, roles["time"])
-        order = np.argsort(times, kind="stable")
-        X, y = X.iloc[order], y.iloc[order]
-        weights, groups = (None if each is None else each[order] for each in (weights, groups))
-        n_splits = model.get_params()["cv"] or _TIME_SPLITS
-        model.set_params(cv=forward_splits(times[order], n_splits, groups))
-    if cost_file is not None:
-        model.set_params(cost_matrix=read_costs(cost_file, encode_target(y)[0]))
-    model._fit(X, y, weights, groups, FitContext(progress, drop, categorical, started))
-    model._roles |= {role: roles[role] for role in ("id", "weight", "time") if role in roles}
-    return len(X)
+    roles = {role: role_column(table, name, role) for role, name in given.items() if name}
+    drop = (*roles.values(), *(role_column(table, name, "drop") for name in columns.drop))
+    categorical = [role_column(table, name, "categorical") for name in columns.categorical]
+    X, y, weights, times = training_rows(table, roles)
+    dataset = Dataset.from_arrays(
+        X,
+        y,
+        weights,
+        X[roles.pop("group")].to_numpy() if "group" in roles else None,
+        class_weight=class_weight,
+        cost_matrix=None if cost_file is None else read_costs(cost_file, encode_target(y)[0]),
+        drop=drop,
+        categorical=categorical,
+    )
+    return replace(dataset, roles=dataset.roles | roles), times
 
 
-def _feature(table: RawTable, name: str, flag: str) -> str:
-    assert table.target is not None
-    try:
-        found = find_column(name, [*table.frame.columns, table.target])
-    except InputError as error:
-        raise InputError(f"--{flag}: {table.name}: {error}") from None
-    if found == table.target:
-        raise InputError(f"--{flag} names {found!r}, which is the target; see --target")
-    return found
+def training_rows(table: RawTable, roles: Mapping[str, str]) -> TrainingRows:
+    """Those with a label, in time order if there is one."""
+    assert table.labels is not None
+    if not (known := table.labels.notna().to_numpy()).all():
+        frame = table.frame[known]
+        if "weights" in frame.attrs:
+            frame.attrs["weights"] = np.asarray(frame.attrs["weights"])[known]
+        table = replace(table, frame=frame, lines=table.lines[known], labels=table.labels[known])
+    X, y, weights = table.frame, table.labels, row_weights(table, roles.get("weight"))
+    assert y is not None
+    if "time" not in roles:
+        return TrainingRows(X, y, weights, None)
+    order = np.argsort(times := column_times(table, roles["time"]), kind="stable")
+    weights = None if weights is None else weights[order]
+    return TrainingRows(X.iloc[order], y.iloc[order], weights, times[order])
 
 
 def read_costs(source: str, classes: np.ndarray) -> np.ndarray:

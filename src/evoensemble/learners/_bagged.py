@@ -1,8 +1,8 @@
 """The classic learners on bags of rows, and as a pool for fusion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,23 @@ MOST_QUADRATIC_ROWS = 10_000
 _EFFORT = {"IBk": 0.04, "PART": 0.04, "C45": 0.04, "REPTree": 0.025, "DecisionTable": 0.025}
 _LEAST_EFFORT = 0.006
 _SECONDS_A_PAIR_OF_CLASSES = {"RBFNetwork": 3e-4, "SMO": 2e-5}  # on 2,000 rows
+
+
+class Round(NamedTuple):
+    """Bags drawn from `train`. Each scores the rows of `scored` that it did not draw."""
+
+    fold: int
+    slots: Sequence[int]
+    train: np.ndarray | None  # None for all the rows
+    scored: np.ndarray
+
+
+class BagFit(NamedTuple):
+    fold: int
+    slot: int
+    rows: np.ndarray
+    scores: np.ndarray  # a label for each row if the run wants votes, else probabilities
+    member: Predictor | None  # kept if the bag was drawn from all rows, or may have to stand in
 
 
 def draw_bag(rows: np.ndarray, seed: int) -> np.ndarray:
@@ -47,7 +64,7 @@ def require_members(members: Any) -> None:
     require(all(hasattr(each, "scores") for each in members), "a member is not a fitted learner")
 
 
-@record("bagged_predictor")
+@record
 class BaggedPredictor:
     """The mean of its members' probabilities."""
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoensemble._records import TAGS
 from evoensemble.learners._protocol import Predictor
 
 
@@ -37,49 +36,54 @@ Work = Iterator[tuple[str, float]]
 
 def cost_of(predictor: Predictor) -> Cost:
     """Unknown for users' own estimators, whose insides are not ours to read."""
-    if TAGS.get(type(predictor), "user_predictor") == "user_predictor":
+    if _record_name(predictor) in ("", "UserPredictor"):
         return UNKNOWN
     microseconds = sum(RATES[kind] * count for kind, count in work_of(predictor))
     return Cost(microseconds, sum(array.nbytes for array in _arrays(predictor)))
 
 
+def _record_name(part: Any) -> str:
+    """Empty for anything that is not ours."""
+    return type(part).__name__ if type(part).__module__.startswith("evoensemble.") else ""
+
+
 def work_of(part: Any) -> Work:
-    """What one row takes. Parts go by their tags, so that no learner's module is imported."""
-    tag = TAGS.get(type(part), "")
-    if tag == "frozen_model":
+    """What one row takes. Parts go by name, so that no learner's module is imported."""
+    name = _record_name(part)
+    if name == "FrozenModel":
         yield "learner", 1
         yield "input", part.encoding.n_outputs
         for stage in part.stages:
             yield "stage", 1
             yield from work_of(stage)
-    elif tag == "bagged_predictor":
+    elif name == "BaggedPredictor":
         for member in part.members:
             yield from work_of(member)
-    elif tag.startswith("classic_"):
+    elif type(part).__module__.startswith("evoensemble.learners.classic."):
         yield "classic model", 1
-        yield from _classic_work(tag, part)
-    elif tag == "trees":
+        yield from _classic_work(name, part)
+    elif name == "Trees":
         yield "split", _splits_passed(len(part.roots), len(part.columns))
         yield "multiply-add", len(part.roots) * len(part.leaf_values) / len(part.leaf_starts)
-    elif tag in ("kernel_table", "neighbour_table"):
-        yield "table cell", (part.centres if tag == "kernel_table" else part.rows).size
-    elif tag == "category_values":
+    elif name in ("KernelTable", "NeighbourTable"):
+        yield "table cell", (part.centres if name == "KernelTable" else part.rows).size
+    elif name == "CategoryValues":
         yield "input", part.n_outputs
     else:
-        yield "coupling", tag == "pairwise_margins"
+        yield "coupling", name == "PairwiseMargins"
         yield "multiply-add", _numbers(part)
 
 
-def _classic_work(tag: str, model: Any) -> Work:
+def _classic_work(name: str, model: Any) -> Work:
     yield "input", len(model.n_categories)
-    if tag == "classic_neighbours":
+    if name == "Neighbours":
         yield "classic table cell", model.columns.size
-    elif tag == "classic_tree":
+    elif name == "Tree":
         yield "classic tree", 1
         yield "split", _splits_passed(1, len(model.attribute) // 2)
-    elif tag == "classic_rule_list":
+    elif name == "RuleList":
         yield "split", len(model.attribute) / 2
-    elif tag == "classic_decision_table":
+    elif name == "Table":
         yield "split", len(model.attributes) + math.log2(1 + len(model.counts))
     else:
         yield "multiply-add", _numbers(model)

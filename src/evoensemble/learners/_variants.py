@@ -8,14 +8,14 @@ import numpy as np
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._bagged import CLASSIC_POOL, Bagged, require_members
+from evoensemble.learners._checks import require_columns, require_indices, require_numbers
 from evoensemble.learners._protocol import Learner, Predictor, ScoreKind
-from evoensemble.learners.classic._checks import require_columns, require_indices, require_numbers
 from evoensemble.learners.classic._data import LEAST_SPREAD, Prepared, prepare, table_to_score
 
 _FARTHEST = 1e6  # standard deviations; keeps a rotated outlier within the learners' range
 
 
-@record("bag_view")
+@record
 class View:
     """Some columns as they are, then groups of numeric ones turned to their principal axes."""
 
@@ -44,7 +44,7 @@ class View:
         require_numbers(self.axes, "axes", count, size, size)
 
 
-@record("viewed_predictor")
+@record
 class ViewedPredictor:
     view: View
     member: Predictor

@@ -14,7 +14,7 @@ def require_figures(array: np.ndarray, name: str, *shape: int | None) -> None:
     require(np.isfinite(array).all(), f"{name} is not finite")
 
 
-@record("diagnostics")
+@record
 class Diagnostics:
     """Held-out predictions by class and by probability. Only the counts of rows are unweighted."""
 

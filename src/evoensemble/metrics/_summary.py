@@ -1,11 +1,12 @@
 """What a fitted model remembers about its own quality."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from evoensemble._records import record, require
+from evoensemble.formula._formula import Formula
 from evoensemble.metrics._diagnostics import Diagnostics, require_figures
 from evoensemble.metrics._metric import METRICS, Metric, Predictions
 from evoensemble.metrics._uncertainty import standard_error
@@ -13,15 +14,13 @@ from evoensemble.metrics._uncertainty import standard_error
 Columns = dict[str, tuple[Any, ...]]
 
 
-@record("summary")
+@record
 class Summary:
     """Its scores come from rows that the search did not see.
 
     `history`, `reliance` and `member_pairs` describe the search and its winner, and are no scores.
 
-    `menu` lists the formulas on offer, and `point` is this one's place in it. Each entry has the
-    keys of `POINT_TYPES`, with a summary that has no menu. `refit` holds what another point's
-    learners need to be fitted as the first were.
+    `menu` lists the formulas on offer, and `point` is this one's place in it.
     """
 
     metric: str
@@ -33,11 +32,11 @@ class Summary:
     leaderboard: Columns
     history: Columns
     diagnostics: Diagnostics | None = None
-    reliance: np.ndarray | None = None  # for each learner of a formula; see fusion/_reliance.py
+    reliance: np.ndarray | None = None  # for each learner of a formula; see `reliance` in search
     member_pairs: np.ndarray | None = None  # for bagging; see kappa_error_pairs
-    menu: tuple[dict[str, Any], ...] = ()
+    menu: "tuple[MenuPoint, ...]" = ()
     point: int = 0
-    refit: dict[str, Any] | None = None
+    refit: "RefitFacts | None" = None
 
     def check(self) -> None:
         require(self.estimate.keys() == self.standard_errors.keys(), "the estimate is incomplete")
@@ -51,22 +50,33 @@ class Summary:
         require(isinstance(self.menu, tuple), "the menu has the wrong type")
         require(type(self.point) is int and 0 <= self.point < max(len(self.menu), 1), "bad point")
         for entry in self.menu:
-            typed = isinstance(entry, dict) and all(
-                key in entry and isinstance(entry[key], kind) for key, kind in POINT_TYPES.items()
+            fields: Mapping[str, Any] = entry
+            typed = isinstance(fields, dict) and all(
+                key in fields and isinstance(fields[key], kind)
+                for key, kind in MenuPoint.__annotations__.items()
             )
             require(typed, "a point of the menu is damaged")
             own = entry["summary"]
             require(own.estimate.keys() == self.estimate.keys() and not own.menu, "bad menu")
 
 
-# And "formula", which the estimators check.
-POINT_TYPES: dict[str, Any] = {
-    "summary": Summary,
-    "latency": float,  # milliseconds a row; NaN if unknown, as are the bytes
-    "bytes": float,
-    "max_learners": int | None,  # the budget within which the point was found
-    "max_latency": float | None,
-}
+class MenuPoint(TypedDict):
+    formula: Formula
+    summary: Summary  # which has no menu
+    latency: float  # milliseconds a row; NaN if unknown, as are the bytes
+    bytes: float
+    max_learners: int | None  # the limits within which the point was found
+    max_latency: float | None
+
+
+class RefitFacts(TypedDict, total=False):
+    """What another point's learners need, to be fitted as the first were."""
+
+    seed: int
+    rows: int
+    digest: str  # of the data set
+    built_in: dict[str, str]  # the built-in learners of a list that could not be saved whole
+    recipes: dict[str, Any]  # of evolved learners: (kind, ((setting, value), ...), columns or None)
 
 
 def as_columns(rows: Sequence[Mapping[str, Any]]) -> Columns:

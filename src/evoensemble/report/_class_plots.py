@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evoensemble.inspection._facts import diagnostics_of
+from evoensemble.inspection._facts import diagnostics_of, evolved_model
 from evoensemble.report._axes import WIDTH, axes, literal, percent_ticks, plot_extra
 from evoensemble.report._style import ACCENT, GREY, INK
 
@@ -21,6 +21,7 @@ def plot_confusion(model: Any, ax: Any = None) -> "Axes":
     Up to 8 classes the cells show their weighted rows. Beyond 26, only some classes are named.
     Arguments as for `plot_leaderboard`.
     """
+    model = evolved_model(model)
     matrix = diagnostics_of(model).confusion
     n_classes, totals = len(matrix), matrix.sum(axis=1, keepdims=True)
     shares, few = matrix / np.where(totals > 0, totals, 1), n_classes <= CLASSES_WITH_COUNTS
@@ -29,7 +30,7 @@ def plot_confusion(model: Any, ax: Any = None) -> "Axes":
     norm = plot_extra("matplotlib.colors").PowerNorm(0.5, 0, 1)
     image = ax.imshow(shares, cmap="Blues", norm=norm, interpolation="none", aspect="auto")
     named = np.arange(0, n_classes, -(-n_classes // _CLASSES_NAMED))
-    names = [literal(label, 14) for label in model.classes_[named]]
+    names = [literal(label, 14) for label in model.target.classes[named]]
     size = "medium" if few else "x-small"
     upright = max(map(len, names)) * len(names) <= (30 if few else 52)
     ax.set_xticks(named, names, rotation=0 if upright else 90, fontsize=size)
@@ -56,6 +57,7 @@ def plot_reliability(model: Any, ax: Any = None) -> "Axes":
     It is the probability of the second of two classes, or else of the most probable class. Each
     point is marked with its number of rows. Arguments as for `plot_leaderboard`.
     """
+    model = evolved_model(model)
     stated, observed, rows = diagnostics_of(model).reliability.T
     ax = axes(ax, WIDTH, 3.7)
     ax.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
@@ -64,8 +66,8 @@ def plot_reliability(model: Any, ax: Any = None) -> "Axes":
     for x, y, count in zip(stated, observed, rows, strict=True):
         offset = {"xytext": (0, 8), "textcoords": "offset points"}
         ax.annotate(f"{count:,.0f}", (x, y), ha="center", fontsize="small", **offset)
-    if len(model.classes_) == 2:
-        name = literal(model.classes_[1])
+    if model.target.n_outputs == 2:
+        name = literal(model.target.classes[1])
         ax.set(xlabel=f"stated probability of {name}", ylabel="observed share")
     else:
         ax.set(xlabel="stated probability of the likeliest class", ylabel="share right")

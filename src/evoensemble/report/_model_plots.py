@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evoensemble.inspection._facts import NothingToDraw, contributions, is_fusion, summary_of
+from evoensemble.inspection._facts import NothingToDraw, contributions, evolved_model
 from evoensemble.report._axes import WIDTH, axes, literal, percent_ticks
 from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
 from evoensemble.report._style import ACCENT, GREY, INK, learner_colours
@@ -22,10 +22,10 @@ def plot_formula(model: Any, ax: Any = None) -> "Axes":
 
     A new figure grows with the tree. In axes of your own, the text shrinks to fit them.
     """
-    summary_of(model)
-    if not is_fusion(model):
+    model = evolved_model(model)
+    if model.formula is None:
         raise NothingToDraw("a bagging model has no formula")
-    tree = lay_out(model.formula_._parts)
+    tree = lay_out(model.formula._parts)
     scale = max(_UNITS_AN_INCH, tree.width / _MOST_INCHES, tree.height / _MOST_INCHES)
     ax = axes(ax, tree.width / scale + 0.1, tree.height / scale + 0.1)
     ax.set(xlim=(0, tree.width), ylim=(tree.height, 0))
@@ -53,8 +53,9 @@ def plot_contributions(model: Any, ax: Any = None) -> "Axes":
     For a formula, it is the mean probability that moves between classes when the learner's scores
     are swapped for those of a random other row. For bagging, it is the share of the members.
     """
-    table, fusion = contributions(model).head(BARS_DRAWN), is_fusion(model)
-    colours = learner_colours(model.formula_.learners if fusion else table["learner"])
+    model = evolved_model(model)
+    table, fusion = contributions(model).head(BARS_DRAWN), model.formula is not None
+    colours = learner_colours(model.formula.learners if fusion else table["learner"])
     ax, places = axes(ax, WIDTH, 0.9 + 0.27 * len(table)), np.arange(len(table))
     bars = ax.barh(places, table["share"], 0.65, color=[colours[n] for n in table["learner"]])
     ax.bar_label(bars, [f"{share:.1%}" for share in table["share"]], padding=3, fontsize="small")
@@ -70,7 +71,8 @@ def plot_kappa_error(model: Any, ax: Any = None) -> "Axes":
 
     Both are measured on rows outside the two members' bags. Arguments as for `plot_leaderboard`.
     """
-    pairs = summary_of(model).member_pairs
+    model = evolved_model(model)
+    pairs = model.summary.member_pairs
     if pairs is None or not len(pairs):
         raise NothingToDraw("the model has no pair of bagging members to compare")
     ax = axes(ax)

@@ -9,11 +9,17 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from evoensemble._atomic import atomic_write
 from evoensemble._version import __version__
+from evoensemble.data._schema import Schema
+from evoensemble.formula._formula import Formula
 from evoensemble.inspection import _facts
-from evoensemble.inspection._facts import NothingToDraw
+from evoensemble.inspection._facts import NothingToDraw, evolved_model
 from evoensemble.inspection._menu import menu_cells
+from evoensemble.model._model import Model
+from evoensemble.model._votes import SoftVote
 from evoensemble.report._axes import FreeAxes, plot_extra
 from evoensemble.report._class_plots import CLASSES_WITH_COUNTS, plot_confusion, plot_reliability
 from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
@@ -46,15 +52,14 @@ def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, row
     row : int, default=0
         That row's position in `X`, from 0.
     """
-    page = render(
-        model, None if X is None else row_view(model, X, row, f"The row at position {row}")
-    )
+    title = f"The row at position {row}"
+    page = render(model, None if X is None else row_view(evolved_model(model), X, row, title))
     with atomic_write(path) as stream:
         stream.write(page)
 
 
-def render(model: Any, row: dict[str, Any] | None = None, title: str | None = None) -> bytes:
-    summary, jinja = _facts.summary_of(model), plot_extra("jinja2")
+def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None = None) -> bytes:
+    model, jinja = evolved_model(estimator), plot_extra("jinja2")
     environment = jinja.Environment(
         loader=jinja.PackageLoader("evoensemble.report"),
         autoescape=True,
@@ -70,18 +75,19 @@ def render(model: Any, row: dict[str, Any] | None = None, title: str | None = No
     }
     environment.globals |= {"BOX_HEIGHT": BOX_HEIGHT, "FONT_SIZE": FONT_SIZE}
     page = environment.get_template("page.html").render(
-        title=title or type(model).__name__,
+        title=title or type(estimator).__name__,
         model=model,
-        summary=summary,
+        summary=model.summary,
         version=__version__,
-        settings=_settings(model),
+        settings=_settings(estimator),
         columns=_columns(model),
-        skipped=getattr(model, "skipped_", {}),
-        leaderboard=model.leaderboard_.to_dict("records"),
+        skipped=model.skipped,
+        leaderboard=pd.DataFrame(model.summary.leaderboard).to_dict("records"),
         plots=_plots(model),
-        formula=_formula(model) if _facts.is_fusion(model) else None,
-        menu=menu_cells(model) if _facts.is_fusion(model) else ([], []),
-        own_weights={} if _facts.is_fusion(model) else _own_weights(model),
+        formula=None if model.formula is None else _formula(model, model.formula),
+        menu=menu_cells(model),
+        composition=[] if model.formula else _facts.composition(model).to_dict("records"),
+        own_weights=_own_weights(model),
         by_class=_by_class(model),
         row=row,
         bars_drawn=BARS_DRAWN,
@@ -90,31 +96,31 @@ def render(model: Any, row: dict[str, Any] | None = None, title: str | None = No
     return page.encode("utf-8")
 
 
-def _formula(model: Any) -> dict[str, Any]:
-    parts, contributions = model.formula_._parts, []
+def _formula(model: Model, formula: Formula) -> dict[str, Any]:
+    parts, contributions = formula._parts, []
     with suppress(NothingToDraw):
         contributions = _facts.contributions(model).to_dict("records")
     return {
         "lines": mathml_lines(parts),
         "tree": lay_out(parts),
-        "text": str(model.formula_),
+        "text": str(formula),
         "parts": parts,
         "contributions": contributions,
     }
 
 
-def _own_weights(model: Any) -> dict[str, float]:
+def _own_weights(model: Model) -> dict[str, float]:
     """What a soft vote gives to learners beyond their members' place in the mean."""
-    weights = getattr(model._committee.rule, "weights", {})
+    weights = model.combiner.weights if isinstance(model.combiner, SoftVote) else {}
     return {name: weight for name, weight in weights.items() if weight}
 
 
-def _by_class(model: Any) -> dict[str, Any] | None:
+def _by_class(model: Model) -> dict[str, Any] | None:
     try:
         diagnostics = _facts.diagnostics_of(model)
     except NothingToDraw:
         return None
-    many = len(model.classes_) > CLASSES_WITH_COUNTS
+    many = model.target.n_outputs > CLASSES_WITH_COUNTS
     return {
         "figures": _facts.class_figures(model).to_dict("records"),
         "mistakes": _facts.commonest_mistakes(model, _MISTAKES_LISTED) if many else [],
@@ -122,10 +128,10 @@ def _by_class(model: Any) -> dict[str, Any] | None:
     }
 
 
-def _settings(model: Any) -> dict[str, str]:
+def _settings(estimator: Any) -> dict[str, str]:
     """Those that differ from the defaults."""
-    defaults = type(model)().get_params(deep=False)
-    given = {name: repr(value) for name, value in model.get_params(deep=False).items()}
+    defaults = type(estimator)().get_params(deep=False)
+    given = {name: repr(value) for name, value in estimator.get_params(deep=False).items()}
     return {
         name: shown(" ".join(text.split()), 200)
         for name, text in given.items()
@@ -133,13 +139,13 @@ def _settings(model: Any) -> dict[str, str]:
     }
 
 
-def _columns(model: Any) -> list[tuple[str, str]]:
-    if not hasattr(model, "_schema"):
+def _columns(model: Model) -> list[tuple[str, str]]:
+    if not isinstance(model.schema, Schema):
         return []
-    return [(name, model._schema.rule(name).kind) for name in model._schema.columns]
+    return [(name, model.schema.rule(name).kind) for name in model.schema.columns]
 
 
-def _plots(model: Any) -> dict[str, str]:
+def _plots(model: Model) -> dict[str, str]:
     """Each plot that the model has something for, as the address of an image."""
     plots: dict[str, Callable[..., Any]] = {
         "contributions": plot_contributions,
@@ -150,7 +156,7 @@ def _plots(model: Any) -> dict[str, str]:
         "reliability": plot_reliability,
         "kappa_error": plot_kappa_error,
     }
-    if model._summary.outcome == "published":
+    if model.summary.outcome == "published":
         plots["search_size"] = partial(plot_size, search=True)
     images = {}
     with (

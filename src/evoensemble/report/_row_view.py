@@ -7,14 +7,14 @@ import pandas as pd
 
 from evoensemble.formula._tree import Node
 from evoensemble.inspection._explain import explain, one_row, row_machine
-from evoensemble.inspection._facts import is_fusion
+from evoensemble.model._model import Model
 from evoensemble.report._layout import lay_out
 from evoensemble.report._style import figure
 
 _CLASSES_SHOWN = 5
 
 
-def row_view(model: Any, X: Any, row: int, title: str) -> dict[str, Any]:
+def row_view(model: Model, X: Any, row: int, title: str) -> dict[str, Any]:
     steps = explain(model, X, row)
     chosen = steps["classes"].index(steps["prediction"])
     likeliest = np.lexsort(np.negative([steps["total"], steps["probabilities"]])).tolist()
@@ -24,9 +24,9 @@ def row_view(model: Any, X: Any, row: int, title: str) -> dict[str, Any]:
         "shown": list(dict.fromkeys([chosen, *likeliest]))[:_CLASSES_SHOWN],
         "cells": _cells(one_row(model, X, row)),
     }
-    if is_fusion(model):
-        parts = model.formula_._parts
-        machine = row_machine(parts, steps["learners"], len(model.classes_))
+    if model.formula is not None:
+        parts = model.formula._parts
+        machine = row_machine(parts, steps["learners"], model.target.n_outputs)
 
         def value(node: Node) -> str:
             if node.op == "constant":

@@ -9,10 +9,11 @@ from evoensemble.inspection._facts import (
     NO_ESTIMATE,
     NothingToDraw,
     direction,
-    is_fusion,
+    evolved_model,
+    front,
     metric_name,
-    summary_of,
 )
+from evoensemble.model._model import Model
 from evoensemble.report._axes import WIDTH, axes, legend_above, literal, percent_ticks, whole_ticks
 from evoensemble.report._style import ACCENT, GREY, SECOND
 
@@ -39,10 +40,11 @@ def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
     -------
     matplotlib.axes.Axes
     """
-    board, metric = _board(model), summary_of(model).metric
+    model = evolved_model(model)
+    board, metric = _board(model), model.summary.metric
     own = ~board["kind"].isin(["baseline", "learner"])
     blind = _is_baseline(board, "class shares") & own.cummax()
-    blind &= model._summary.outcome != "class shares"
+    blind &= model.summary.outcome != "class shares"
     surplus = (board["kind"] == "learner") & (board.groupby("kind").cumcount() >= LEARNERS_DRAWN)
     board = board[~blind & ~surplus].reset_index(drop=True)
     ax = axes(ax, WIDTH, 1 + 0.23 * len(board))
@@ -50,7 +52,7 @@ def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
         rows = board[board["kind"] == kind]
         ax.plot(rows[metric], rows.index, marker, color=colour, markersize=5, label=kind)
     ours = board[~board["kind"].isin(["baseline", "learner"])]
-    error = model.estimate_se_[metric]
+    error = model.summary.standard_errors[metric]
     ax.errorbar(ours[metric], ours.index, xerr=error, fmt="D", color=ACCENT, label="this model")
     ax.set_yticks(board.index, [literal(name) for name in board["name"]])
     ax.set(ylim=(len(board) - 0.5, -0.5), xlabel=_held_out(metric))
@@ -66,18 +68,21 @@ def plot_size(model: Any, ax: Any = None, *, search: bool = False) -> "Axes":
     With `search=True`, the search's own fitness against the size of its best so far. That fitness
     was optimised, so it is no estimate of quality. Otherwise as `plot_leaderboard`.
     """
+    model = evolved_model(model)
     if search:
         return _plot_search_path(model, ax)
-    board, metric = _board(model), summary_of(model).metric
-    if not is_fusion(model):
+    board, metric = _board(model), model.summary.metric
+    if model.formula is None:
         return _plot_front(model, ax)
     ax, alone = axes(ax), board.loc[board["kind"] == "learner", metric]
     ax.plot(np.ones(len(alone)), alone, "o", color=GREY, alpha=0.7, markersize=5, label="a learner")
     for name, marker in (("average", "s"), ("logistic stacking", "^")):
         scores = board.loc[_is_baseline(board, name), metric]
         ax.plot([len(alone)] * len(scores), scores, marker, color=SECOND, label=name.split()[-1])
-    size, error = len(model.formula_.learners), model.estimate_se_[metric]
-    ax.errorbar(size, model.estimate_[metric], error, fmt="D", color=ACCENT, label="this model")
+    size, error = len(model.formula.learners), model.summary.standard_errors[metric]
+    ax.errorbar(
+        size, model.summary.estimate[metric], error, fmt="D", color=ACCENT, label="this model"
+    )
     ax.set(xlabel="learners run for each prediction", ylabel=_held_out(metric, "\n"))
     whole_ticks(ax.xaxis)
     ax.grid(alpha=0.3)
@@ -87,6 +92,7 @@ def plot_size(model: Any, ax: Any = None, *, search: bool = False) -> "Axes":
 
 def plot_search(model: Any, ax: Any = None) -> "Axes":
     """The search's own fitness by generation, and sizes on a twin axis. As `plot_leaderboard`."""
+    model = evolved_model(model)
     history = _history(model)
     ax, steps = axes(ax), history["generation"]
     lines = ax.plot(steps, history["best_fitness"], color=ACCENT, linewidth=2, label="best fitness")
@@ -104,7 +110,7 @@ def plot_search(model: Any, ax: Any = None) -> "Axes":
     return ax
 
 
-def _plot_search_path(model: Any, ax: Any) -> "Axes":
+def _plot_search_path(model: Model, ax: Any) -> "Axes":
     history = _history(model)
     ax, sizes, merits = axes(ax), history["best_size"], history["best_fitness"]
     ax.plot(sizes, merits, ".-", color=GREY, linewidth=0.8, label="best so far")
@@ -117,13 +123,13 @@ def _plot_search_path(model: Any, ax: Any) -> "Axes":
     return ax
 
 
-def _plot_front(model: Any, ax: Any) -> "Axes":
-    ax, front = axes(ax), model.front_.sort_values("size_weight")
+def _plot_front(model: Model, ax: Any) -> "Axes":
+    ax, points = axes(ax), front(model).sort_values("size_weight")
     ax.plot(
-        front["size"], front["error"], "o-", color=GREY, label="one search for each size weight"
+        points["size"], points["error"], "o-", color=GREY, label="one search for each size weight"
     )
-    size, error = len(model.members_), model.estimate_se_["accuracy"]
-    wrong = 1 - model.estimate_["accuracy"]
+    size, error = len(model.members), model.summary.standard_errors["accuracy"]
+    wrong = 1 - model.summary.estimate["accuracy"]
     ax.errorbar(size, wrong, error, fmt="D", color=ACCENT, label="this model")
     ax.set(xlabel="members", ylabel="held-out error")
     whole_ticks(ax.xaxis)
@@ -133,27 +139,27 @@ def _plot_front(model: Any, ax: Any) -> "Axes":
     return ax
 
 
-def _board(model: Any) -> pd.DataFrame:
-    if not summary_of(model).leaderboard:
+def _board(model: Model) -> pd.DataFrame:
+    if not model.summary.leaderboard:
         raise NothingToDraw(NO_ESTIMATE)
-    return model.leaderboard_
+    return pd.DataFrame(model.summary.leaderboard)
 
 
 def _is_baseline(board: pd.DataFrame, name: str) -> pd.Series:
     return (board["kind"] == "baseline") & (board["name"] == name)
 
 
-def _history(model: Any) -> pd.DataFrame:
-    if not summary_of(model).history:
+def _history(model: Model) -> pd.DataFrame:
+    if not model.summary.history:
         raise NothingToDraw("no search was run")
-    return model.history_
+    return pd.DataFrame(model.summary.history)
 
 
 def _held_out(metric: str, gap: str = " ") -> str:
     return f"held-out {literal(metric_name(metric))}{gap}({direction(metric)})"
 
 
-def _size_unit(model: Any) -> str:
-    if not is_fusion(model):
+def _size_unit(model: Model) -> str:
+    if model.formula is None:
         return "members"
-    return "nodes in a tree" if model._summary.outcome == "published" else "nodes in a new term"
+    return "nodes in a tree" if model.summary.outcome == "published" else "nodes in a new term"

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from evoensemble.data._score_set import ScoreSet
-
-Split = tuple[np.ndarray, np.ndarray]
+from evoensemble.data._splits import Split
 
 OUTER_FOLDS = 5
 _ASSIGNED_FOLDS = 10
@@ -18,7 +17,7 @@ _ROWS_KEPT_OF_A_RARE_CLASS = 200
 
 
 def assign_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
-    """Deal rows, or whole groups, into folds like cards: shuffled, then class by class."""
+    """Stratified folds of rows, or of whole groups: shuffled, then in turn within each class."""
     if groups is None:
         labels, units = y, np.arange(len(y))
     else:
@@ -52,7 +51,10 @@ def _fold_ranks(scores: ScoreSet) -> np.ndarray:
 
 
 def outer_splits(scores: ScoreSet) -> list[Split]:
-    """The (fit, score) rows for the estimate; the latest first if the folds are in time order."""
+    """The (train, test) rows for the estimate; the latest first if the folds are in time order.
+
+    Rows that chose the pool are never tested.
+    """
     ranks = _fold_ranks(scores)
     n_folds = int(ranks.max()) + 1
     if scores.ordered:
@@ -61,7 +63,9 @@ def outer_splits(scores: ScoreSet) -> list[Split]:
     else:
         blocks = ranks % OUTER_FOLDS
         masks = [(blocks != block, blocks == block) for block in range(blocks.max() + 1)]
-    return [(np.flatnonzero(fit), np.flatnonzero(held)) for fit, held in masks if fit.any()]
+    if scores.chose_pool is not None:
+        masks = [(fit, held & ~scores.chose_pool) for fit, held in masks]
+    return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if a.any() and b.any()]
 
 
 def validation_split(scores: ScoreSet) -> Split:
@@ -109,8 +113,4 @@ def subsample(scores: ScoreSet, most: int, seed: int, rows: np.ndarray | None = 
     sample = scores.take(rows[kept])
     if chance.min() == chance.max():
         return sample
-    return replace(sample, weights=row_weights(sample) / chance[kept])
-
-
-def row_weights(scores: ScoreSet) -> np.ndarray:
-    return np.ones(len(scores)) if scores.weights is None else scores.weights
+    return replace(sample, weights=sample.row_weights / chance[kept])

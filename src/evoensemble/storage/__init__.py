@@ -1,1 +1,1 @@
-"""Model and score files."""
+"""One codec, and the formats of model and score files."""

@@ -5,7 +5,7 @@ import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import InputError
@@ -19,15 +19,26 @@ _MANIFEST = "manifest.json"
 def write_archive(
     path: str | os.PathLike[str], kind: str, manifest: Mapping[str, Any], members: Mapping[str, Any]
 ) -> None:
+    contents = archive_contents(kind, manifest, members)
+    _check_size(path, len(contents[_MANIFEST]), sum(map(len, contents.values())))
+    with atomic_write(path) as stream:
+        write_zip(stream, contents, zipfile.ZIP_DEFLATED)
+
+
+def archive_contents(
+    kind: str, manifest: Mapping[str, Any], members: Mapping[str, bytes]
+) -> dict[str, bytes]:
     header = {"format": f"evoensemble {kind}", "version": FORMAT_VERSION, **manifest}
     text = json.dumps(header, separators=(",", ":"), allow_nan=False)
-    contents = {_MANIFEST: text.encode(), **members}
-    _check_size(path, len(contents[_MANIFEST]), sum(map(len, contents.values())))
-    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    return {_MANIFEST: text.encode(), **members}
+
+
+def write_zip(stream: IO[bytes], contents: Mapping[str, bytes], compression: int) -> None:
+    with zipfile.ZipFile(stream, "w") as archive:
         for name, content in contents.items():
             level = 9 if len(content) < 2**17 else 6 if len(content) < 2**23 else 3
             # ZipInfo's fixed date makes the same model the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, level)
+            archive.writestr(zipfile.ZipInfo(name), content, compression, level)
 
 
 @contextmanager

@@ -20,10 +20,11 @@ _LEAST_BYTES = 400  # below this a step's own entry costs what it saves
 _SAMPLE = 2**13
 
 
-def pack(array: np.ndarray, store: Callable[[bytes], str]) -> Entry:
+def pack(array: np.ndarray, store: Callable[[bytes], str], compact: bool = True) -> Entry:
     """`store` adds a member and returns its name."""
     array = array.astype(array.dtype.newbyteorder("<"), copy=False)
-    if array.nbytes < _LEAST_BYTES or array.dtype.kind not in "iuf" or array.itemsize > 8:
+    worthwhile = compact and array.nbytes >= _LEAST_BYTES
+    if not worthwhile or array.dtype.kind not in "iuf" or array.itemsize > 8:
         return _described("array", store(array.tobytes()), array)
     if array.dtype.kind == "f":
         return _pack_floats(array, store)

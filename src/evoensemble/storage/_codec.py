@@ -7,27 +7,37 @@ first key says what it is.
 import math
 import zipfile
 from collections.abc import Callable
-from dataclasses import fields
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from evoensemble._errors import InputError
-from evoensemble._records import TAGS, require
 from evoensemble.formula._formula import Formula
 from evoensemble.storage._archive import read_member
 from evoensemble.storage._arrays import STEPS, Unpacker, pack
-from evoensemble.storage._own_types import is_own_model, model_class, record_class
+from evoensemble.storage._format1 import check_fitted, fields_of, record_class, tag_of
+from evoensemble.storage._stored import SCALARS, StoredEstimator
 
-_SCALARS = (type(None), bool, int, float, str)
+
+def _no_estimators(value: Any) -> NoReturn:
+    raise ValueError("this kind of file holds plain data only")
 
 
 class Encoder:
-    """`store_foreign` turns a user's own estimator into bytes."""
+    """`store_foreign` turns a user's own estimator into bytes, and `as_stored` takes ours apart.
 
-    def __init__(self, store_foreign: Callable[[Any], bytes]) -> None:
+    Unless `compact`, arrays are stored as they are, which is quicker.
+    """
+
+    def __init__(
+        self,
+        store_foreign: Callable[[Any], bytes] = _no_estimators,
+        as_stored: Callable[[Any], StoredEstimator | None] = lambda estimator: None,
+        *,
+        compact: bool = True,
+    ) -> None:
         self.members: dict[str, bytes] = {}
-        self._store_foreign = store_foreign
+        self._store_foreign, self._as_stored, self._compact = store_foreign, as_stored, compact
         self._arrays: dict[int, tuple[np.ndarray, Any]] = {}
         self._names: dict[tuple[str, bytes], str] = {}
 
@@ -36,7 +46,7 @@ class Encoder:
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": repr(value)}
-        if isinstance(value, _SCALARS):
+        if isinstance(value, SCALARS):
             return value
         if type(value) is tuple:
             return [self.encode(item) for item in value]
@@ -50,11 +60,12 @@ class Encoder:
             return self._arrays[id(value)][1]
         if isinstance(value, Formula):
             return {"formula": str(value)}
-        if type(value) in TAGS:
-            content = {field.name: getattr(value, field.name) for field in fields(value)}
-            return {"record": TAGS[type(value)], "fields": self._named(content)}
-        if is_own_model(value):
-            return self._model(value)
+        if (tag := tag_of(value)) is not None:
+            content = {name: getattr(value, name) for name in fields_of(tag)}
+            return {"record": tag, "fields": self._named(content)}
+        if stored := value if isinstance(value, StoredEstimator) else self._as_stored(value):
+            settings, fitted = self._named(stored.settings), self._named(stored.fitted)
+            return {"model": stored.name, "settings": settings, "fitted": fitted}
         return {"skops": self._member("estimators", self._store_foreign(value))}
 
     def _named(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -69,54 +80,23 @@ class Encoder:
     def _array(self, array: np.ndarray) -> dict[str, Any]:
         if array.dtype.kind not in "biufmM":
             items = array.tolist()
-            if array.ndim != 1 or not all(isinstance(i, (*_SCALARS, np.generic)) for i in items):
+            if array.ndim != 1 or not all(isinstance(i, (*SCALARS, np.generic)) for i in items):
                 raise InputError("only text, numbers and booleans can be saved as labels")
             return {"labels": self.encode(tuple(items)), "text": array.dtype.kind == "U"}
-        return pack(array, lambda content: self._member("arrays", content))
-
-    def _model(self, model: Any) -> dict[str, Any]:
-        settings = model.get_params(deep=False)
-        left_out = {*settings, *getattr(model, "_not_saved", ())}
-        fitted = {
-            name: value
-            for name, value in vars(model).items()
-            if name not in left_out and (name.endswith("_") or name in _private_state(type(model)))
-        }
-        return {
-            "model": type(model).__name__,
-            "settings": self._named({name: _plain_setting(v) for name, v in settings.items()}),
-            "fitted": self._named(fitted),
-        }
-
-
-def _private_state(kind: type) -> set[str]:
-    """The private attributes that our classes declare; scikit-learn adds others of its own."""
-    ours = [base for base in kind.__mro__ if base.__module__.startswith("evoensemble.")]
-    declared = {name for base in ours for name in base.__annotations__}
-    return {name for name in declared if name.startswith("_") and not hasattr(kind, name)}
-
-
-def _plain_setting(value: Any) -> Any:
-    """Pools, splitters and functions would tie the file to their libraries, so they stay out."""
-    from evoensemble.estimators._base import Unsaved  # it brings scikit-learn
-
-    def plain(item: Any) -> bool:
-        if type(item) in (tuple, list, dict):
-            return all(map(plain, item.items() if isinstance(item, dict) else item))
-        if isinstance(item, np.ndarray):
-            return item is value and item.dtype.kind in "biuf"
-        return isinstance(item, (*_SCALARS, np.number, np.bool_, Unsaved))
-
-    return value if plain(value) else Unsaved(type(value).__name__)
+        return pack(array, lambda content: self._member("arrays", content), self._compact)
 
 
 class Decoder:
-    """Checks each record as it is built. `load_foreign` turns bytes into a user's estimator."""
+    """Checks each record as it is built. Its two functions undo those of the `Encoder`."""
 
-    def __init__(self, archive: zipfile.ZipFile, load_foreign: Callable[[bytes], Any]) -> None:
-        self._archive = archive
-        self._load_foreign = load_foreign
-        self._arrays = Unpacker(archive)
+    def __init__(
+        self,
+        archive: zipfile.ZipFile,
+        load_foreign: Callable[[bytes], Any] = _no_estimators,
+        as_estimator: Callable[[StoredEstimator], Any] = _no_estimators,
+    ) -> None:
+        self._archive, self._arrays = archive, Unpacker(archive)
+        self._load_foreign, self._as_estimator = load_foreign, as_estimator
 
     def decode(self, tree: Any) -> Any:
         match tree:
@@ -141,26 +121,18 @@ class Decoder:
                 built = record_class(tag)(**self._named(content))
                 getattr(built, "check", lambda: None)()
                 return built
-            case {"model": name, "settings": settings, "fitted": fitted}:
-                return self._model(model_class(name), settings, fitted)
+            case {"model": _}:
+                return self._as_estimator(self.stored_estimator(tree))
             case {"skops": name}:
                 return self._load_foreign(read_member(self._archive, name))
             case dict():
                 raise ValueError("it holds an entry of an unknown kind")
         return tree
 
+    def stored_estimator(self, tree: dict[str, Any]) -> StoredEstimator:
+        name, fitted = tree["model"], self._named(tree["fitted"])
+        check_fitted(name, fitted)
+        return StoredEstimator(name, self._named(tree["settings"]), fitted)
+
     def _named(self, trees: dict[str, Any]) -> dict[str, Any]:
         return {name: self.decode(tree) for name, tree in trees.items()}
-
-    def _model(self, kind: type, settings: dict[str, Any], fitted: dict[str, Any]) -> Any:
-        private = _private_state(kind)
-        required = private - set(getattr(kind, "_not_saved", ()))
-        for name in fitted:
-            known = name in private or (name.endswith("_") and not hasattr(kind, name))
-            require(known, f"{name!r} is not a fitted attribute")
-        require(required | {"classes_"} <= set(fitted), "a fitted attribute is missing")
-        model = kind(**self._named(settings))
-        vars(model).update(self._named(fitted))
-        require(isinstance(model.classes_, np.ndarray) and model.classes_.ndim == 1, "bad classes")
-        getattr(model, "_check_loaded", lambda: None)()
-        return model

@@ -1,11 +1,9 @@
 """The bagging paper's Table 1, with generalisation and diversity."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
@@ -13,16 +11,15 @@ from evoensemble.data._splits import Split
 from evoensemble.learners._bagged import CLASSIC_POOL
 from evoensemble.metrics._metric import ACCURACY
 from evoensemble.search.bagging._diversity import MEASURES, diversity
-from evoensemble.search.bagging._published import held_out_scores
+from evoensemble.search.bagging._search import SIZE_WEIGHTS
 from evoensemble.studies import _published as published
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, number
 from evoensemble.studies._figures import dots
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._runs import extent
 from evoensemble.studies._statistics import paired_across_sets, paired_by_set
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Method, Protocol, Row, Trial
-from evoensemble.training._bagging import ENSEMBLE, SIZE_WEIGHTS
 
 PAPER, PICKED, DEFAULT = "paper, 0.01", "homogeneous, picked", "default"
 _WEIGHTS = {f"paper, {weight:g}": weight for weight in SIZE_WEIGHTS}
@@ -47,8 +44,8 @@ class BaggingTrial(Trial):
         name = method.method
         if name == DEFAULT:
             model, predictions = self.default_bagging()
-            row = {"estimate": 1 - model.estimate_["accuracy"], **model.diversity_}
-            return _row(model.members_, 1 - ACCURACY.value(predictions)) | row
+            row = {"estimate": 1 - model.summary.estimate["accuracy"], **model.diversity}
+            return _row([m.family for m in model.members], 1 - ACCURACY.value(predictions)) | row
         bags = self.paper_bags[0]
         table, y = bags.table, self.dataset.y[self.split[1]]
         if name in _WEIGHTS:
@@ -60,14 +57,14 @@ class BaggingTrial(Trial):
         else:
             return {}
         error = 1 - ACCURACY.value(bags.predictions(genome, y, len(self.dataset.classes)))
-        row = _row([learner for learner, _ in bags.slots(genome)], error, name in (PAPER, PICKED))
+        row = _row(
+            [learner for learner, _ in table.bags_of(genome)], error, name in (PAPER, PICKED)
+        )
         row["searched"] = float(table.errors(genome[None])[0])
         if name in (PAPER, PICKED):
             row |= diversity(table.votes_of(genome), table.y, table.weights)
         if name == PAPER:
-            one_weight = replace(bags.run, with_front=False)
-            held_out = held_out_scores(one_weight, bags.splits, table).of(ENSEMBLE)
-            row["estimate"] = np.nan if held_out is None else 1 - ACCURACY.value(held_out)
+            row["estimate"] = bags.estimated_error()
         return row
 
 
@@ -76,7 +73,7 @@ def _row(members: Sequence[str], error: float, with_shares: bool = True) -> Row:
     return {"size": len(members), "test": error, **(shares if with_shares else {})}
 
 
-def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFrame:
+def run(datasets: Sequence[StudyTable], n_runs: int, place: Workplace) -> pd.DataFrame:
     methods = [Method(name) for name in (*PAPER_MODELS, DEFAULT)]
     ledger = open_ledger("bagging", datasets, PROTOCOL, place)
     wanted = dict.fromkeys(datasets, methods)

@@ -5,13 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
-from evoensemble.estimators._base import FitContext
-from evoensemble.metrics._metric import Predictions
-from evoensemble.model._committee import vote_of
+from evoensemble._budget import TimeBudget
+from evoensemble.data._dataset import Dataset
+from evoensemble.metrics._metric import ACCURACY, Predictions
+from evoensemble.model._votes import vote_of
+from evoensemble.search._estimate import nested_estimate
 from evoensemble.search.bagging._genetic import evolve_genome
-from evoensemble.search.bagging._published import vote_table
+from evoensemble.search.bagging._published import GenomeSearch
 from evoensemble.search.bagging._votes import NO_VOTE, VoteTable
+from evoensemble.training._bag_scores import vote_table
+from evoensemble.training._bagging import open_bags
+from evoensemble.training._options import BaggingOptions
 
 BAGGING_METHODS = ("bagging", "bagging-paper", "bagging-homogeneous")
 
@@ -22,15 +26,16 @@ class PaperBags:
     Labels are class indices; those of the test rows may include some that training lacks.
     """
 
-    def __init__(self, X: Any, y: np.ndarray, groups: Any, unseen: Any, seed: int) -> None:
-        model = HeterogeneousBaggingClassifier(preset="paper", random_state=seed)
-        training, self.run, splits = model._plan(X, y, None, groups, FitContext())
-        assert splits is not None
-        self.splits, self.table = splits, vote_table(self.run, splits)[0]
-        self._classes, table = training.labels.classes, self.table
-        features = training.schema.transform(unseen)
-        fits = self.run.bags.final_fits(dict.fromkeys(self.run.learners, range(table.n_slots)))
-        self.run.bags.runner.close()
+    def __init__(self, dataset: Dataset, unseen: Any, seed: int) -> None:
+        options = BaggingOptions(preset="paper", random_state=seed)
+        n_bags, self.size_weight, *_ = options.settings()
+        bags, splits = open_bags(dataset, options, TimeBudget())
+        with bags.fitter:
+            stored = vote_table(bags, splits, n_bags)
+            fits = bags.refit(dict.fromkeys(bags.learners, range(n_bags)))
+        self.table = table = stored.scores
+        self._outer_splits, self._seed = stored.outer_splits, bags.fitter.seed
+        self._classes, features = dataset.target.classes, dataset.schema.transform(unseen)
         self._members: dict[tuple[str, int], Any] = {
             (name, fit.slot): fit.member for name in fits for fit in fits[name]
         }
@@ -45,19 +50,22 @@ class PaperBags:
         )
 
     def evolved(self, size_weight: float) -> np.ndarray:
-        return evolve_genome(self.table, size_weight, self.run.bags.seed)[0]
+        return evolve_genome(self.table, size_weight, self._seed)[0]
 
     def picked(self) -> np.ndarray:
         """The homogeneous genome that cross-validation favours."""
         alone = self.table.homogeneous()
         return alone[self.table.errors(alone).argmin()]
 
-    def slots(self, genome: np.ndarray) -> list[tuple[str, int]]:
-        names = self.table.names
-        return [(names[gene], slot) for slot, gene in enumerate(genome) if gene < len(names)]
+    def estimated_error(self) -> float:
+        """What the preset itself would report."""
+        search = GenomeSearch(self.table.n_slots, self.size_weight, front_weights=())
+        splits, budget = self._outer_splits, TimeBudget()
+        held = nested_estimate(search, self.table, splits, ACCURACY, budget, self._seed).own
+        return np.nan if held is None else 1 - ACCURACY.value(held)
 
     def members(self, genome: np.ndarray) -> list[Any]:
-        return [self._members[key] for key in self.slots(genome) if key in self._members]
+        return [self._members[key] for key in self.table.bags_of(genome) if key in self._members]
 
     def predictions(self, genome: np.ndarray, y: np.ndarray, n_classes: int) -> Predictions:
         own = self._test.predictions(genome, self.table.rule)

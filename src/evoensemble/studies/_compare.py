@@ -18,10 +18,10 @@ from evoensemble.metrics._metric import resolve_metric
 from evoensemble.search.fusion._settings import PRESETS
 from evoensemble.studies._bags import BAGGING_METHODS
 from evoensemble.studies._compare_report import method_tests, report
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._ledger import METHOD
 from evoensemble.studies._rivals import RIVALS
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import LEARNER, MEASURES, PLAIN_FUSERS, Method, Protocol
 from evoensemble.training._options import whole_number
 
@@ -109,7 +109,7 @@ def compare(
 
 
 def run_comparison(
-    datasets: Sequence[Dataset],
+    datasets: Sequence[StudyTable],
     place: Workplace,
     *,
     methods: Sequence[Any] | None,
@@ -141,9 +141,9 @@ def run_comparison(
     return Comparison(results, tests, document.text())
 
 
-def _datasets(data: Any, y: Any, groups: Any) -> list[Dataset]:
+def _datasets(data: Any, y: Any, groups: Any) -> list[StudyTable]:
     if y is not None:
-        return [Dataset.of("data", data, y, groups)]
+        return [StudyTable.of("data", data, y, groups)]
     if groups is not None:
         raise InputError("groups go with a table and y; in a dict, give (X, y, groups)")
     if isinstance(data, Mapping) and data:
@@ -151,15 +151,15 @@ def _datasets(data: Any, y: Any, groups: Any) -> list[Dataset]:
     paths = data if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("compare needs a table and y, one or more paths, or a dict of data sets")
-    return [Dataset.read(Path(path)) for path in paths]
+    return [StudyTable.read(Path(path)) for path in paths]
 
 
-def _named(name: str, source: Any) -> Dataset:
+def _named(name: str, source: Any) -> StudyTable:
     if isinstance(source, str | os.PathLike):
-        return Dataset.read(Path(source), name)
+        return StudyTable.read(Path(source), name)
     if not isinstance(source, tuple | list) or len(source) not in (2, 3):
         raise InputError(f"data set {name!r} must be a path, (X, y) or (X, y, groups)")
-    return Dataset.of(name, *source)
+    return StudyTable.of(name, *source)
 
 
 def _entries(methods: Any) -> list[tuple[str, Any]]:

@@ -7,13 +7,13 @@ import pandas as pd
 
 from evoensemble.learners._paper import PAPER_POOL
 from evoensemble.studies import _published as published
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, number, spread
 from evoensemble.studies._figures import bars, dots
 from evoensemble.studies._rivals import RIVALS
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._runs import PHRASES, TITLES, extent, means_of, rows_of, runs_of
 from evoensemble.studies._statistics import paired_across_sets, paired_by_set
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Method, Protocol
 from evoensemble.studies._variants import (
     AVE,
@@ -32,7 +32,7 @@ _RIVAL_NAMES = dict(zip(RIVALS, ("Random forest", "AdaBoost", "LogitBoost"), str
 _NAMES = PAPER_NAMES | {"default": "default"} | _RIVAL_NAMES
 
 
-def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFrame:
+def run(datasets: Sequence[StudyTable], n_runs: int, place: Workplace) -> pd.DataFrame:
     rivals = [Method(name) for name in RIVALS]
     methods = [*variants("paper"), *defaults("paper"), *rivals]
     flipped = [*variants("paper", (BEST, AVE, GPE_A, GPE)), *rivals]

@@ -7,11 +7,11 @@ import pandas as pd
 
 from evoensemble.data._words import counted
 from evoensemble.studies import _published as published
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, number, spread
 from evoensemble.studies._figures import dots
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._runs import TITLES, runs_of
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Protocol
 from evoensemble.studies._variants import (
     AVE,
@@ -28,7 +28,7 @@ _POOLS = {learner: f"homogeneous:{learner}" for learner in published.HOMOGENEOUS
 _VARIANTS = published.HOMOGENEOUS_VARIANTS
 
 
-def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFrame:
+def run(datasets: Sequence[StudyTable], n_runs: int, place: Workplace) -> pd.DataFrame:
     theirs = [method for pool in _POOLS.values() for method in variants(pool, _VARIANTS)]
     ours = [method for pool in _POOLS.values() for method in defaults(pool)]
     wanted = {dataset: [*theirs, *ours, *flips(dataset, theirs)] for dataset in datasets}

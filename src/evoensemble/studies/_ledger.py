@@ -1,7 +1,6 @@
 """The finished rows of a study, kept in a folder so that a stopped study goes on."""
 
 import json
-import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from evoensemble._atomic import atomic_write
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
 from evoensemble._version import __version__
 from evoensemble.io._write import escape, write_table
@@ -36,7 +36,7 @@ class Ledger:
     def __init__(self, folder: Path | None, facts: Mapping[str, Any]) -> None:
         self.folder = folder
         self._rows: dict[Key, Row] = {}
-        self._unsaved, self._saved_at = False, -float("inf")
+        self._unsaved, self._next_save = False, TimeBudget().lasting(0)
         if folder is not None:
             self._open(folder, {"version": __version__, **facts})
 
@@ -53,7 +53,7 @@ class Ledger:
                 for name, value in row.items()
             }
         self._unsaved = True
-        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+        if self._next_save.expired():
             self.save()
 
     def table(self, keys: Iterable[Key]) -> pd.DataFrame:
@@ -68,7 +68,7 @@ class Ledger:
     def save(self) -> None:
         if self.folder is not None and self._unsaved:
             write_table(self.table(sorted(self._rows)), self.folder / RESULTS)
-        self._unsaved, self._saved_at = False, time.monotonic()
+        self._unsaved, self._next_save = False, TimeBudget(_SECONDS_BETWEEN_SAVES)
 
     def _open(self, folder: Path, facts: dict[str, Any]) -> None:
         if folder.exists() and not folder.is_dir():

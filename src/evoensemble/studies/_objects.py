@@ -6,10 +6,10 @@ import pandas as pd
 
 from evoensemble.data._words import counted
 from evoensemble.studies import _published as published
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, literal, number, spread
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._runs import rows_of, runs_of
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import LEARNER, Method, Protocol
 from evoensemble.studies._variants import BEST, FITNESSES, GPE, PAPER_NAMES, defaults, variants
 
@@ -17,7 +17,7 @@ _PROTOCOL = Protocol(test_size=0.58, one_split=True, paper_population=50)
 _COLUMNS = ["accuracy", "on SCEF", "macro-F1", "on SCEF", "AUC"]
 
 
-def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFrame:
+def run(datasets: Sequence[StudyTable], n_runs: int, place: Workplace) -> pd.DataFrame:
     learners = [Method(LEARNER + name, "", "paper") for name in published.SCEF_LEARNERS]
     wanted = dict.fromkeys(datasets, (*learners, *variants("paper"), *defaults("paper")))
     ledger = open_ledger("objects", datasets, _PROTOCOL, place)

@@ -10,16 +10,16 @@ import pandas as pd
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.studies import _bagging, _fusion, _homogeneous, _objects, _transfer
 from evoensemble.studies import _published as published
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document
 from evoensemble.studies._runner import Workplace
+from evoensemble.studies._table import StudyTable
 
 _QUICK_ROWS, _QUICK_COLUMNS = 300, 40
 
 
 @dataclass(frozen=True)
 class Study:
-    run: Callable[[Sequence[Dataset], int, Workplace], pd.DataFrame]
+    run: Callable[[Sequence[StudyTable], int, Workplace], pd.DataFrame]
     report: Callable[[pd.DataFrame], Document]
     sets: tuple[str, ...]
     suffixes: tuple[str, ...]
@@ -52,7 +52,7 @@ def reproduce(
     paths = find_sets(study, data, sets)
     if quick and study.quick_sets and not sets:
         paths = sorted(sorted(paths, key=lambda path: path.stat().st_size)[: study.quick_sets])
-    datasets = [Dataset.read(path) for path in paths]
+    datasets = [StudyTable.read(path) for path in paths]
     if quick and not study.quick_sets:
         datasets = [_sample_of(dataset) for dataset in datasets]
     n_runs = n_runs or (study.quick_runs if quick else study.n_runs)
@@ -88,8 +88,8 @@ def find_sets(study: Study, data: Path, sets: Sequence[str]) -> list[Path]:
     return [*found.values(), *own]
 
 
-def _sample_of(dataset: Dataset) -> Dataset:
+def _sample_of(dataset: StudyTable) -> StudyTable:
     """Evenly through each class and the columns."""
     rows = np.argsort(dataset.y, kind="stable")[:: -(-len(dataset.y) // _QUICK_ROWS)]
     X = dataset.X.iloc[rows, :: -(-dataset.X.shape[1] // _QUICK_COLUMNS)]
-    return Dataset.of(dataset.name, X, dataset.classes[dataset.y[rows]])
+    return StudyTable.of(dataset.name, X, dataset.classes[dataset.y[rows]])

@@ -14,11 +14,11 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from evoensemble._errors import EvoensembleWarning, InputError, listing, notify
+from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cluster import active_client, call_all
 from evoensemble.crossfit._cores import worker_count
-from evoensemble.search.fusion._settings import Progress
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._ledger import DATASET, Key, Ledger
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Method, Protocol, Row, Trial
 
 Job = Callable[[], dict[Key, Row]]
@@ -31,12 +31,12 @@ class Workplace:
     folder: Path | None = None
     cache: Path | None = None  # for the pools' scores
     n_jobs: int | None = None
-    progress: Progress | None = None
+    progress: Progress = silent
 
 
 def open_ledger(
     study: str,
-    datasets: Sequence[Dataset],
+    datasets: Sequence[StudyTable],
     protocol: Protocol,
     place: Workplace,
     more_facts: Mapping[str, Any] | None = None,
@@ -55,7 +55,7 @@ def open_ledger(
 
 def run_methods(
     ledger: Ledger,
-    methods: Mapping[Dataset, Sequence[Method]],
+    methods: Mapping[StudyTable, Sequence[Method]],
     n_runs: int,
     protocol: Protocol,
     place: Workplace,
@@ -88,8 +88,7 @@ def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace, stage: str =
         n_workers = min(worker_count(place.n_jobs), max(len(jobs), 1))
         parallel = Parallel(n_workers, return_as="generator_unordered", batch_size=1)
         results = parallel(delayed(call)() for call in calls)
-    report = place.progress or (lambda *_: None)
-    report(stage, 0, len(jobs))
+    place.progress(stage, 0, len(jobs))
     noticed: set[str] = set()
     try:
         for done, (rows, notices) in enumerate(results, 1):
@@ -97,7 +96,7 @@ def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace, stage: str =
             for notice in sorted(notices - noticed):
                 notify(notice)
             noticed |= notices
-            report(stage, done, len(jobs))
+            place.progress(stage, done, len(jobs))
     finally:
         ledger.save()
 

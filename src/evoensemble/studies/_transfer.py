@@ -11,12 +11,12 @@ from evoensemble.formula._parse import parse
 from evoensemble.metrics._metric import METRICS
 from evoensemble.search.fusion._predict import predictions_of
 from evoensemble.studies import _published as published
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._document import Document, number
 from evoensemble.studies._figures import matrices
 from evoensemble.studies._ledger import Key
 from evoensemble.studies._runner import Workplace, open_ledger, run_jobs, run_methods
 from evoensemble.studies._runs import TITLES, extent, means_of, rows_of
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Method, Protocol, Row, Trial
 from evoensemble.studies._variants import BEST, FITNESSES, GPE, flips, variants
 
@@ -24,7 +24,7 @@ _PROTOCOL = Protocol(every_formula=True)
 _FROM = "from:"  # before a set's name, the method that applies that set's formula
 
 
-def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFrame:
+def run(datasets: Sequence[StudyTable], n_runs: int, place: Workplace) -> pd.DataFrame:
     methods = variants("paper", (BEST, GPE))
     wanted = {dataset: [*methods, *flips(dataset, methods)] for dataset in datasets}
     ledger = open_ledger("transfer", datasets, _PROTOCOL, place)
@@ -46,7 +46,7 @@ def run(datasets: Sequence[Dataset], n_runs: int, place: Workplace) -> pd.DataFr
 
 
 def _apply(
-    dataset: Dataset, run: int, formulas: Mapping[Method, str], cache: Path | None
+    dataset: StudyTable, run: int, formulas: Mapping[Method, str], cache: Path | None
 ) -> dict[Key, Row]:
     trial, rows = Trial(dataset, _PROTOCOL, run, cache), {}
     tests = {False: trial.scored("paper").test}

@@ -1,6 +1,5 @@
 """One split of one data set, and each method's figures on its test rows."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,23 +9,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from evoensemble._budget import TimeBudget, cpu_stopwatch
 from evoensemble._errors import InputError
 from evoensemble.crossfit._jobs import Dropped, checked_scores, fit_seed
+from evoensemble.data._dataset import Dataset
+from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
-from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
 from evoensemble.formula._formula import Formula
+from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import leaves
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.metrics._metric import METRICS, Predictions
+from evoensemble.model._model import Model
+from evoensemble.search._search import SearchResult
 from evoensemble.search.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
-from evoensemble.search.fusion._estimate import decided
-from evoensemble.search.fusion._fuse import fuse
 from evoensemble.search.fusion._predict import predictions_of
-from evoensemble.search.fusion._settings import PRESETS, Found, Settings
+from evoensemble.search.fusion._rivals import decided
+from evoensemble.search.fusion._search import fuse
+from evoensemble.search.fusion._settings import PRESETS, Settings
 from evoensemble.studies._bags import BAGGING_METHODS, PaperBags, among_all_classes
-from evoensemble.studies._cache import Scored, Scoring, size_in_bytes
-from evoensemble.studies._dataset import Dataset
+from evoensemble.studies._pool_scores import PoolScores, pool_scores, size_in_bytes
 from evoensemble.studies._rivals import RIVALS
+from evoensemble.studies._table import StudyTable
+from evoensemble.training._bagging import fit_bagging
+from evoensemble.training._options import BaggingOptions
 
 Row = dict[str, Any]
 
@@ -72,20 +78,22 @@ def figures(predictions: Predictions) -> Row:
 class Trial:
     """Whatever two methods both need is computed once."""
 
-    def __init__(self, dataset: Dataset, protocol: Protocol, run: int, cache: Path | None) -> None:
+    def __init__(
+        self, dataset: StudyTable, protocol: Protocol, run: int, cache: Path | None
+    ) -> None:
         self.dataset, self.protocol, self._cache = dataset, protocol, cache
         self.seed = protocol.split_seed(run)
         self.split = self._split()
-        self._scored: dict[str, Scored] = {}
+        self._scored: dict[str, PoolScores] = {}
         self._rivals: dict[str, tuple[np.ndarray, Row]] = {}
 
     def _split(self) -> Split:
         return self.dataset.split(self.protocol.test_size, self.seed)
 
-    def scored(self, pool: str, flipped: bool = False) -> Scored:
+    def scored(self, pool: str, flipped: bool = False) -> PoolScores:
         if pool not in self._scored:
-            scoring = Scoring(self.dataset, pool, self.seed, self.protocol.test_size)
-            self._scored[pool] = scoring.scores(self._cache)
+            split = self.seed, self.protocol.test_size
+            self._scored[pool] = pool_scores(self.dataset, pool, *split, self._cache)
         return self._scored[pool].flipped() if flipped else self._scored[pool]
 
     def measure(self, method: Method, run: int) -> Row:
@@ -95,14 +103,17 @@ class Trial:
         if not method.pool:
             return self._rival(method)
         scored = self.scored(method.pool, method.flipped)
-        started = time.process_time()
+        elapsed = cpu_stopwatch()
         if method.method in PRESETS:
             found = self.search(method, run)
-            predictions, used = predictions_of(found.parts, scored.test), found.parts.learners()
+            predictions, used = (
+                predictions_of(found.combiner, scored.test),
+                found.combiner.learners(),
+            )
             details = _formula_details(method, found, self.protocol.every_formula)
         else:
             (predictions, used), details = _fuse_plainly(method, scored), {}
-        seconds, train = time.process_time() - started, scored.train
+        seconds, train = elapsed(), scored.train
         assert train.fit_seconds is not None
         assert train.predict_seconds is not None
         return figures(predictions) | {
@@ -113,7 +124,7 @@ class Trial:
             **details,
         }
 
-    def search(self, method: Method, run: int) -> Found:
+    def search(self, method: Method, run: int) -> SearchResult[Parts]:
         settings: Settings = replace(
             PRESETS[method.method],
             metric=METRICS[method.fitness],
@@ -126,43 +137,41 @@ class Trial:
     @cached_property
     def paper_bags(self) -> tuple[PaperBags, float]:
         """With the seconds that they took."""
-        (train, test), data, started = self.split, self.dataset, time.process_time()
-        known = data.rows(train), data.y[train], data.groups_of(train)
-        return PaperBags(*known, data.rows(test), self.seed), time.process_time() - started
+        elapsed, unseen = cpu_stopwatch(), self.dataset.rows(self.split[1])
+        return PaperBags(self._as_a_user_would(), unseen, self.seed), elapsed()
 
-    def default_bagging(self) -> tuple[HeterogeneousBaggingClassifier, Predictions]:
-        (train, test), data = self.split, self.dataset
-        model = HeterogeneousBaggingClassifier(random_state=self.seed)
-        model.fit(data.rows(train), data.y[train], groups=data.groups_of(train))
-        decisions = model._decide(data.rows(test))
-        return model, among_all_classes(*decisions, model.classes_, data.y[test], len(data.classes))
+    def default_bagging(self) -> tuple[Model, Predictions]:
+        test, data = self.split[1], self.dataset
+        options = BaggingOptions(random_state=self.seed)
+        model = fit_bagging(self._as_a_user_would(), options, TimeBudget())
+        known = *model.predict(data.rows(test)), model.target.classes
+        return model, among_all_classes(*known, data.y[test], len(data.classes))
+
+    def _as_a_user_would(self) -> Dataset:
+        """The training rows, with only the classes that they have."""
+        train, data = self.split[0], self.dataset
+        return Dataset.from_arrays(data.rows(train), data.y[train], groups=data.groups_of(train))
 
     def _bagging(self, name: str) -> Row:
-        kept: Any
-        if name == "bagging":
-            started = time.process_time()
+        bags, shared_seconds = (None, 0.0) if name == "bagging" else self.paper_bags
+        elapsed = cpu_stopwatch()
+        if bags is None:
             model, predictions = self.default_bagging()
-            n_members, kept = len(model.members_), model._committee
+            members = [member.predictor for member in model.members]
         else:
-            bags, shared_seconds = self.paper_bags
-            started = time.process_time() - shared_seconds
-            genome = (
-                bags.evolved(bags.run.size_weight) if name == "bagging-paper" else bags.picked()
-            )
-            y, kept = self.dataset.y[self.split[1]], bags.members(genome)
-            predictions, n_members = (
-                bags.predictions(genome, y, len(self.dataset.classes)),
-                len(kept),
-            )
+            genome = bags.evolved(bags.size_weight) if name == "bagging-paper" else bags.picked()
+            y, members = self.dataset.y[self.split[1]], bags.members(genome)
+            predictions = bags.predictions(genome, y, len(self.dataset.classes))
         return figures(predictions) | {
-            "seconds": time.process_time() - started,
-            "members": n_members,
-            "kilobytes": size_in_bytes(kept) / 1000,
+            "seconds": shared_seconds + elapsed(),
+            "members": len(members),
+            "kilobytes": size_in_bytes(members) / 1000,
         }
 
     @cached_property
-    def _features(self) -> Any:
-        return self.dataset.features(self.split)
+    def _features(self) -> tuple[Features, Features]:
+        train = self.dataset.training(self.split[0])
+        return train.features, train.schema.transform(self.dataset.rows(self.split[1]))
 
     def _rival(self, method: Method) -> Row:
         if method.method not in self._rivals:
@@ -179,14 +188,14 @@ class Trial:
             resolve_pool({name: own[name]}, classes=classes)[0] if name in own else RIVALS[name]
         )
         (features, unseen), n_classes = self._features, len(self.dataset.classes)
-        y, started = self.dataset.y[self.split[0]], time.process_time()
+        y, elapsed = self.dataset.y[self.split[0]], cpu_stopwatch()
         try:
             predictor = learner.fit(features, y, None, n_classes, fit_seed(self.seed, name, 0))
             scores = checked_scores(predictor, unseen, n_classes).astype(np.float64)
         except Exception as error:
             raise InputError(f"{name} failed: {Dropped.by(error).reason}") from error
         more = {
-            "seconds": time.process_time() - started,
+            "seconds": elapsed(),
             "kilobytes": size_in_bytes(predictor) / 1000,
         }
         if predictor.kind == "margin":  # margins rank and decide, but have no log-loss
@@ -194,7 +203,7 @@ class Trial:
         return scores / scores.sum(axis=1, keepdims=True), more
 
 
-def _fuse_plainly(method: Method, scored: Scored) -> tuple[Predictions, tuple[str, ...]]:
+def _fuse_plainly(method: Method, scored: PoolScores) -> tuple[Predictions, tuple[str, ...]]:
     train, name = scored.train, method.method
     fitted, unseen = as_probabilities(train, scored.test)
     ones = np.ones(len(train))
@@ -216,9 +225,9 @@ def _fuse_plainly(method: Method, scored: Scored) -> tuple[Predictions, tuple[st
     return decided(np.tensordot(shares, unseen, 1), scored.test, None), used
 
 
-def _formula_details(method: Method, found: Found, if_flipped: bool) -> Row:
+def _formula_details(method: Method, found: SearchResult[Parts], if_flipped: bool) -> Row:
     """`nodes` counts a paper's tree as it evolved; `terminals`, once constants are folded."""
-    parts = found.parts
+    parts = found.combiner
     evolved = found.outcome == "published" and found.history
     details: Row = {"nodes": found.history[-1].best_size if evolved else parts.expression.size}
     if method.method in ("paper", "default") and (if_flipped or not method.flipped):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evoensemble.studies._dataset import Dataset
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Method
 
 FITNESSES = ("accuracy", "macro_f1")
@@ -28,6 +28,6 @@ def defaults(pool: str) -> list[Method]:
     return [Method("default", fitness, pool) for fitness in ("log_loss", "macro_f1")]
 
 
-def flips(dataset: Dataset, methods: Iterable[Method]) -> list[Method]:
+def flips(dataset: StudyTable, methods: Iterable[Method]) -> list[Method]:
     """The same methods on scores of the wrong sign, which only two classes can have."""
     return [method._replace(flipped=True) for method in methods if len(dataset.classes) == 2]

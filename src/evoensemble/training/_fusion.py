@@ -1,163 +1,172 @@
-"""The steps of a fusion fit: score the pool, fuse, and refit the learners that were kept."""
+"""A fusion fit, from top to bottom.
 
-import time
-from collections.abc import Sequence
+Dataset -score-> ScoreSet -search-> Formula -estimate-> Summary -refit-> Model
+
+A blend joins at the scores, and has nothing to refit.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from evoensemble._budget import current_interrupt
+from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._errors import notify
-from evoensemble.crossfit._cores import worker_count
-from evoensemble.crossfit._cross_fitter import CrossFitter, report_dropped
-from evoensemble.crossfit._jobs import ALL_ROWS, Job, is_built_in
-from evoensemble.crossfit._out_of_fold import as_read_by
-from evoensemble.crossfit._pacing import LEADERS, affordable_rows, refit_seconds
+from evoensemble._progress import Progress, silent
+from evoensemble.crossfit._cache import Cache
+from evoensemble.crossfit._cross_fitter import CrossFitter
+from evoensemble.crossfit._executor import Executor
+from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.crossfit._prefit import prefit_scores
-from evoensemble.crossfit._workers import n_slots
+from evoensemble.data._dataset import Dataset
+from evoensemble.data._given_scores import GivenScores
 from evoensemble.data._score_set import ScoreSet, require_room_for_scores
-from evoensemble.data._splits import Splits, make_splits
-from evoensemble.estimators._base import Training
-from evoensemble.estimators._fused import fused
+from evoensemble.formula._formula import Formula
+from evoensemble.learners._cost import cost_of
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.learners._protocol import Learner
+from evoensemble.learners._recipes import Recipe
+from evoensemble.metrics._summary import MenuPoint, Summary
+from evoensemble.model._model import Member, Model
+from evoensemble.search._estimate import nested_estimate
+from evoensemble.search._holdout import outer_splits
+from evoensemble.search._search import CLASS_PRIOR
+from evoensemble.search.fusion._front import other_points
+from evoensemble.search.fusion._menu import summary_with_menu
+from evoensemble.search.fusion._search import fusion_search
 from evoensemble.search.fusion._settings import Settings
-from evoensemble.training._options import least_fusion_seconds, search_deadline
+from evoensemble.training import _time_shares as shares
+from evoensemble.training._choosing import refit_facts
+from evoensemble.training._options import BlendOptions, FusionOptions
 from evoensemble.training._pool_search import evolve_pool
 from evoensemble.training._racing import score_pool
+from evoensemble.training._sampling import enough_folds, splits_within_reach
 
-_ENOUGH_ROWS = 48_000  # held out; a formula has few constants, and gains nothing from more
-_ENOUGH_OF_A_CLASS, _TOO_RARE_TO_WAIT_FOR = 200, 20
-# Rows are given up for time only where the first fold alone is guessed at this many limits.
-_HOPELESS = 2.0
-_SAMPLE_SHARE = 0.8  # of the time, for the first fold of a sample
-_FUSION_SHARE = 0.1  # of the time that is left when the pool starts to evolve
+_RETRIES = 3
 
 
-def fit_and_fuse(model: Any, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
-    pool = model.preset.partition("-")[0] if model.estimators is None else model.estimators
-    learners = resolve_pool(pool, seed=settings.seed, classes=training.labels.classes.tolist())
-    race = model.estimators is None and model.cv is None and settings.method == "guarded"
-    with open_scorer(model, training, groups, settings, learners) as fitter:
-        scores = score_pool(
-            fitter, learners, training.labels.weights, race=race, budget=settings.budget
+class Fusion(NamedTuple):
+    model: Model
+    scores: ScoreSet  # out of fold, for the whole pool; the model does not keep them
+
+
+def fit_fusion(
+    dataset: Dataset,
+    options: FusionOptions,
+    budget: TimeBudget,
+    progress: Progress = silent,
+    executor: Executor | None = None,
+) -> Fusion:
+    settings = options.settings(dataset, dataset.costs, progress)
+    settings = replace(settings, max_latency=options.checked_latency())
+    facts, guarded = refit_facts(dataset, options, settings.seed), settings.method == "guarded"
+    cv = (5 if guarded else 10) if options.cv is None else options.cv
+    if options.prefit:
+        splits = dataset.splits(cv, settings.seed)
+        scores, given = prefit_scores(options.estimators, dataset, splits)
+        formula, summary = search_and_estimate(scores, settings, budget)
+        predictors, skipped = {name: given[name] for name in formula.learners}, {}
+    else:
+        # Take as many folds and rows as the learners need, and have time for.
+        classes, executor = dataset.target.classes.tolist(), executor or Executor(options.n_jobs)
+        learners = resolve_pool(options.pool, seed=settings.seed, classes=classes)
+        require_room_for_scores(len(learners), dataset.target.n_outputs, len(dataset))
+        splits, own_folds = dataset.splits(cv, settings.seed), guarded and options.cv is None
+        splits = splits.first(enough_folds(splits, dataset)) if own_folds else splits
+        splits = splits_within_reach(splits, dataset, learners, budget, executor, settings.seed)
+        setting = as_read_by(learners, dataset), splits, budget, executor, Cache.of(options.memory)
+
+        with CrossFitter(*setting, seed=settings.seed, progress=progress) as fitter:
+            # Score the pool out of fold. The best preset then evolves more learners for it.
+            race = own_folds and options.estimators is None
+            scores = score_pool(fitter, learners, settings.cost_limit, race=race)
+            recipes: dict[str, Recipe] = {}
+            if options.preset == "best":
+                scores, recipes = evolve_pool(fitter, scores, settings)
+            if recipes:
+                facts["recipes"] = {name: tuple(recipe) for name, recipe in recipes.items()}
+            fitter.report_skipped()
+            fitter.forget([name for name in fitter.learners if name not in scores.names])
+            skipped, settings = fitter.skipped, replace(settings, newcomers=tuple(recipes))
+
+            # Search the stored scores, and refit on all the rows the learners that were kept.
+            refits = fitter.seconds_to_refit(scores.names) if budget.limited else 0
+            formula, summary = search_and_estimate(scores, settings, budget.reserve(refits))
+            kept = [name for name in scores.names if name in formula.learners]
+            predictors = fitter.refit([fitter.learners[name] for name in kept])
+
+    members = tuple(Member(*pair) for pair in predictors.items())
+    summary = replace(summary, refit=facts)
+    model = Model(dataset.schema, dataset.target, members, formula, summary, dataset.roles, skipped)
+    _give_notices(model, settings, budget)
+    return Fusion(model, scores)
+
+
+def fit_blend(
+    given: GivenScores, options: BlendOptions, budget: TimeBudget, progress: Progress = silent
+) -> Model:
+    settings = options.settings(given.scores, given.costs, progress)
+    scores = given.scores if options.cv is None else given.in_folds(options.cv, settings.seed)
+    summary = search_and_estimate(scores, settings, budget)[1]
+    menu = tuple(_with_sums(point, given.sums) for point in summary.menu)
+    formula, summary = menu[summary.point]["formula"], replace(summary, menu=menu)
+    model = Model(given.schema, given.target, (), formula, summary)
+    _give_notices(model, settings, budget)
+    return model
+
+
+def search_and_estimate(
+    scores: ScoreSet, settings: Settings, budget: TimeBudget
+) -> tuple[Formula, Summary]:
+    """The formula within the settings' limits, and a summary whose menu offers the others."""
+    budget.can_finish_now()
+    search, budget, seed = (
+        fusion_search(settings),
+        shares.for_searching(budget, scores),
+        settings.seed,
+    )
+    scores, elapsed = search.checked(scores), stopwatch(budget.clock)
+    with threadpool_limits(1):  # threaded BLAS sums in an order that varies with the machine
+        result = search.fit(scores, budget.share(shares.SEARCH), seed)
+        a_fold = elapsed() / 2  # it has fewer rows and a shorter search
+        points = []
+        if not budget.expired(a_fold):
+            points = other_points(result, scores, budget.share(shares.MENU))
+        shorter = search.for_estimate(scores, [p.limit for p in points], budget.expired(a_fold))
+        estimate = nested_estimate(
+            shorter,
+            scores,
+            outer_splits(scores),
+            settings.metric,
+            budget,
+            seed,
+            search_share=shares.SEARCH,
+            progress=settings.progress,
         )
-        if model.preset != "best":
-            return fuse_and_refit(fitter, scores, settings)
-        scores, recipes = evolve_pool(fitter, scores, settings, _end_of_evolving(fitter, scores))
-        settings = replace(settings, newcomers=tuple(recipes))
-        return {**fuse_and_refit(fitter, scores, settings), "recipes": recipes}
+        gain, error = estimate.gain_over_prior(estimate.own)
+        for attempt in range(1, _RETRIES + 1):
+            # The outer folds' searches found what this one missed.
+            if result.outcome == "class shares" and gain > 3 * error and not budget.expired():
+                result = search.fit(scores, budget, seed + 100 * attempt)
+    if result.outcome == "class shares" and gain > error:
+        estimate = replace(estimate, own=estimate.baselines[CLASS_PRIOR])  # all that this model is
+    return Formula(result.combiner), summary_with_menu(result, points, estimate, scores, settings)
 
 
-def _end_of_evolving(fitter: CrossFitter, scores: ScoreSet) -> float:
-    sizes = len(scores.names), len(scores.classes), int(scores.scored.sum())
-    left = fitter.seconds_left() * (1 - _FUSION_SHARE) - least_fusion_seconds(*sizes)
-    return time.monotonic() + left
+def _with_sums(point: MenuPoint, sums: Mapping[str, float]) -> MenuPoint:
+    parts = point["formula"]._parts
+    used = {name: sums[name] for name in parts.learners() if sums.get(name, 1) != 1}
+    return point | {"formula": Formula(replace(parts, sums=used))}
 
 
-def open_scorer(
-    model: Any, training: Training, groups: Any, settings: Settings, learners: Sequence[Learner]
-) -> CrossFitter:
-    """With as many of the splits and rows as these learners need, and have time for."""
-    labels, features = training.labels, as_read_by(learners, training.features)
-    require_room_for_scores(len(learners), len(labels.classes), len(features))
-    splits = _splits(model.cv, training, groups, settings)
-    if model.cv is None and settings.method == "guarded":
-        splits = splits.first(_enough_folds(splits, labels.y))
-    if settings.deadline is not None:
-        splits = _within_reach(splits, training, learners, settings, model.n_jobs)
-    return CrossFitter(
-        features,
-        labels.y,
-        labels.plain_classes(),
-        weights=labels.learner_weights(),
-        groups=groups,
-        splits=splits,
-        seed=settings.seed,
-        n_jobs=model.n_jobs,
-        deadline=settings.deadline,
-        memory=model.memory,
-        progress=settings.progress,
-    )
-
-
-def fuse_and_refit(fitter: CrossFitter, scores: ScoreSet, settings: Settings) -> dict[str, Any]:
-    """The fitted attributes. The search leaves time to refit a few of the learners."""
-    runner, skipped = fitter.runner, report_dropped(fitter.dropped, True)
-    fitter.forget([name for name in fitter.learners if name not in scores.names])
-    if (deadline := search_deadline(settings.deadline, scores)) is not None:
-        refits = runner.cheapest_first(
-            Job(fitter.learners[name], ALL_ROWS) for name in scores.names
-        )
-        deadline -= refit_seconds(runner, refits[-LEADERS:])
-    fitted = fused(scores, replace(settings, deadline=deadline, interrupted=runner.interrupt))
-    kept = [fitter.learners[name] for name in scores.names if name in fitted["formula_"].learners]
-    return {**fitted, "_predictors": fitter.refit(kept), "skipped_": skipped}
-
-
-def fuse_fitted(model: Any, training: Training, groups: Any, settings: Settings) -> dict[str, Any]:
-    labels, interrupt = training.labels, current_interrupt()
-    scores, predictors = prefit_scores(
-        model.estimators,
-        training.features,
-        labels.y,
-        labels.classes.tolist(),
-        weights=labels.weights,
-        groups=groups,
-        splits=_splits(model.cv, training, groups, settings),
-    )
-    interrupt.can_finish = True
-    deadline = search_deadline(settings.deadline, scores)
-    settings = replace(settings, deadline=deadline, interrupted=interrupt)
-    fitted = fused(replace(scores, classes=labels.plain_classes()), settings)
-    kept = {name: predictors[name] for name in fitted["formula_"].learners}
-    return {**fitted, "_predictors": kept, "skipped_": {}}
-
-
-def _splits(cv: Any, training: Training, groups: Any, settings: Settings) -> Splits:
-    folds, features = 5 if settings.method == "guarded" else 10, training.features
-    table = features.values if features.source is None else features.source
-    return make_splits(folds if cv is None else cv, table, training.labels.y, groups, settings.seed)
-
-
-def _enough_folds(splits: Splits, y: np.ndarray) -> int:
-    counts = np.bincount(y)
-    wanted = np.where(counts < _TOO_RARE_TO_WAIT_FOR, 0, counts.clip(max=_ENOUGH_OF_A_CLASS))
-    held = np.zeros_like(counts)
-    for n_folds, (_, test) in enumerate(splits.pairs, 1):
-        held += np.bincount(y[test], minlength=len(counts))
-        if held.sum() >= _ENOUGH_ROWS and (held >= wanted).all():
-            return n_folds
-    return len(splits)
-
-
-def _within_reach(
-    splits: Splits,
-    training: Training,
-    learners: Sequence[Any],
-    settings: Settings,
-    n_jobs: int | None,
-) -> Splits:
-    """A good learner on a sample of the rows beats a crude one on all of them."""
-    assert settings.deadline is not None
-    features, y, n_classes = training.features, training.labels.y, len(training.labels.classes)
-    left, workers = settings.deadline - time.monotonic(), n_slots(worker_count(n_jobs))
-
-    def first_fold_seconds(share: float) -> float:
-        n_rows = max(int(share * len(splits.pairs[0][0])), 1)
-        part = replace(features, values=features.values[:n_rows])
-        guesses = [e.expected_seconds(part, n_classes) for e in learners if is_built_in(e)]
-        return max([sum(guesses) / workers, *guesses])
-
-    if first_fold_seconds(1) <= _HOPELESS * max(left, 0):
-        return splits
-    shares = (2.0**-halvings for halvings in range(1, 20))
-    share = next((each for each in shares if first_fold_seconds(each) < _SAMPLE_SHARE * left), 0)
-    rows = affordable_rows(y, share, settings.seed)
-    if rows is None or not len(fewer := splits.among(rows)):
-        return splits
-    notify(
-        f"the time limit leaves time to compare the learners on {len(rows):,} of {len(y):,} rows"
-    )
-    return fewer
+def _give_notices(model: Model, settings: Settings, budget: TimeBudget) -> None:
+    if model.summary.outcome == "class shares":
+        notify(model.summary.note)
+    if (most := settings.max_latency) is not None:
+        latency = sum(cost_of(each).microseconds for each in model.predictors.values()) / 1000
+        if latency > most:
+            notify(
+                f"refitted on all rows, the learners grew to {latency:.3g} ms a row, which is over "
+                f"the max_latency of {most:g}; menu_ may have a cheaper point"
+            )
+    budget.report_overrun()

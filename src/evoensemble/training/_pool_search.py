@@ -4,13 +4,12 @@ The search reads the scores of about three fifths of the rows. The others are le
 result and to estimate the model's quality.
 """
 
-import math
-import time
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from evoensemble._budget import TimeBudget
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._jobs import ALL_ROWS
 from evoensemble.data._score_set import ScoreSet
@@ -18,12 +17,13 @@ from evoensemble.learners._boosting import feature_importance
 from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._named import BY_NAME
 from evoensemble.learners._recipes import GENES, Recipe
-from evoensemble.search._holdout import are_lopsided, assign_folds, row_weights
+from evoensemble.search._holdout import are_lopsided, assign_folds
 from evoensemble.search.fusion._blend import Blend
 from evoensemble.search.fusion._newcomers import gains, sample_of
 from evoensemble.search.fusion._search_data import SearchData
 from evoensemble.search.fusion._seeds import Seeder
 from evoensemble.search.fusion._settings import Settings
+from evoensemble.training import _time_shares as shares
 
 GENERATIONS, BROOD = 10, 8
 LEAST_ROWS = 200
@@ -37,13 +37,13 @@ _SAFETY = 1.25
 
 
 def evolve_pool(
-    fitter: CrossFitter, scores: ScoreSet, settings: Settings, until: float = math.inf
+    fitter: CrossFitter, scores: ScoreSet, settings: Settings
 ) -> tuple[ScoreSet, dict[str, Recipe]]:
     """The scores with those of the learners that joined, and their recipes.
 
-    It ends in time for the current formula's learners to be refitted by `until`.
+    It ends in time for the current formula's learners to be refitted, and for the fusion.
     """
-    usable = scores.scored & (row_weights(scores) > 0)
+    usable = scores.scored & (scores.row_weights > 0)
     kinds = [
         name
         for name, learner in fitter.learners.items()
@@ -56,7 +56,8 @@ def evolve_pool(
     seen |= False if scores.chose_pool is None else scores.chose_pool & usable
     if not seen.any() or not (usable & ~seen).any():
         return scores, {}
-    search = _Search(fitter, scores, seen, kinds, settings, until)
+    budget = shares.before_fusing(fitter.budget, shares.AFTER_EVOLVING, *shares.sizes_of(scores))
+    search = _PoolEvolution(fitter, scores, seen, kinds, settings, budget)
     with threadpool_limits(1):
         search.run()
     if not search.joined:
@@ -80,7 +81,7 @@ def _with_two_folds(scores: ScoreSet, unseen: np.ndarray, seed: int) -> ScoreSet
     return replace(scores, folds=folds)
 
 
-class _Search:
+class _PoolEvolution:
     def __init__(
         self,
         fitter: CrossFitter,
@@ -88,12 +89,12 @@ class _Search:
         seen: np.ndarray,
         kinds: list[str],
         settings: Settings,
-        until: float,
+        budget: TimeBudget,
     ) -> None:
         self.joined: list[str] = []
         self.recipes = {name: Recipe(name) for name in kinds}
         self._fitter, self._founders, self._seen = fitter, scores, seen
-        self._kinds, self._settings, self._until = kinds, settings, until
+        self._kinds, self._settings, self._budget = kinds, settings, budget
         self._rng = np.random.default_rng(settings.seed)
         self._fitness: dict[str, float] = {}
         self._folds = [
@@ -103,13 +104,13 @@ class _Search:
         self._rounds = [part.tolist() for part in np.array_split(watched, _ROUNDS) if len(part)]
 
     def run(self) -> None:
-        fitter, table, rows = self._fitter, self._fitter.table, np.flatnonzero(self._seen)
+        fitter, dataset, rows = self._fitter, self._fitter.dataset, np.flatnonzero(self._seen)
         self._formula, idle = self._best_blend(), 0
         if self._spare_seconds() <= 0:
             return
-        self._importance = feature_importance(table.features, table.y, rows)
+        self._importance = feature_importance(dataset.features, dataset.y, rows)
         for generation in range(GENERATIONS):
-            self._settings.report("Evolving the pool", generation, GENERATIONS)
+            self._settings.progress("Evolving the pool", generation, GENERATIONS)
             if idle == _PATIENCE or self._spare_seconds() <= 0:
                 break
             brood = self._brood()
@@ -117,12 +118,12 @@ class _Search:
             for name in set(brood) - set(self.joined):
                 fitter.forget([name])
                 del fitter.learners[name]
-        self._settings.report("Evolving the pool", GENERATIONS, GENERATIONS)
+        self._settings.progress("Evolving the pool", GENERATIONS, GENERATIONS)
 
     def scores_of(self, names: list[str], folds: list[int] | None = None) -> ScoreSet:
         scores = self._fitter.score_set(names, folds or self._folds)
         kept = np.where(scores.scored, self._founders.folds, -1).astype(np.int32)
-        return replace(scores, weights=self._founders.weights, folds=kept)
+        return replace(scores, folds=kept)
 
     def _sample(self, names: list[str], folds: list[int] | None = None) -> SearchData:
         scores = self.scores_of(names, folds)
@@ -130,7 +131,7 @@ class _Search:
 
     def _best_blend(self) -> Blend:
         sample = self._sample([*self._founders.names, *self.joined])
-        return Seeder(sample).blends(self._settings.budget)[0]
+        return Seeder(sample).blends(self._settings.cost_limit)[0]
 
     def _brood(self) -> list[str]:
         """New recipes, as many as there is time to try."""
@@ -144,7 +145,9 @@ class _Search:
             # The guess from sizes is corrected by the pace of the learner that this one varies.
             base = self._fitter.learners[recipe.kind]
             assert isinstance(base, BuiltIn)
-            a_fold = self._fold_seconds(base.name) * learner.effort / base.effort
+            a_fold = (
+                (self._fitter.first_fold_seconds(base.name) or 0) * learner.effort / base.effort
+            )
             if _SAFETY * a_fold * (len(self._folds) + 2) < spare:
                 spare -= a_fold * len(self._rounds[0])
                 self.recipes[name], self._fitter.learners[name] = recipe, learner
@@ -176,7 +179,7 @@ class _Search:
             if not names:
                 return []
             sample = self._sample([*self._formula.learners(), *names], folds)
-            allows = self._settings.budget.on(sample.scores)
+            allows = self._settings.cost_limit.on(sample.scores)
             found = gains(sample, self._formula, [name for name in names if allows([name])])
             self._fitness |= {name: gain / len(sample.scores) for name, gain in found.items()}
             price = max(_LEAST_NATS, _LEAST_SHARE * self._formula.loss)
@@ -195,8 +198,8 @@ class _Search:
 
     def _scored(self, names: list[str], folds: list[int]) -> list[str]:
         learners = [self._fitter.learners[name] for name in names]
-        until = time.monotonic() + self._spare_seconds()
-        return self._fitter.score(learners, folds, until) if names else []
+        budget = self._budget.at_most(self._spare_seconds())
+        return self._fitter.complete(learners, folds, budget) if names else []
 
     def _affordable(self, names: list[str]) -> list[str]:
         """From the front, as many as could finish all their folds and be refitted."""
@@ -207,13 +210,9 @@ class _Search:
             kept += [name] * (seconds < self._spare_seconds())
         return kept
 
-    def _fold_seconds(self, name: str) -> float:
-        fit = self._fitter.runner.done[name][0]
-        return (fit.fit_seconds + fit.predict_seconds) / self._fitter.runner.workers.n_slots
-
     def _spare_seconds(self) -> float:
-        if self._fitter.seconds_left() <= 0:
+        if self._budget.expired():
             return 0.0
         learners = [self._fitter.learners[name] for name in self._formula.learners()]
         refits = _SAFETY * self._fitter.projected(learners, [ALL_ROWS])
-        return self._until - time.monotonic() - refits
+        return self._budget.remaining() - refits

@@ -1,4 +1,4 @@
-"""Fitting a `FormulaFusion` to files of predictions, and applying it to the test files."""
+"""Files of labels and predictions, as scores to blend and test rows to apply the blend to."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,34 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoensemble._budget import current_interrupt
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.data._forward import forward_splits
+from evoensemble.data._given_scores import GivenScores
 from evoensemble.data._score_kinds import implied_sum, kind_of
+from evoensemble.data._score_schema import ScoreSchema
 from evoensemble.data._score_set import ScoreSet, zero_scores
 from evoensemble.data._splits import group_ids
 from evoensemble.data._target import match_labels
+from evoensemble.data._weights import weighted_labels
 from evoensemble.data._words import counted, quoted
-from evoensemble.estimators._applying import prediction_table
-from evoensemble.estimators._formula_fusion import FormulaFusion
 from evoensemble.io._labels import typed_labels
-from evoensemble.io._roles import column_times, column_weights
-from evoensemble.io._training_table import Columns, _feature
+from evoensemble.io._roles import column_times, role_column, row_weights
+from evoensemble.io._training_table import ColumnRoles
 from evoensemble.io.predictions._file_names import check_pairs, model_names
 from evoensemble.io.predictions._files import Reader, Source
 from evoensemble.io.predictions._matching import Order
 from evoensemble.io.predictions._model_columns import ModelColumns
 from evoensemble.io.predictions._sheets import Sheet, read_label_file
 from evoensemble.io.predictions._suspects import warn_of_suspects
-from evoensemble.search.fusion._settings import Progress
-from evoensemble.training._options import (
-    Labels,
-    checked_labels,
-    deadline_after,
-    draw_seed,
-    search_deadline,
-    search_settings,
-)
 
 _TIME_SPLITS = 9
 
@@ -49,33 +40,15 @@ class Files:
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
+class BlendFiles:
     """All that the files hold, checked before any search."""
 
-    labels: Labels
-    scores: ScoreSet
+    given: GivenScores
     test: dict[str, np.ndarray]  # of shape (rows, classes)
     test_ids: pd.Series | None
 
-    def fit(
-        self, model: FormulaFusion, progress: Progress | None = None, started: float | None = None
-    ) -> None:
-        """A time limit counts from the `time.monotonic()` `started`."""
-        scores, interrupt = self.scores, current_interrupt()
-        deadline = search_deadline(deadline_after(model.time_limit, started), scores)
-        settings = search_settings(model, self.labels, draw_seed(model.random_state))
-        pairs = zip(scores.names, scores.scores, strict=True)
-        sums = {name: implied_sum(values) for name, values in pairs if len(values) == 2}
-        settings = replace(settings, progress=progress, deadline=deadline, interrupted=interrupt)
-        interrupt.can_finish = True
-        model._fit_scores(scores, self.labels.classes, settings, sums)
 
-    def submission(self, model: FormulaFusion) -> pd.DataFrame:
-        probabilities, chosen = model._decide(self.test)
-        return prediction_table(model.classes_, chosen, probabilities, self.test_ids)
-
-
-def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> Blend:
+def read_blend(files: Files, columns: ColumnRoles, read_options: dict[str, Any]) -> BlendFiles:
     if files.test:
         check_pairs(files.oof, files.test)
     sheet, rows, design = None, np.arange(0), None
@@ -90,9 +63,9 @@ def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> 
     assert design is not None
     kind = object if isinstance(design.classes[0], str) else None
     given = np.array(design.classes, kind)[design.y]
-    labels = checked_labels(given, len(design), design.weights, None, None)
+    target = weighted_labels(given, len(design), design.weights)[0]
     roles = (columns.id, columns.weight, columns.group, columns.time)
-    reader = Reader(labels.classes, columns.id, tuple(filter(None, roles)), read_options)
+    reader = Reader(target.classes, columns.id, tuple(filter(None, roles)), read_options)
     sources, scored = [], design.scored
     order = None if sheet is None else Order(sheet)
     for path in files.oof:
@@ -116,7 +89,9 @@ def read_blend(files: Files, columns: Columns, read_options: dict[str, Any]) -> 
     }
     warn_of_suspects(scores, described)
     test = {name: values.T for name, values in zip(names, tests, strict=bool(tests))}
-    return Blend(labels, scores, test, ids)
+    pairs = zip(scores.names, scores.scores, strict=True)
+    sums = {name: implied_sum(values) for name, values in pairs if len(values) == 2}
+    return BlendFiles(GivenScores(ScoreSchema(scores.names), scores, target, sums), test, ids)
 
 
 def _gathered(
@@ -136,7 +111,7 @@ def _gathered(
     return replace(design, scores=stacked, names=tuple(names), kinds=tuple(kinds))
 
 
-def _design(whole: Sheet, columns: Columns) -> tuple[np.ndarray, ScoreSet]:
+def _design(whole: Sheet, columns: ColumnRoles) -> tuple[np.ndarray, ScoreSet]:
     """The labelled rows, in time order if there is one, and all about them but their scores."""
     assert whole.table.labels is not None
     known = whole.table.labels.notna().to_numpy()
@@ -146,30 +121,25 @@ def _design(whole: Sheet, columns: Columns) -> tuple[np.ndarray, ScoreSet]:
             f"first on {whole.place(int(known.argmin()))}"
         )
     rows = np.flatnonzero(known)
-    folds = np.zeros(len(rows), np.int32)  # a single fold is dealt out later
+    folds = np.zeros(len(rows), np.int32)  # a single fold is divided later
     if columns.time:
         table = whole.take(rows).table
-        times = column_times(table, _feature(table, columns.time, "time"))
+        times = column_times(table, role_column(table, columns.time, "time"))
         order = np.argsort(times, kind="stable")
         rows = rows[order]
         for fold, (_, test) in enumerate(forward_splits(times[order], _TIME_SPLITS, None), 1):
             folds[test] = fold
     table = whole.take(rows).table
-    weights, groups = table.frame.attrs.get("weights"), None
-    if columns.weight:
-        given = column_weights(table, _feature(table, columns.weight, "weight"))
-        weights = given * (1 if weights is None else weights)
+    column = role_column(table, columns.weight, "weight") if columns.weight else None
+    weights, groups = row_weights(table, column), None
     if columns.group:
-        values = table.frame[_feature(table, columns.group, "group")].to_numpy()
+        values = table.frame[role_column(table, columns.group, "group")].to_numpy()
         groups = group_ids(values, len(rows))
     try:
-        labels = checked_labels(typed_labels(table.labels), len(rows), weights, None, None)
+        labels = weighted_labels(typed_labels(table.labels), len(rows), weights)
     except InputError as error:
         raise InputError(f"{whole.name}: {error}") from None
-    classes = labels.plain_classes()
-    empty = np.empty((0, len(classes), len(rows)), np.float32)
-    ordered = bool(columns.time)
-    return rows, ScoreSet(empty, (), (), classes, labels.y, labels.weights, folds, groups, ordered)
+    return rows, ScoreSet.without_learners(*labels, folds, groups, bool(columns.time))
 
 
 def _saved_design(

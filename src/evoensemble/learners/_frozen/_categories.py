@@ -6,7 +6,7 @@ from evoensemble._records import record, require
 from evoensemble.learners._frozen._checks import require_count, require_finite, require_starts
 
 
-@record("category_values")
+@record
 class CategoryValues:
     """The first `n_kept` inputs as they are; then, for each later input, a row of `values`.
 

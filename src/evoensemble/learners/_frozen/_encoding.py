@@ -20,7 +20,7 @@ from evoensemble.learners._frozen._checks import (
 _FARTHEST = 1e15
 
 
-@record("dense_encoding")
+@record
 class DenseEncoding:
     """Numeric columns, then missing-value flags, then categories; all shifted and scaled.
 
@@ -156,7 +156,7 @@ def _encode(
             out[row, i] = -limit if number < -limit else number
 
 
-@record("sparse_encoding")
+@record
 class SparseEncoding:
     """asinh(x / spread) of some columns, which keeps zeros. A missing value counts as zero."""
 

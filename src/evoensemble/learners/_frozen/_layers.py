@@ -47,7 +47,7 @@ def _finish_distances(
             products[row, i] = factor * (math.sqrt(squared) if root else squared)
 
 
-@record("dense_layer")
+@record
 class DenseLayer:
     """activation(x @ weights + bias), the activation being "identity", "relu" or "tanh"."""
 
@@ -80,7 +80,7 @@ class DenseLayer:
         require(self.activation in ("identity", "relu", "tanh"), "unknown activation")
 
 
-@record("kernel_table")
+@record
 class KernelTable:
     """A row's similarity to each centre, both multiplied by `stretch` first.
 
@@ -127,7 +127,7 @@ class KernelTable:
         require_positive(self.gamma, "gamma")
 
 
-@record("pairwise_margins")
+@record
 class PairwiseMargins:
     """One-against-one margins of a kernel machine, coupled into a log-probability a class.
 
@@ -186,7 +186,7 @@ def couple(log_odds: np.ndarray) -> np.ndarray:
     return -np.log(np.add.reduce(against, 2))
 
 
-@record("gaussians")
+@record
 class Gaussians:
     """Log-densities: offset - |(x - mean) whitener|^2 / 2, one a row of `means`.
 

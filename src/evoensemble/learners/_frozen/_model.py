@@ -33,7 +33,7 @@ def chunks(n_rows: int, footprint: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
-@record("frozen_model")
+@record
 class FrozenModel:
     """The last stage has an output for each class in `seen`, or one that favours the second of two.
 

@@ -15,7 +15,7 @@ def closeness(squared: np.ndarray, farthest: np.ndarray) -> np.ndarray:
     return 1 / (1 + 10 * squared / np.maximum(farthest, 1e-30))
 
 
-@record("neighbour_table")
+@record
 class NeighbourTable:
     """Each class's share of the `k` nearest rows' votes, after multiplying by `stretch`.
 

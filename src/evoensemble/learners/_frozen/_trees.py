@@ -19,7 +19,7 @@ MISSING_RIGHT, MISSING_LEFT, IN_SET = 0, 1, 2
 _WALKS = 256  # under way at once
 
 
-@record("trees")
+@record
 class Trees:
     """The sum, over trees, of the values in the leaf that a row reaches.
 

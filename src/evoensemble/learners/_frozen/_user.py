@@ -20,7 +20,7 @@ def scoring_method(estimator: Any) -> str | None:
     return next((method for method in METHODS if hasattr(estimator, method)), None)
 
 
-@record("user_predictor")
+@record
 class UserPredictor:
     """Labels count as probabilities of 0 and 1.
 

@@ -11,10 +11,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from evoensemble._errors import InputError, notify
-from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.data._target import encode_target
-from evoensemble.learners.classic._checks import require_indices
+from evoensemble.learners._declared_classes import DeclaredClasses
 from evoensemble.learners.classic._core import CLASSIC, Names, prepare
 from evoensemble.learners.classic._one_r import OneRule
 from evoensemble.learners.classic._stump import Stump
@@ -49,19 +48,6 @@ _SETTINGS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "n_neighbors": _whole_from(1),
     "skip_first_row": (lambda value: isinstance(value, bool | np.bool_), "True or False"),
 }
-
-
-@record("classic_declared_classes")
-class DeclaredClasses:
-    """The classes as the algorithm counts them, and where each of `classes_` is among them."""
-
-    names: tuple[str, ...]
-    positions: np.ndarray
-
-    def check(self) -> None:
-        texts = isinstance(self.names, tuple) and all(isinstance(n, str) for n in self.names)
-        require(texts, "names has the wrong type")
-        require_indices(self.positions, "positions", 0, len(self.names), None)
 
 
 class ClassicClassifier(ClassifierMixin, BaseEstimator):
@@ -106,14 +92,12 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities of shape (n_samples, n_classes), in the order of `classes_`."""
         scores = self._scores(X)
-        scores[~scores.any(axis=1)] = 1  # all of it went to declared classes without rows
-        return scores / scores.sum(axis=1, keepdims=True)
+        return self.declared_classes_.probabilities(scores)
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; on a tie, the one declared first."""
         scores = self._scores(X)
-        order = self.declared_classes_.positions.argsort()
-        return self.classes_[order][scores[:, order].argmax(axis=1)]
+        return self.classes_[self.declared_classes_.decisions(scores)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -127,7 +111,7 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
             features = transform_one(self.schema_, X, max(model.attribute, 0), model.n_categories)
         else:
             features = transform(self.schema_, X)
-        return model.scores(_dense(features))[:, self.declared_classes_.positions]
+        return model.scores(_dense(features))
 
     def _fitted_model(self) -> Any:
         if not hasattr(self, "model_"):

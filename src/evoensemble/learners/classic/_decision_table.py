@@ -8,13 +8,13 @@ import numpy as np
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
-from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import (
+from evoensemble.learners._checks import (
     require_columns,
     require_indices,
     require_numbers,
     require_starts,
 )
+from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._data import Prepared, rows_to_score
 from evoensemble.learners.classic._splitting import discretise
 from evoensemble.learners.classic._text import Names, number
@@ -23,7 +23,7 @@ PATIENCE = 5  # also the length of the open list
 MISSING = 0  # a known value's code is 1 + its category or bin
 
 
-@record("classic_decision_table")
+@record
 class Table:
     """A cell for each line of `keys`, in sorted order. `overall` answers for all other rows.
 

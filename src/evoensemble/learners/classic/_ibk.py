@@ -7,13 +7,13 @@ import numpy as np
 from evoensemble._jit import kernel
 from evoensemble._records import record, require, require_array
 from evoensemble.data._features import Features
-from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import (
+from evoensemble.learners._checks import (
     require_columns,
     require_indices,
     require_numbers,
     require_whole,
 )
+from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._data import LEAST_SPREAD, Prepared, rows_to_score
 
 # Distances are summed for this many queries and stored rows at a time, to stay in the L1 cache.
@@ -21,7 +21,7 @@ QUERIES, BLOCK = 8, 384
 TIE = 1 + 1e-12  # distances this close differ only by rounding
 
 
-@record("classic_neighbours")
+@record
 class Neighbours:
     """The distinct training rows, with the number and the total weight of each one's copies."""
 

@@ -7,8 +7,8 @@ import numpy as np
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
+from evoensemble.learners._checks import require_columns, require_numbers
 from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import require_columns, require_numbers
 from evoensemble.learners.classic._data import (
     LEAST_SPREAD,
     Bag,
@@ -20,7 +20,7 @@ from evoensemble.learners.classic._data import (
 LEAST_FACTOR = 1e-75
 
 
-@record("classic_naive_bayes")
+@record
 class Bayes:
     n_categories: np.ndarray
     prior: np.ndarray  # (classes,)

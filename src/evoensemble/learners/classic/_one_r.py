@@ -7,18 +7,18 @@ import numpy as np
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
-from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import (
+from evoensemble.learners._checks import (
     require_columns,
     require_indices,
     require_numbers,
     require_whole,
 )
+from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._data import Bag, Prepared, table_to_score
 from evoensemble.learners.classic._text import Names, number
 
 
-@record("classic_one_rule")
+@record
 class OneRule:
     """A class for each category, or each interval from one cut up to the next; then for missing."""
 

@@ -7,14 +7,14 @@ import numpy as np
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
-from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._c45 import all_rows, build, pessimism
-from evoensemble.learners.classic._checks import (
+from evoensemble.learners._checks import (
     require_columns,
     require_indices,
     require_numbers,
     require_starts,
 )
+from evoensemble.learners._protocol import ScoreKind
+from evoensemble.learners.classic._c45 import all_rows, build, pessimism
 from evoensemble.learners.classic._data import Prepared, rows_to_score
 from evoensemble.learners.classic._splitting import TOLERANCE, grow_partial
 from evoensemble.learners.classic._text import Names
@@ -23,7 +23,7 @@ from evoensemble.learners.classic._tree import LEAF, Nodes
 Tests = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-@record("classic_rule_list")
+@record
 class RuleList:
     """Rule i has the tests `starts[i]:starts[i + 1]`; the last rule has none.
 

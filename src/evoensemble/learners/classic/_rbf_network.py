@@ -7,13 +7,13 @@ import numpy as np
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
-from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import (
+from evoensemble.learners._checks import (
     require_columns,
     require_indices,
     require_numbers,
     require_whole,
 )
+from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._data import (
     LEAST_SPREAD,
     Prepared,
@@ -26,7 +26,7 @@ LEAST_DEVIATION = 0.1  # of a standardised attribute
 MOST_ROUNDS = 500
 
 
-@record("classic_basis_network")
+@record
 class BasisNetwork:
     """Clusters as product densities, in the attributes' own units, and the output layer.
 

@@ -9,13 +9,13 @@ from evoensemble._errors import notify
 from evoensemble._jit import kernel, reordering_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
-from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import (
+from evoensemble.learners._checks import (
     require_columns,
     require_indices,
     require_numbers,
     require_whole,
 )
+from evoensemble.learners._protocol import ScoreKind
 from evoensemble.learners.classic._data import (
     LEAST_SPREAD,
     Prepared,
@@ -29,7 +29,7 @@ WORKING_SET = 64
 MOST_ROUNDS = 20_000  # plus one for each row
 
 
-@record("classic_pairwise_svm")
+@record
 class PairwiseMachines:
     """A linear machine for each pair of `classes`; a positive margin votes for the second.
 

@@ -4,15 +4,15 @@ import numpy as np
 
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
+from evoensemble.learners._checks import require_columns, require_numbers, require_whole
 from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import require_columns, require_numbers, require_whole
 from evoensemble.learners.classic._data import Prepared, table_to_score
 from evoensemble.learners.classic._splitting import choose_stump
 from evoensemble.learners.classic._text import Names
 from evoensemble.learners.classic._tree import LEAF
 
 
-@record("classic_stump")
+@record
 class Stump:
     """Tests for the category `point`, or for values up to it; `attribute` is -1 for no test."""
 

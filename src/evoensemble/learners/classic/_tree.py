@@ -8,8 +8,8 @@ import numpy as np
 from evoensemble._jit import kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
+from evoensemble.learners._checks import require_columns, require_indices, require_numbers
 from evoensemble.learners._protocol import ScoreKind
-from evoensemble.learners.classic._checks import require_columns, require_indices, require_numbers
 from evoensemble.learners.classic._data import rows_to_score
 from evoensemble.learners.classic._text import Names
 
@@ -37,7 +37,7 @@ class Nodes(NamedTuple):
         )
 
 
-@record("classic_tree")
+@record
 class Tree:
     """Nodes in breadth-first order, which fixes where each one's children are.
 

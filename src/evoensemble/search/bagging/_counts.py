@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from evoensemble.search.bagging._genetic import Generation, fitness, generation
+from evoensemble.search._search import Generation
+from evoensemble.search.bagging._genetic import fitness, generation
 from evoensemble.search.bagging._means import MeanTable
 
 _POPULATION = 30
@@ -79,7 +80,7 @@ def evolve_counts(
 
 
 def _seeds(shares: np.ndarray, most: np.ndarray, n_bags: int) -> np.ndarray:
-    """Each learner alone, and the best shares dealt out (by Webster's rule) at every size."""
+    """Each learner alone, and the best shares apportioned (by Webster's rule) at every size."""
     claims = shares[:, None] / (np.arange(most.max()) + 0.5)
     claims[np.arange(most.max()) >= most[:, None]] = 0
     order = np.argsort(-claims, axis=None, kind="stable")[: min(n_bags, np.count_nonzero(claims))]

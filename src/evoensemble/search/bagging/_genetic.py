@@ -1,23 +1,14 @@
 """The genetic algorithm of Coelho and Nascimento (2010): a learner, or none, for each bag."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from evoensemble.search._search import Generation
 from evoensemble.search.bagging._votes import VoteTable
 
 POPULATION = 20
 GENERATIONS = 20
 CROSSOVER = 0.8
 MUTATION = 0.1  # for each gene
-
-
-class Generation(NamedTuple):
-    """Fitness is what the search optimised, not an estimate of quality."""
-
-    best_fitness: float
-    best_size: int
-    mean_size: float
 
 
 def fitness(errors: np.ndarray, sizes: np.ndarray, n_bags: int, size_weight: float) -> np.ndarray:

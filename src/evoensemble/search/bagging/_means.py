@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoensemble.crossfit._bag_job import BagFit
+from evoensemble.learners._bagged import BagFit
 from evoensemble.search.bagging._votes import NO_VOTE
 
 DEPTH = 16  # the most scores kept of one learner for one row

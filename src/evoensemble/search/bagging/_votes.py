@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from evoensemble._jit import kernel
-from evoensemble.crossfit._bag_job import BagFit, Round
+from evoensemble.data._dataset import Dataset
+from evoensemble.learners._bagged import BagFit, Round
+from evoensemble.metrics._loss import class_prior
 from evoensemble.metrics._metric import Predictions
-from evoensemble.model._committee import MajorityVote, class_prior
+from evoensemble.model._votes import MajorityVote, VoteRule
 
 NO_VOTE = -1
 
@@ -30,16 +32,11 @@ class VoteTable:
     weights: np.ndarray
     n_classes: int
     costs: np.ndarray | None = None
+    row_groups: np.ndarray | None = None  # for each row of the data set
 
     @classmethod
     def of(
-        cls,
-        fits: Mapping[str, Sequence[BagFit]],
-        rounds: Sequence[Round],
-        y: np.ndarray,
-        weights: np.ndarray,
-        n_classes: int,
-        costs: np.ndarray | None = None,
+        cls, fits: Mapping[str, Sequence[BagFit]], rounds: Sequence[Round], dataset: Dataset
     ) -> "VoteTable":
         """The rounds are numbered by their folds, and all have the same slots."""
         sizes = [len(each.scored) for each in rounds]
@@ -49,7 +46,15 @@ class VoteTable:
             for fit in learner_fits:
                 own[fit.slot, starts[fit.fold] : starts[fit.fold + 1]] = fit.scores
         folds = np.arange(len(rounds)).repeat(sizes)
-        return cls(tuple(fits), votes, rows, folds, y[rows], weights[rows], n_classes, costs)
+        truth = dataset.y[rows], dataset.row_weights[rows], dataset.target.n_outputs
+        return cls(tuple(fits), votes, rows, folds, *truth, dataset.costs, dataset.group_ids)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return None if self.row_groups is None else self.row_groups[self.rows]
 
     @property
     def n_slots(self) -> int:
@@ -87,11 +92,16 @@ class VoteTable:
         """For each learner, the genome that gives it every bag."""
         return np.arange(len(self.names)).repeat(self.n_slots).reshape(-1, self.n_slots)
 
+    def bags_of(self, genome: np.ndarray) -> list[tuple[str, int]]:
+        """The learner and slot of each bag that the genome keeps."""
+        names = self.names
+        return [(names[gene], slot) for slot, gene in enumerate(genome) if gene < len(names)]
+
     def votes_of(self, genome: np.ndarray) -> np.ndarray:
         slots = np.flatnonzero(genome < len(self.names))
         return self.votes[genome[slots], slots]
 
-    def predictions(self, genome: np.ndarray, rule: MajorityVote) -> Predictions:
+    def predictions(self, genome: np.ndarray, rule: VoteRule) -> Predictions:
         totals = np.zeros((len(self.y), self.n_classes + 1))  # the last column takes NO_VOTE
         for votes in self.votes_of(genome):
             totals[np.arange(len(votes)), votes] += 1

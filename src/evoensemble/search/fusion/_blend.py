@@ -15,10 +15,11 @@ from evoensemble.formula._tree import (
     map_leaves,
     per_class,
     scaled,
+    significant,
     total,
 )
-from evoensemble.search._newton import Jacobian, minimise
-from evoensemble.search.fusion._calibration import significant
+from evoensemble.metrics._loss import Jacobian
+from evoensemble.search._newton import minimise
 from evoensemble.search.fusion._derivatives import Differentiator
 from evoensemble.search.fusion._search_data import SearchData
 
@@ -98,7 +99,7 @@ def refit(blend: Blend, sample: SearchData, most_steps: int = 15) -> Blend:
     scalars = np.array([leaf.value for leaf in inner if leaf.op == "constant"])
     tables = np.array([leaf.value for leaf in inner if leaf.op == "per_class"]).ravel()
     weights = np.array([term.weight for term in blend.terms])
-    n_terms, shape = len(weights), sample.targets.one_hot.shape
+    n_terms, shape = len(weights), sample.objective.one_hot.shape
     differentiator = Differentiator(sample.machine)
 
     def inner_values(parameters: np.ndarray) -> Iterator[np.ndarray]:
@@ -114,7 +115,7 @@ def refit(blend: Blend, sample: SearchData, most_steps: int = 15) -> Blend:
         for weight, (term_values, _) in zip(narrow, passes, strict=False):
             values += weight * term_values
 
-        def slopes() -> Jacobian:
+        def jacobian() -> Jacobian:
             found: list[np.ndarray] = []
             for weight, (_, backward) in zip(narrow, passes, strict=False):
                 if backward is not None:
@@ -126,9 +127,9 @@ def refit(blend: Blend, sample: SearchData, most_steps: int = 15) -> Blend:
             for index, row in enumerate(rows):
                 stacked[index] = row
             by_class = [np.broadcast_to(s, shape) for leaf, s in pairs if leaf.op == "per_class"]
-            return Jacobian(stacked, [*by_class, sample.targets.ones])
+            return Jacobian(stacked, [*by_class, sample.objective.ones])
 
-        return values, slopes
+        return values, jacobian
 
     start = np.concatenate([weights, scalars, tables, blend.bias])
     anchor = np.concatenate([weights, scalars, np.zeros_like(tables), blend.bias])
@@ -140,7 +141,7 @@ def refit(blend: Blend, sample: SearchData, most_steps: int = 15) -> Blend:
             np.full(len(blend.bias), _BIAS_RIDGE),
         ]
     )
-    fit = minimise(model, sample.targets, start, anchor, ridge, most_steps)
+    fit = minimise(model, sample.objective, start, anchor, ridge, most_steps)
     fitted = inner_values(fit.parameters)
 
     def updated(leaf: Node) -> Node:

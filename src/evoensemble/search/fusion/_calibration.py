@@ -8,9 +8,18 @@ import numpy as np
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._machine import Machine
 from evoensemble.formula._simplify import simplify
-from evoensemble.formula._tree import Node, apply, constant, per_class, scaled, score, total
-from evoensemble.search._holdout import row_weights
-from evoensemble.search._newton import Fit, Targets, fit_linear
+from evoensemble.formula._tree import (
+    Node,
+    apply,
+    constant,
+    per_class,
+    scaled,
+    score,
+    significant,
+    total,
+)
+from evoensemble.metrics._loss import Loss
+from evoensemble.search._newton import Fit, fit_linear
 
 _LOG_OFFSET = 0.002  # a score of exactly 0 is then strong evidence, not proof
 _RIDGE = 0.02
@@ -24,10 +33,6 @@ class Calibration(NamedTuple):
     unit: Node  # the raw score, rescaled to a size near 1
     is_share: bool  # whether `unit` lies in [0, 1]
     reversed: bool  # whether a higher `unit` speaks against a class
-
-
-def significant(value: float, digits: int = 3) -> float:
-    return float(f"{value:.{digits}g}")
 
 
 def _unit_form(name: str, values: np.ndarray) -> tuple[Node, bool]:
@@ -58,56 +63,56 @@ def _weighted(weight: float, feature: Node) -> Node:
 def calibrate(scores: ScoreSet, names: Sequence[str] | None = None) -> dict[str, Calibration]:
     """softmax(a log(p + 0.002) + b p) for probabilities, and a temperature for margins."""
     machine = Machine([(name, False) for name in scores.names], scores.scores)
-    targets = Targets(scores.y, row_weights(scores), len(scores.classes))
+    objective = scores.loss()
     chosen = scores.names if names is None else names
-    return {name: _calibration(name, machine, targets) for name in chosen}
+    return {name: _calibration(name, machine, objective) for name in chosen}
 
 
-def _calibration(name: str, machine: Machine, targets: Targets) -> Calibration:
+def _calibration(name: str, machine: Machine, objective: Loss) -> Calibration:
     unit, is_share = _unit_form(name, machine.scores((name, False)))
     features = [unit]
     if is_share:
-        offset = _log_offset(machine.values(unit), targets)
+        offset = _log_offset(machine.values(unit), objective)
         features.insert(0, apply("log", apply("add", unit, constant(offset))))
     columns = np.stack([machine.values(feature) for feature in features])
-    by_chance = targets.one_hot.mean(axis=1) @ columns[-1]
-    reverse = bool((targets.of_true_class(columns[-1]) - by_chance) @ targets.weights < 0)
+    by_chance = objective.one_hot.mean(axis=1) @ columns[-1]
+    reverse = bool((objective.of_true_class(columns[-1]) - by_chance) @ objective.weights < 0)
     as_given = np.array([-1.0 if reverse else 1.0, 0] if is_share else [0.0])
     spread = float(columns[0].std(axis=1).max())
     ridge = np.full(len(features), _RIDGE * np.clip(spread, 1e-6, 1) ** 2)
-    fit = fit_linear(columns, targets, as_given / 2, as_given, ridge)
-    if (shifted := _with_intercepts(columns, targets, fit, as_given, ridge)) is not None:
+    fit = fit_linear(columns, objective, as_given / 2, as_given, ridge)
+    if (shifted := _with_intercepts(columns, objective, fit, as_given, ridge)) is not None:
         fit = shifted
     elif is_share:
         # Most probabilities are about right already, so they move only as far as the evidence goes.
-        evidence = targets.loss(as_given[0] * columns[0])[0] - fit.loss
+        evidence = objective.value(as_given[0] * columns[0])[0] - fit.loss
         if (firmness := _TRUST * np.exp(-max(evidence, 0) / _DOUBT)) > _RIDGE:
-            fit = fit_linear(columns, targets, fit.parameters, as_given, np.full(2, firmness))
+            fit = fit_linear(columns, objective, fit.parameters, as_given, np.full(2, firmness))
     terms = [_weighted(*pair) for pair in zip(fit.parameters, features, strict=False)]
     if shifted is not None:
         terms.append(per_class(fit.parameters[len(features) :].round(2)))
     return Calibration(apply("softmax", simplify(total(terms))), unit, is_share, reverse)
 
 
-def _log_offset(shares: np.ndarray, targets: Targets) -> float:
+def _log_offset(shares: np.ndarray, objective: Loss) -> float:
     """It must not drown the scores that a rare class gets even on its own rows."""
-    own = targets.of_true_class(shares)
-    y, logs = targets.y[own > 0], np.log(own[own > 0])
+    own = objective.of_true_class(shares)
+    y, logs = objective.y[own > 0], np.log(own[own > 0])
     counts = np.bincount(y)
     typical = np.exp(np.bincount(y, logs)[counts > 0] / counts[counts > 0]).min(initial=1)
     return significant(float(np.clip(typical / 30, 1e-8, _LOG_OFFSET)), 1)
 
 
 def _with_intercepts(
-    columns: np.ndarray, targets: Targets, plain: Fit, anchor: np.ndarray, ridge: np.ndarray
+    columns: np.ndarray, objective: Loss, plain: Fit, anchor: np.ndarray, ridge: np.ndarray
 ) -> Fit | None:
     """A fit with a constant for each class, if the scores clearly favour some classes."""
-    zeros = np.zeros(len(targets.one_hot))
+    zeros = np.zeros(len(objective.one_hot))
     price = max(2.0 * len(zeros), 0.01 * plain.loss)
-    excess = (plain.probabilities - targets.one_hot) @ targets.weights
-    curvature = (plain.probabilities * (1 - plain.probabilities)) @ targets.weights + 1
+    excess = (plain.probabilities - objective.one_hot) @ objective.weights
+    curvature = (plain.probabilities * (1 - plain.probabilities)) @ objective.weights + 1
     if np.sum(excess**2 / curvature) < price / 4:
         return None
     start, ridge = np.append(plain.parameters, zeros), np.append(ridge, zeros + 1)
-    fit = fit_linear(columns, targets, start, np.append(anchor, zeros), ridge)
+    fit = fit_linear(columns, objective, start, np.append(anchor, zeros), ridge)
     return fit if plain.loss - fit.loss > price else None

@@ -8,10 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evoensemble._budget import TimeBudget
 from evoensemble.formula._simplify import simplify
 from evoensemble.formula._tree import Node, apply, constant, learners_in, per_class, subtree
 from evoensemble.formula._variation import Breeder
-from evoensemble.search._newton import Jacobian, regularised_inverse
+from evoensemble.metrics._loss import Jacobian
+from evoensemble.search._newton import regularised_inverse
+from evoensemble.search._search import Generation
 from evoensemble.search.fusion._blend import (
     Blend,
     Term,
@@ -23,7 +26,7 @@ from evoensemble.search.fusion._blend import (
 )
 from evoensemble.search.fusion._gain import GainMeter
 from evoensemble.search.fusion._search_data import SearchData
-from evoensemble.search.fusion._settings import Generation, Settings
+from evoensemble.search.fusion._settings import Settings
 from evoensemble.search.fusion._terms import OPERATORS, TermSource
 
 _EPOCH = 6  # generations
@@ -37,26 +40,26 @@ _LEAST_GUESSES, _MOST_GUESSES = 200, 1500
 
 
 def evolve_blends(
-    seeds: Sequence[Blend], sample: SearchData, settings: Settings
+    seeds: Sequence[Blend], sample: SearchData, settings: Settings, budget: TimeBudget
 ) -> tuple[list[Blend], list[Generation]]:
     """Ever better blends, grown from the seeds. They are judged on the search's rows only."""
-    search = _Search(seeds, sample, settings)
+    search = _Evolution(seeds, sample, settings)
     thorough = len(sample.scores) >= _ROWS_WORTH_A_SECOND_TRY and not settings.brief
     found: list[Blend] = []
     failures = 0  # in a row; one is forgiven on a large table where a term has paid off
     while len(search.history) < settings.generations and failures <= (thorough and bool(found)):
-        if settings.out_of_time():
+        if budget.expired():
             break
-        if search.run_epoch():
+        if search.run_epoch(budget):
             found.append(search.blend)
             failures = 0
         else:
             failures += 1
-    settings.report("Searching", settings.generations, settings.generations)
+    settings.progress("Searching", settings.generations, settings.generations)
     return found, search.history
 
 
-class _Search:
+class _Evolution:
     def __init__(self, seeds: Sequence[Blend], sample: SearchData, settings: Settings) -> None:
         # A pool has a term a learner, so it gives way one learner at a time.
         self.blend = max(seeds[:2], key=lambda seed: len(seed.terms))
@@ -70,7 +73,7 @@ class _Search:
         self._population = [term.tree for seed in seeds[:2] for term in seed.terms]
         self._tried: set[Node] = set()
 
-    def run_epoch(self) -> bool:
+    def run_epoch(self, budget: TimeBudget) -> bool:
         """Returns whether the blend improved."""
         blend, settings = self.blend, self._settings
         probabilities, basis = self._state(blend)
@@ -104,7 +107,7 @@ class _Search:
                 survivors = self._untried(
                     [tree for tree in population if tree not in carried], rated
                 )
-            if settings.out_of_time():
+            if budget.expired():
                 break
         self._population = population[: size // 2]
         survivors += self._untried(population, rated)
@@ -125,11 +128,11 @@ class _Search:
 
     def _state(self, blend: Blend) -> tuple[np.ndarray, np.ndarray]:
         """The blend's probabilities, and the values of its terms."""
-        machine, targets = self._sample.machine, self._sample.targets
-        basis = np.empty((len(blend.terms), *targets.one_hot.shape), np.float32)
+        machine, objective = self._sample.machine, self._sample.objective
+        basis = np.empty((len(blend.terms), *objective.one_hot.shape), np.float32)
         for index, term in enumerate(blend.terms):
             basis[index] = machine.values(term.tree)
-        return targets.loss(machine.values(blend.body()))[1], basis
+        return objective.value(machine.values(blend.body()))[1], basis
 
     def _rate(
         self, trees: list[Node], meter: GainMeter, rated: dict[Node, tuple[float, float]]
@@ -156,10 +159,10 @@ class _Search:
 
     def _record(self, population: list[Node], best_fitness: float) -> None:
         loss = self._cost(self.blend) - max(best_fitness, 0)
-        per_row = loss / float(self._sample.targets.weights.sum())
+        per_row = loss / float(self._sample.objective.weights.sum())
         mean_size = sum(tree.size for tree in population) / len(population)
         self.history.append(Generation(-per_row, population[0].size, mean_size))
-        self._settings.report("Searching", len(self.history), self._settings.generations)
+        self._settings.progress("Searching", len(self.history), self._settings.generations)
 
     def _cost(self, blend: Blend) -> float:
         if len(blend.learners()) > self._most_learners or blend.body().size > self._most_nodes:
@@ -183,10 +186,10 @@ class _Search:
 
     def _without_weakest(self, blend: Blend) -> Blend:
         """Drop the older term whose loss the others can best make up for."""
-        targets = self._sample.targets
+        objective = self._sample.objective
         probabilities, basis = self._state(blend)
         with np.errstate(all="ignore"):
-            matrix = targets.system(probabilities, Jacobian(basis, [targets.ones]))[1]
+            matrix = objective.derivatives(probabilities, Jacobian(basis, [objective.ones]))[1]
             variances = np.diag(regularised_inverse(np.nan_to_num(matrix), 1e-3))
             older = blend.terms[:-1]
             worth = [

@@ -1,7 +1,7 @@
-"""The front of score against size and cost: the best simple blend within each of a few budgets.
+"""The front of score against size and cost: the best simple blend within each of a few limits.
 
 The losses here were optimised. They choose the points, and are never shown; the estimate scores
-each point's budget afresh on the outer folds.
+each point's limit afresh on the outer folds.
 """
 
 from collections.abc import Iterator
@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoensemble._budget import TimeBudget
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._parts import Parts
+from evoensemble.search._search import SearchResult
 from evoensemble.search.fusion._cost_limit import CostLimit, cost_together, latencies
-from evoensemble.search.fusion._settings import Blender, Found, Settings
+from evoensemble.search.fusion._guarded import Blender, GuardedResult
 
 _COUNTS = (3, 2, 1)
 _LATENCIES = 3  # about so many, from the largest blend's down to the cheapest learner's
@@ -20,12 +22,12 @@ _ROUND_FIGURES = (1, 1.5, 2, 3, 5, 7, 10)
 
 
 class Point(NamedTuple):
-    budget: CostLimit
+    limit: CostLimit
     parts: Parts
 
 
 class _Candidate(NamedTuple):
-    budget: CostLimit
+    limit: CostLimit
     loss: float
     n_learners: int
     latency: float  # infinite if unknown
@@ -35,28 +37,28 @@ class _Candidate(NamedTuple):
         return ours != theirs and all(a <= b for a, b in zip(ours, theirs, strict=True))
 
 
-def other_points(found: Found, scores: ScoreSet, settings: Settings) -> list[Point]:
+def other_points(found: SearchResult[Parts], scores: ScoreSet, budget: TimeBudget) -> list[Point]:
     """The blends that no other beats in loss, learners and latency, but for the one found."""
-    blender = found.blender
-    if blender is None or settings.out_of_time():
+    if not isinstance(found, GuardedResult) or budget.expired():
         return []
+    blender = found.blender
     candidates: dict[frozenset[str], _Candidate] = {}
-    for budget in _budgets(blender, scores):
-        names, loss = blender.members(budget)
+    for limit in _limits(blender, scores):
+        names, loss = blender.members(limit)
         latency = np.nan_to_num(cost_together(scores, names)[0], nan=np.inf, posinf=np.inf)
         if names:
-            candidates.setdefault(frozenset(names), _Candidate(budget, loss, len(names), latency))
-        if settings.out_of_time():
+            candidates.setdefault(frozenset(names), _Candidate(limit, loss, len(names), latency))
+        if budget.expired():
             break
-    own = frozenset(found.parts.learners()) if found.outcome == "blend" else None
+    own = frozenset(found.combiner.learners()) if found.outcome == "blend" else None
     return [
-        Point(each.budget, blender.parts(each.budget))
+        Point(each.limit, blender.parts(each.limit))
         for names, each in candidates.items()
         if names != own and not any(other.beats(each) for other in candidates.values())
     ]
 
 
-def _budgets(blender: Blender, scores: ScoreSet) -> Iterator[CostLimit]:
+def _limits(blender: Blender, scores: ScoreSet) -> Iterator[CostLimit]:
     """Loosest first, each tight enough to rule out the last one's blend."""
     yield CostLimit()
     largest = names = blender.members(CostLimit())[0]
@@ -69,9 +71,9 @@ def _budgets(blender: Blender, scores: ScoreSet) -> Iterator[CostLimit]:
         return
     latency = float(np.nan_to_num(cost_together(scores, largest)[0], nan=2 * sum(known)))
     step = max(1.5, (latency / min(known)) ** (1 / (_LATENCIES + 1)))
-    while (limit := _rounded_down(latency / step)) >= min(known):
-        yield CostLimit(latency=limit)
-        latency = cost_together(scores, blender.members(CostLimit(latency=limit))[0])[0]
+    while (most := _rounded_down(latency / step)) >= min(known):
+        yield CostLimit(latency=most)
+        latency = cost_together(scores, blender.members(CostLimit(latency=most))[0])[0]
         if not latency:
             return
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from evoensemble.formula._tree import Node
-from evoensemble.search._newton import Jacobian, regularised_inverse
+from evoensemble.metrics._loss import Jacobian
+from evoensemble.search._newton import regularised_inverse
 from evoensemble.search.fusion._search_data import SearchData
 
 # A term closer than this to the span of the others is lost in float32 rounding.
@@ -16,13 +17,15 @@ class GainMeter:
     """Measures what a term adds to a blend whose own weights and bias may move to make room."""
 
     def __init__(self, sample: SearchData, probabilities: np.ndarray, basis: np.ndarray) -> None:
-        targets = sample.targets
-        self._machine, self._weights = sample.machine, targets.weights
+        objective = sample.objective
+        self._machine, self._weights = sample.machine, objective.weights
         self._probabilities = probabilities
-        self._residuals = (targets.one_hot - probabilities) * targets.weights
+        self._residuals = (objective.one_hot - probabilities) * objective.weights
         self._basis = basis - np.einsum("jkn,kn->jn", basis, probabilities)[:, None]
         with np.errstate(all="ignore"):
-            gradient, matrix = targets.system(probabilities, Jacobian(basis, [targets.ones]))
+            gradient, matrix = objective.derivatives(
+                probabilities, Jacobian(basis, [objective.ones])
+            )
             self._inverse = regularised_inverse(np.nan_to_num(matrix), 1e-3)
             self._step = -self._inverse @ gradient
 

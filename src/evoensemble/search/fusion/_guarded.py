@@ -1,18 +1,20 @@
 """The default fusion step: calibrate, seed, search, and keep what wins on rows held back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from evoensemble._budget import TimeBudget
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import Node, apply, scores_in
 from evoensemble.metrics._metric import LOG_LOSS, Metric, Predictions
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._holdout import are_lopsided, subsample, validation_split
+from evoensemble.search._search import Generation, Outcome, SearchResult
 from evoensemble.search.fusion._blend import Blend, readable, refit
 from evoensemble.search.fusion._calibration import calibrate
 from evoensemble.search.fusion._cost_limit import CostLimit
@@ -21,7 +23,7 @@ from evoensemble.search.fusion._evolution import evolve_blends
 from evoensemble.search.fusion._predict import predictions_of
 from evoensemble.search.fusion._search_data import SearchData
 from evoensemble.search.fusion._seeds import Seeder
-from evoensemble.search.fusion._settings import Found, Generation, Outcome, Settings
+from evoensemble.search.fusion._settings import Settings
 
 LEAST_ROWS_TO_SEARCH = 50
 GUARD_ERRORS = 1.5  # paired standard errors by which a challenger must win
@@ -43,29 +45,35 @@ class _Searched(NamedTuple):
     history: list[Generation]
 
 
-class _Blender:
-    """Makes the menu's blends, and does nothing until it is asked for one."""
+class Blender:
+    """The best simple blend within any limit, for the menu. It does nothing until it is asked."""
 
     def __init__(self, seeder: Callable[[], Seeder], settings: Settings) -> None:
         self._seeder, self._settings = cache(seeder), settings
         self._blends: dict[CostLimit, Blend] = {}
 
-    def _blend(self, budget: CostLimit) -> Blend:
-        if budget not in self._blends:
-            self._blends[budget] = self._seeder().blends(budget)[0]
-        return self._blends[budget]
+    def _blend(self, limit: CostLimit) -> Blend:
+        if limit not in self._blends:
+            self._blends[limit] = self._seeder().blends(limit)[0]
+        return self._blends[limit]
 
-    def members(self, budget: CostLimit) -> tuple[tuple[str, ...], float]:
-        return self._blend(budget).learners(), self._blend(budget).loss
+    def members(self, limit: CostLimit) -> tuple[tuple[str, ...], float]:
+        """Its learners, and its loss on the rows that chose them."""
+        return self._blend(limit).learners(), self._blend(limit).loss
 
-    def parts(self, budget: CostLimit) -> Parts:
-        return _with_decisions(self._blend(budget), self._seeder().sample, self._settings)
+    def parts(self, limit: CostLimit) -> Parts:
+        return _with_decisions(self._blend(limit), self._seeder().sample, self._settings)
 
 
-def fuse_guarded(scores: ScoreSet, settings: Settings) -> Found:
-    searched, lopsided, hurried = None, are_lopsided(scores), settings.out_of_time()
+@dataclass(frozen=True, kw_only=True)
+class GuardedResult(SearchResult[Parts]):
+    blender: Blender
+
+
+def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> GuardedResult:
+    searched, lopsided, hurried = None, are_lopsided(scores), budget.expired()
     if len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not (lopsided or hurried):
-        searched = _guarded_search(scores, settings)
+        searched = _guarded_search(scores, settings, budget)
     cells = HURRIED_CELLS if hurried else FIT_CELLS
     rows = subsample(scores, rows_for(cells, scores), settings.seed)
     # A search with all the rows that a calibration takes could also tell which learners matter.
@@ -92,13 +100,13 @@ def fuse_guarded(scores: ScoreSet, settings: Settings) -> Found:
     elif searched is not None and seeder() is searched.seeder:
         names = [name for seed in searched.seeds[:2] for name in seed.learners()]
         sample = SearchData(rows.of_learners(names), searched.seeder.sample.calibrations)
-        blend = Seeder(sample).blends(settings.budget)[0]
+        blend = Seeder(sample).blends(settings.cost_limit)[0]
     else:
-        sample, blend = seeder().sample, seeder().blends(settings.budget)[0]
+        sample, blend = seeder().sample, seeder().blends(settings.cost_limit)[0]
     parts = _with_decisions(blend, sample, settings)
     history = [] if searched is None else searched.history
     outcome = outcome if parts.learners() else "class shares"
-    return Found(parts, outcome, history, _Blender(seeder, settings))
+    return GuardedResult(parts, outcome, history, blender=Blender(seeder, settings))
 
 
 def rows_for(cells: int, scores: ScoreSet) -> int:
@@ -116,38 +124,38 @@ def _calibrated(scores: ScoreSet, settings: Settings) -> SearchData:
     return SearchData(scores, calibrate(rows), settings.n_threads)
 
 
-def _guarded_search(scores: ScoreSet, settings: Settings) -> _Searched | None:
+def _guarded_search(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> _Searched | None:
     search_rows, validation_rows = validation_split(scores)
     if min(len(search_rows), len(validation_rows)) < LEAST_ROWS_TO_SEARCH // 5:
         return None
     rows = subsample(scores, rows_for(_SEARCH_CELLS, scores), settings.seed, search_rows)
     seeder = Seeder(_calibrated(rows, settings))
-    sample, seeds = seeder.sample, seeder.blends(settings.budget)
-    challengers, history = _evolved_within_budget(seeds, sample, settings)
+    sample, seeds = seeder.sample, seeder.blends(settings.cost_limit)
+    challengers, history = _evolved_within_limit(seeds, sample, settings, budget)
     if settings.metric is not LOG_LOSS:  # the seeds were ranked by log-loss
         challengers = seeds[1:4] + challengers
     if not challengers:
         return _Searched(None, seeds, seeder, history)
-    guard = subsample(scores, rows_for(FIT_CELLS, scores), settings.seed, validation_rows)
+    validation = subsample(scores, rows_for(FIT_CELLS, scores), settings.seed, validation_rows)
     entries = [
-        predictions_of(_with_decisions(blend, sample, settings), guard)
+        predictions_of(_with_decisions(blend, sample, settings), validation)
         for blend in (seeds[0], *challengers)
     ]
-    winner = guard_winner(entries, settings.metric, guard.groups)
+    winner = guard_winner(entries, settings.metric, validation.groups)
     return _Searched([None, *challengers][winner], seeds, seeder, history)
 
 
-def _evolved_within_budget(
-    seeds: list[Blend], sample: SearchData, settings: Settings
+def _evolved_within_limit(
+    seeds: list[Blend], sample: SearchData, settings: Settings, budget: TimeBudget
 ) -> tuple[list[Blend], list[Generation]]:
     """The search counts learners but knows no costs, so it is offered those with room to join."""
     if settings.max_latency is None:
-        return evolve_blends(seeds, sample, settings)
+        return evolve_blends(seeds, sample, settings, budget)
     scores, allows = sample.scores, CostLimit(latency=settings.max_latency).on(sample.scores)
     names = {name for seed in seeds[:2] for name in seed.learners()}
     names |= {name for name in scores.names if allows([*seeds[0].learners(), name])}
     offered = SearchData(scores.of_learners(names), sample.calibrations, settings.n_threads)
-    blends, history = evolve_blends(seeds[:2], offered, settings)
+    blends, history = evolve_blends(seeds[:2], offered, settings, budget)
     return [blend for blend in blends if allows(blend.learners())], history
 
 

@@ -32,9 +32,9 @@ def member_price(loss: float) -> float:
 
 class Mixer:
     def __init__(self, sample: SearchData) -> None:
-        self._names, self._shares = sample.scores.names, sample.targets.weights
+        self._names, self._shares = sample.scores.names, sample.objective.weights
         calibrated = sample.machine.inputs[len(self._names) :]
-        likelihoods = sample.targets.of_true_class(calibrated) + np.float32(1e-9)
+        likelihoods = sample.objective.of_true_class(calibrated) + np.float32(1e-9)
         self._likelihoods = np.ascontiguousarray(likelihoods)
 
     def best(self, first: str) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from evoensemble.data._score_set import ScoreSet
-from evoensemble.formula._machine import softmax
 from evoensemble.metrics._metric import LOG_LOSS, Predictions
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._holdout import subsample
@@ -30,22 +29,22 @@ def sample_of(scores: ScoreSet, rows: np.ndarray) -> SearchData:
 
 def gains(sample: SearchData, formula: Blend, names: list[str]) -> dict[str, float]:
     """The nats that each learner saves, mixed or pooled with the formula, whichever is more."""
-    targets, zeros = sample.targets, np.zeros(sample.n_classes)
-    probabilities = softmax(sample.machine.values(formula.body())) + np.float32(1e-12)
-    logs, likelihoods = np.log(probabilities), targets.of_true_class(probabilities)
+    objective, zeros = sample.objective, np.zeros(sample.n_classes)
+    probabilities = objective.link(sample.machine.values(formula.body())) + np.float32(1e-12)
+    logs, likelihoods = np.log(probabilities), objective.of_true_class(probabilities)
 
     def pooled(*features: np.ndarray) -> float:
         anchor = np.concatenate([np.eye(len(features))[0], zeros])
         ridge = np.concatenate([np.full(len(features), _RIDGE), zeros + _BIAS_RIDGE])
-        fit = fit_linear(np.stack(features), targets, anchor, anchor, ridge)
+        fit = fit_linear(np.stack(features), objective, anchor, anchor, ridge)
         return fit.loss + fit.penalty if fit.parameters[len(features) - 1] > 0 else np.inf
 
     alone, found = min(pooled(logs), sample.loss(formula.body())), {}
     for name in names:
         own = sample.machine.values(evidence(name))
-        theirs = np.exp(targets.of_true_class(own)) + np.float32(1e-12)
+        theirs = np.exp(objective.of_true_class(own)) + np.float32(1e-12)
         mixed = np.log(np.outer(1 - _SHARES, likelihoods) + np.outer(_SHARES, theirs))
-        merits = mixed @ targets.weights
+        merits = mixed @ objective.weights
         found[name] = max(float(merits.max() - merits[0]), alone - pooled(logs, own))
     return found
 
@@ -60,12 +59,15 @@ def admitted(scores: ScoreSet, settings: Settings) -> ScoreSet:
     sample = sample_of(scores, seen)
     guard = SearchData(subsample(scores, 4 * len(sample.scores), 0, unseen), sample.calibrations)
     old = SearchData(sample.scores.of_learners(founders.names), sample.calibrations)
-    grown, kept = (_held_out(Seeder(s).blends(settings.budget)[0], guard) for s in (sample, old))
+    grown, kept = (
+        _held_out(Seeder(s).blends(settings.cost_limit)[0], guard) for s in (sample, old)
+    )
     gain, error = paired_gain(LOG_LOSS, grown, kept, guard.scores.groups)
     return scores if gain > _GUARD_ERRORS * error else founders
 
 
 def _held_out(blend: Blend, guard: SearchData) -> Predictions:
-    probabilities = softmax(guard.machine.values(blend.body())).T.astype(np.float64, order="C")
-    weights = guard.targets.weights.astype(np.float64)
+    raw = guard.machine.values(blend.body())
+    probabilities = guard.objective.link(raw).T.astype(np.float64, order="C")
+    weights = guard.objective.weights.astype(np.float64)
     return Predictions(guard.scores.y, weights, probabilities, probabilities.argmax(axis=1))

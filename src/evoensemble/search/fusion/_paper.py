@@ -6,18 +6,27 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from evoensemble._budget import TimeBudget
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._forest import Forest
 from evoensemble.formula._machine import Machine, softmax
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._simplify import simplify
-from evoensemble.formula._tree import Node, apply, constant, learners_in, scaled, score, total
+from evoensemble.formula._tree import (
+    Node,
+    apply,
+    constant,
+    learners_in,
+    scaled,
+    score,
+    significant,
+    total,
+)
 from evoensemble.formula._variation import INITIAL_DEPTHS, Breeder
 from evoensemble.metrics._metric import Predictions
-from evoensemble.search._holdout import row_weights, subsample
-from evoensemble.search._newton import Targets
-from evoensemble.search.fusion._calibration import significant
-from evoensemble.search.fusion._settings import Found, Generation, Settings
+from evoensemble.search._holdout import subsample
+from evoensemble.search._search import Generation, SearchResult
+from evoensemble.search.fusion._settings import Settings
 
 OPERATORS = ("add", "sub", "mul", "div", "square", "sqrt", "log10")
 CONSTANTS = tuple(constant(tenths / 10) for tenths in range(1, 11))
@@ -34,7 +43,7 @@ class Fitness:
     def __init__(self, scores: ScoreSet, settings: Settings) -> None:
         slots = [(name, False) for name in scores.names]
         self.machine = Machine(slots, scores.scores, settings.n_threads)
-        self._y, self._weights, self._metric = scores.y, row_weights(scores), settings.metric
+        self._y, self._weights, self._metric = scores.y, scores.row_weights, settings.metric
         self._counts = self._weights.astype(np.float32) if scores.weights is None else self._weights
         self._known: dict[int, float] = {}
 
@@ -60,7 +69,9 @@ class Fitness:
         return Predictions(self._y, self._weights, probabilities, values.argmax(axis=0))
 
 
-def fuse_as_published(scores: ScoreSet, settings: Settings) -> Found:
+def fuse_as_published(
+    scores: ScoreSet, settings: Settings, budget: TimeBudget
+) -> SearchResult[Parts]:
     fitness = Fitness(scores, settings)
     singles = [score(name) for name in scores.names]
     ranking = np.argsort(-fitness(singles), kind="stable")
@@ -72,16 +83,16 @@ def fuse_as_published(scores: ScoreSet, settings: Settings) -> Found:
         tree = apply("div", total(members), constant(len(members)))
     else:
         tree, history = evolve(
-            [singles[i] for i in sorted(ranking[: settings.top])], fitness, settings
+            [singles[i] for i in sorted(ranking[: settings.top])], fitness, settings, budget
         )
     body = simplify(tree)
     if settings.metric.of_confusions is not None or settings.method in ("single", "average"):
         body = _with_temperature(body, subsample(scores, _ROWS_FOR_TEMPERATURE, settings.seed))
-    return Found(Parts(apply("softmax", body), classes=scores.classes), "published", history)
+    return SearchResult(Parts(apply("softmax", body), classes=scores.classes), "published", history)
 
 
 def evolve(
-    learners: Sequence[Node], fitness: Fitness, settings: Settings
+    learners: Sequence[Node], fitness: Fitness, settings: Settings, budget: TimeBudget
 ) -> tuple[Node, list[Generation]]:
     """Generational GP with roulette selection. Returns the best tree ever; the smaller on a tie."""
     forest, cap = fitness.machine.forest, settings.max_learners
@@ -104,8 +115,8 @@ def evolve(
         if (rank := (merits[leader], -sizes[leader])) > best_rank:
             best, best_rank = population[leader], rank
         history.append(Generation(float(best_rank[0]), -int(best_rank[1]), float(sizes.mean())))
-        settings.report("Searching", generation, settings.generations)
-        if generation == settings.generations or settings.out_of_time():
+        settings.progress("Searching", generation, settings.generations)
+        if generation == settings.generations or budget.expired():
             break
         parents, children = _offspring(population, merits, breeder, forest)
         allowed = (forest.depths(children) <= DEPTH_CAP) & (forest.sizes(children) <= NODE_CAP)
@@ -150,16 +161,16 @@ def _with_temperature(body: Node, scores: ScoreSet) -> Node:
     """The paper stops at confidences. A positive factor makes probabilities, and moves no label."""
     machine = Machine([(name, False) for name in scores.names], scores.scores)
     values = machine.values(body).astype(np.float64)
-    targets = Targets(scores.y, row_weights(scores), len(scores.classes))
+    objective = scores.loss()
     gaps = np.ptp(values, axis=0)
     if not gaps.any():
         return body
     centre = -np.log(np.median(gaps[gaps > 0]))
 
     def loss(log_factor: float) -> float:
-        probabilities = targets.of_true_class(softmax(np.exp(log_factor) * values))
+        probabilities = objective.of_true_class(objective.link(np.exp(log_factor) * values))
         # The floor keeps a few wild values from flattening every other row.
-        return -float(np.log(probabilities + 1e-4) @ targets.weights)
+        return -float(np.log(probabilities + 1e-4) @ objective.weights)
 
     bounds = (centre - 6, centre + 3)
     found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.05})

@@ -4,10 +4,9 @@ from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._formula import run
 from evoensemble.formula._parts import Parts
 from evoensemble.metrics._metric import Predictions
-from evoensemble.search._holdout import row_weights
 
 
 def predictions_of(parts: Parts, scores: ScoreSet) -> Predictions:
     by_name = dict(zip(scores.names, scores.scores, strict=True))
     probabilities, chosen = run(parts, by_name, len(scores.classes), len(scores))
-    return Predictions(scores.y, row_weights(scores), probabilities, chosen)
+    return Predictions(scores.y, scores.row_weights, probabilities, chosen)

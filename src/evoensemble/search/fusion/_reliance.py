@@ -5,7 +5,6 @@ import numpy as np
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._formula import run
 from evoensemble.formula._parts import Parts
-from evoensemble.search._holdout import row_weights
 
 _LEAST_DRAWS, _MOST_DRAWS = 100, 4000
 _WORK = 2e7  # nodes x classes x draws, over all the learners' turns
@@ -23,7 +22,7 @@ def reliance(parts: Parts, scores: ScoreSet, seed: int) -> np.ndarray:
         return effects
     nodes = sum(tree.size for tree in (parts.expression, *parts.calibrations.values()))
     n_draws = int(np.clip(_WORK / (len(names) * nodes * n_classes), _LEAST_DRAWS, _MOST_DRAWS))
-    weights = row_weights(scores)
+    weights = scores.row_weights
     rows, others = np.random.default_rng(seed).choice(
         len(scores), (2, n_draws), p=weights / weights.sum()
     )

@@ -7,8 +7,6 @@ import numpy as np
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._machine import Machine, softmax
 from evoensemble.formula._tree import Node
-from evoensemble.search._holdout import row_weights
-from evoensemble.search._newton import Targets
 from evoensemble.search.fusion._calibration import Calibration
 
 
@@ -19,7 +17,7 @@ class SearchData:
         self.scores = scores
         self.calibrations = calibrations
         self.n_classes = len(scores.classes)
-        self.targets = Targets(scores.y, row_weights(scores), self.n_classes)
+        self.objective = scores.loss()
         names = scores.names
         raw = Machine([(name, False) for name in names], scores.scores)
         inputs = np.empty((2 * len(names), self.n_classes, len(scores)), np.float32)
@@ -31,4 +29,4 @@ class SearchData:
 
     def loss(self, body: Node) -> float:
         """The summed log-loss of softmax(body)."""
-        return self.targets.loss(self.machine.values(body))[0]
+        return self.objective.value(self.machine.values(body))[0]

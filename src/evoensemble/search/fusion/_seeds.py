@@ -34,10 +34,8 @@ class _Pool(NamedTuple):
         return [self.members[index] for index in np.argsort(-weights, kind="stable")]
 
 
-def class_prior(sample: SearchData) -> Blend:
-    counts = sample.targets.one_hot @ sample.targets.weights
-    bias = np.log(np.where(counts > 0, counts, 0.5)).astype(np.float64)
-    blend = Blend((), bias - bias.mean())
+def _baseline(sample: SearchData) -> Blend:
+    blend = Blend((), sample.objective.baseline())
     return blend._replace(loss=sample.loss(blend.body()))
 
 
@@ -46,26 +44,26 @@ def evidence(name: str) -> Node:
 
 
 class Seeder:
-    """The seeds within any budget. Budgets share their work, and their order changes nothing."""
+    """The seeds within any limit. Limits share their work, and their order changes nothing."""
 
     def __init__(self, sample: SearchData) -> None:
         self.sample = sample
-        self._prior = class_prior(sample)
+        self._prior = _baseline(sample)
         if sample.scores.names:
             self._pooling, self._mixer = _Pooling(sample), Mixer(sample)
 
-    def blends(self, budget: CostLimit) -> list[Blend]:
+    def blends(self, limit: CostLimit) -> list[Blend]:
         """Best first. Just the class prior if no learner beats it by more than luck would."""
-        allows = budget.on(self.sample.scores)
+        allows = limit.on(self.sample.scores)
         singles = self._informative(allows)
         if not singles:
             return [self._prior]
         pooling, alone = self._pooling, [self._pooling.blend(each) for each in singles]
-        if budget.learners == 1:
+        if limit.learners == 1:
             return alone
         mixture, pool = self._unlimited or ({}, singles[0])
         if not mixture or not allows(mixture):
-            mixture = self._mixer.best_within(allows, self._starts(budget, singles[0], mixture))
+            mixture = self._mixer.best_within(allows, self._starts(limit, singles[0], mixture))
         if self._unlimited is None or not allows(pool.members):
             rivals = [tuple(mixture), _first_within(allows, pool.by_weight())]
             pool = pooling.best_within(allows, singles[0], rivals)
@@ -90,12 +88,12 @@ class Seeder:
         return sorted(kept, key=lambda each: each.fit.loss)
 
     def _starts(
-        self, budget: CostLimit, best: _Pool, unlimited: dict[str, float]
+        self, limit: CostLimit, best: _Pool, unlimited: dict[str, float]
     ) -> list[tuple[str, ...]]:
         scores = self.sample.scores
-        starts = [_first_within(budget.on(scores), unlimited), best.members]
-        if budget.latency is not None:  # the best learner may leave no room for a second
-            cheap = self._pooling.ranked(CostLimit(latency=budget.latency / 2).on(scores))
+        starts = [_first_within(limit.on(scores), unlimited), best.members]
+        if limit.latency is not None:  # the best learner may leave no room for a second
+            cheap = self._pooling.ranked(CostLimit(latency=limit.latency / 2).on(scores))
             starts.append(tuple(cheap[:1]))
         return [start for start in dict.fromkeys(starts) if start]
 
@@ -117,7 +115,7 @@ def _luck(sample: SearchData, name: str) -> float:
     luck = np.log(len(sample.scores.names)) + 3
     if sample.calibrations[name].reversed:
         luck *= 2  # out-of-fold scores lean against random labels
-    return luck * sample.targets.repetition(sample.scores.groups)
+    return luck * sample.objective.repetition(sample.scores.groups)
 
 
 class _Pooling:
@@ -126,9 +124,9 @@ class _Pooling:
     def __init__(self, sample: SearchData) -> None:
         self._sample = sample
         self._logs = {name: sample.machine.values(evidence(name)) for name in sample.scores.names}
-        targets = sample.targets
+        objective = sample.objective
         self._losses = {
-            name: -float(targets.of_true_class(logs) @ targets.weights)
+            name: -float(objective.of_true_class(logs) @ objective.weights)
             for name, logs in self._logs.items()
         }
         # Scores that are all but never wrong may be sharpened freely.
@@ -141,7 +139,7 @@ class _Pooling:
         anchor = np.concatenate([np.full(count, 1 / count), np.zeros(n_classes)])
         ridge = np.concatenate([np.full(count, self._ridge), np.full(n_classes, _BIAS_RIDGE)])
         start = anchor if start is None else start
-        return fit_linear(np.stack(features), self._sample.targets, start, anchor, ridge)
+        return fit_linear(np.stack(features), self._sample.objective, start, anchor, ridge)
 
     def _pool(self, members: tuple[str, ...], start: np.ndarray | None = None) -> _Pool:
         key = members, b"" if start is None else start.tobytes()
@@ -170,7 +168,7 @@ class _Pooling:
         return pool
 
     def best_within(self, allows: Allows, first: _Pool, rivals: list[tuple[str, ...]]) -> _Pool:
-        """A budget stops forward selection before it can drop its early choices, so try that."""
+        """A limit stops forward selection before it can drop its early choices, so try that."""
         pool = self.grown(first, allows)
         for other in (self._pool(names) for names in rivals if {*names} - {*pool.members}):
             if other.cost() < pool.cost() and other.fit.parameters[: len(other.members)].min() > 0:

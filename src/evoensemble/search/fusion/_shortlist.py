@@ -22,14 +22,14 @@ def worth_racing(n_held_rows: int, n_classes: int) -> bool:
 
 
 def shortlist(
-    scores: ScoreSet, efforts: Mapping[str, float], budget: CostLimit | None = None
+    scores: ScoreSet, efforts: Mapping[str, float], limit: CostLimit | None = None
 ) -> list[str]:
     """The members of the best simple blends and the best single learners, most promising first."""
     scores = usable_rows(scores, 0)
     scores = subsample(scores, max(_CELLS // len(scores.classes), 4000), 0)
     with threadpool_limits(1):
         seeder = Seeder(SearchData(scores, calibrate(scores)))
-        within, unlimited = seeder.blends(budget or CostLimit())[:2], seeder.blends(CostLimit())
+        within, unlimited = seeder.blends(limit or CostLimit())[:2], seeder.blends(CostLimit())
     blends = within + unlimited
     ranked = list(dict.fromkeys(name for blend in blends for name in blend.learners()))
     if not ranked:
@@ -40,6 +40,6 @@ def shortlist(
     kept = ranked[: max(len(in_blends), least)]
     cheap = _CHEAP_SHARE * sum(efforts[name] for name in scores.names)
     kept += [name for name in scores.names if efforts[name] <= cheap]
-    if budget is not None and budget.latency is not None:  # an error would have to name it
+    if limit is not None and limit.latency is not None:  # an error would have to name it
         kept.append(min(scores.names, key=latencies(scores).__getitem__))
     return list(dict.fromkeys(kept))

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble.formula._tree import Node, apply, constant, per_class, scaled, score
+from evoensemble.formula._tree import Node, apply, constant, per_class, scaled, score, significant
 from evoensemble.search.fusion._blend import Blend
-from evoensemble.search.fusion._calibration import significant
 from evoensemble.search.fusion._gain import GainMeter
 from evoensemble.search.fusion._search_data import SearchData
 from evoensemble.search.fusion._seeds import evidence

@@ -1,4 +1,4 @@
-"""Checks that the learners' records share."""
+"""Checks that the records of classic learners and of vote rules share."""
 
 from typing import Any
 

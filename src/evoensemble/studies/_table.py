@@ -12,19 +12,20 @@ from scipy import sparse
 from sklearn.model_selection import train_test_split
 
 from evoensemble._errors import InputError, notify
-from evoensemble.data._features import Features
+from evoensemble.data._dataset import Dataset
 from evoensemble.data._inputs import as_table
 from evoensemble.data._schema import Schema
 from evoensemble.data._splits import Split, group_ids
-from evoensemble.data._target import encode_target
+from evoensemble.data._target import Target, encode_target
 from evoensemble.io._read import read_labelled
-from evoensemble.io._training_table import Columns, _feature
+from evoensemble.io._roles import role_column
+from evoensemble.io._training_table import ColumnRoles
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class StudyTable:
     """`y` holds indices into `classes`. The digest changes with any cell, label or group."""
 
     name: str
@@ -35,7 +36,7 @@ class Dataset:
     digest: str
 
     @classmethod
-    def of(cls, name: str, X: Any, y: Any, groups: Any = None) -> "Dataset":
+    def of(cls, name: str, X: Any, y: Any, groups: Any = None) -> "StudyTable":
         X, (classes, codes) = as_table(X), encode_target(y)
         if X.shape[0] != len(codes):
             raise InputError(f"{name}: X has {X.shape[0]} rows, but y has {len(codes)}")
@@ -54,19 +55,19 @@ class Dataset:
         cls,
         path: Path,
         name: str | None = None,
-        columns: Columns | None = None,
+        columns: ColumnRoles | None = None,
         read_options: Mapping[str, Any] | None = None,
-    ) -> "Dataset":
-        columns, source = columns or Columns(), str(path)
+    ) -> "StudyTable":
+        columns, source = columns or ColumnRoles(), str(path)
         as_text = [each for each in (columns.group, *columns.categorical) if each]
         table = read_labelled(source, columns.target, keep_text=as_text, **(read_options or {}))
         X, groups = table.frame, None
-        left_out = [_feature(table, each, "drop") for each in columns.drop]
+        left_out = [role_column(table, each, "drop") for each in columns.drop]
         for each in columns.categorical:
-            column = _feature(table, each, "categorical")
+            column = role_column(table, each, "categorical")
             X[column] = X[column].astype("category")
         if columns.group:
-            left_out.append(_feature(table, columns.group, "group"))
+            left_out.append(role_column(table, columns.group, "group"))
             groups = X[left_out[-1]].to_numpy()
         return cls.of(name or name_of(path), X.drop(columns=left_out), table.labels, groups)
 
@@ -92,11 +93,11 @@ class Dataset:
             raise InputError(f"too few rows or groups to hold out {test_size:.0%}") from error
         return np.append(train, np.flatnonzero(~paired)), test
 
-    def features(self, split: Split) -> tuple[Features, Features]:
-        """Both sides, with the columns' types decided on the training rows alone."""
-        train, test = map(self.rows, split)
-        schema = Schema.infer(train)
-        return schema.transform(train), schema.transform(test)
+    def training(self, rows: np.ndarray) -> Dataset:
+        """Its columns' types are decided on these rows alone. It may lack some of the classes."""
+        schema = Schema.infer(X := self.rows(rows))
+        known = schema.transform(X), Target(self.classes), self.y[rows]
+        return Dataset(schema, *known, groups=self.groups_of(rows))
 
 
 def name_of(path: Path) -> str:

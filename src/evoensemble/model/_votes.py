@@ -1,15 +1,13 @@
-"""A finished bagging model: its members, and the rule that joins them."""
+"""The rules that join the members of a bagged ensemble."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from evoensemble._errors import InputError
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
-from evoensemble.learners._bagged import require_members
+from evoensemble.learners._checks import require_numbers
 from evoensemble.learners._protocol import Predictor
-from evoensemble.learners.classic._checks import require_numbers
 
 # For each learner, the sum of its members' ballots, of shape (rows, classes).
 Ballots = Mapping[str, np.ndarray]
@@ -34,14 +32,7 @@ def vote_of(probabilities: np.ndarray) -> np.ndarray:
     return (probabilities >= probabilities.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
 
 
-def class_prior(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
-    """An absent class counts as half a row, so that no share is 0 or 1."""
-    totals = np.bincount(y, weights / weights.mean(), n_classes)
-    totals[totals == 0] = 0.5
-    return totals / totals.sum()
-
-
-@record("majority_vote")
+@record
 class MajorityVote:
     """One more vote is split by the class prior, so a tie goes to the commoner class."""
 
@@ -64,7 +55,7 @@ class MajorityVote:
         require(self.shares.any(), "shares is empty")
 
 
-@record("soft_vote")
+@record
 class SoftVote:
     """A log-linear pool of the mean of all members, and of each learner's own mean.
 
@@ -106,29 +97,4 @@ class SoftVote:
             require_numbers(self.costs, "costs", self.n_classes, self.n_classes)
 
 
-@record("committee")
-class Committee:
-    """`learners` names each member's learner, and `variants` does so in full."""
-
-    members: tuple[Predictor, ...]
-    learners: tuple[str, ...]
-    variants: tuple[str, ...]
-    rule: MajorityVote | SoftVote
-
-    def decide(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities, and the index of each row's label."""
-        ballots: dict[str, np.ndarray] = {}
-        for name, member in zip(self.variants, self.members, strict=True):
-            try:
-                probabilities = member_probabilities(member, features, self.rule.n_classes)
-            except (ValueError, TypeError, AttributeError, KeyError) as error:
-                raise InputError(f"learner {name!r} cannot score these rows: {error}") from error
-            ballots[name] = ballots.get(name, 0.0) + self.rule.ballot(probabilities)
-        return self.rule.decide(ballots, len(features))
-
-    def check(self) -> None:
-        require_members(self.members)
-        require(isinstance(self.rule, MajorityVote | SoftVote), "rule has the wrong type")
-        for names in (self.learners, self.variants):
-            require(isinstance(names, tuple) and len(names) == len(self.members), "bad names")
-            require(all(isinstance(name, str) for name in names), "a name is not text")
+VoteRule = MajorityVote | SoftVote

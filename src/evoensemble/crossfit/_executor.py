@@ -10,10 +10,12 @@ from joblib import Parallel, delayed
 from joblib import parallel as backends
 from threadpoolctl import threadpool_limits
 
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
 from evoensemble.crossfit._cluster import Cluster, active_client, count_threads, is_dask
-from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Table, is_built_in
-from evoensemble.crossfit._processes import START_UP_SECONDS, MappedTable, Process
+from evoensemble.crossfit._cores import worker_count
+from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Workload, is_built_in
+from evoensemble.crossfit._processes import START_UP_SECONDS, MappedWorkload, Process
 from evoensemble.crossfit._threads import Stoppable
 
 # Threads wait for each other's Python code, but below this much work a process would lose more.
@@ -41,23 +43,32 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def workers_for(table: Table, n_workers: int, deadline: float | None) -> Workers:
-    if (client := active_client()) is not None:
-        return Cluster(client, table, deadline)
-    backend, timed = backends.get_active_backend()[0], deadline is not None
-    if type(backend) in (backends.LokyBackend, backends.MultiprocessingBackend):
-        return Local(table, n_workers, timed=timed, may_boot=True)
-    if type(backend) is backends.SequentialBackend:
-        n_workers = 1
-    elif not (timed or is_dask(backend) or type(backend) is backends.ThreadingBackend):
-        return OtherBackend(table, n_workers)
-    return Local(table, n_workers, timed=timed, may_boot=False)
+class Executor:
+    """Opens workers as `n_jobs` and joblib's backend say."""
 
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self._n_workers = worker_count(n_jobs)
 
-def n_slots(n_workers: int) -> int:
-    """How many jobs could run at once, before any has a table to run on."""
-    client = active_client()
-    return n_workers if client is None else count_threads(client)
+    def n_slots(self) -> int:
+        """How many jobs could run at once, before any has a workload to run on."""
+        client = active_client()
+        return self._n_workers if client is None else count_threads(client)
+
+    def open(self, workload: Workload, budget: TimeBudget) -> Workers:
+        if (client := active_client()) is not None:
+            return Cluster(client, workload, budget)
+        backend, timed, n_workers = (
+            backends.get_active_backend()[0],
+            budget.limited,
+            self._n_workers,
+        )
+        if type(backend) in (backends.LokyBackend, backends.MultiprocessingBackend):
+            return Local(workload, n_workers, timed=timed, may_boot=True)
+        if type(backend) is backends.SequentialBackend:
+            n_workers = 1
+        elif not (timed or is_dask(backend) or type(backend) is backends.ThreadingBackend):
+            return OtherBackend(workload, n_workers)
+        return Local(workload, n_workers, timed=timed, may_boot=False)
 
 
 class Local:
@@ -67,11 +78,11 @@ class Local:
     killed, or can crash.
     """
 
-    def __init__(self, table: Table, n_workers: int, *, timed: bool, may_boot: bool) -> None:
+    def __init__(self, workload: Workload, n_workers: int, *, timed: bool, may_boot: bool) -> None:
         self.n_slots = n_workers
-        self._table, self._timed, self._may_boot = table, timed, may_boot
+        self._workload, self._timed, self._may_boot = workload, timed, may_boot
         self._proven: set[str] = set()  # the learners that have finished a job
-        self._mapped: MappedTable | None = None
+        self._mapped: MappedWorkload | None = None
         self._booting: set[Process] = set()
         self._idle: list[Process] = []
         self._running: dict[Job, Process | Stoppable] = {}
@@ -146,7 +157,7 @@ class Local:
 
     def _attempt(self, job: Job) -> Outcome | KeyboardInterrupt:
         try:
-            return job.run(self._table)
+            return job.run(self._workload)
         except KeyboardInterrupt as error:
             return error
 
@@ -159,7 +170,7 @@ class Local:
 
     def _boot(self, process: Process) -> None:
         self._booting.add(process)
-        mapped = self._mapped = self._mapped or MappedTable.of(self._table)
+        mapped = self._mapped = self._mapped or MappedWorkload.of(self._workload)
         load = threading.Thread(target=lambda: self._tell(process, process.load(mapped)))
         load.daemon = True
         load.start()
@@ -176,8 +187,8 @@ class OtherBackend:
 
     n_slots = 1_000_000
 
-    def __init__(self, table: Table, n_workers: int) -> None:
-        self._table, self._n_workers = table, n_workers
+    def __init__(self, workload: Workload, n_workers: int) -> None:
+        self._workload, self._n_workers = workload, n_workers
         self._waiting: list[Job] = []
         self._sent: Sequence[Job] = ()
         self._results: Iterator[tuple[int, Outcome]] = iter(())
@@ -201,7 +212,7 @@ class OtherBackend:
             parallel = Parallel(self._n_workers, batch_size=1, return_as="generator_unordered")
         except ValueError:  # a backend that cannot stream its results
             parallel = Parallel(self._n_workers, batch_size=1)
-        calls = (delayed(_numbered)(*pair, self._table) for pair in enumerate(self._sent))
+        calls = (delayed(_numbered)(*pair, self._workload) for pair in enumerate(self._sent))
         self._results = iter(parallel(calls))
         return []
 
@@ -209,6 +220,6 @@ class OtherBackend:
         self._results = iter(())
 
 
-def _numbered(index: int, job: Job, table: Table) -> tuple[int, Outcome]:
+def _numbered(index: int, job: Job, workload: Workload) -> tuple[int, Outcome]:
     with threadpool_limits(1):
-        return index, job.run(table)
+        return index, job.run(workload)

@@ -1,0 +1,87 @@
+"""Reading a file as a model's input, and its predictions as a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._errors import InputError
+from evoensemble.data._schema import Schema
+from evoensemble.data._words import find_column, unique_names
+from evoensemble.estimators._files import load_stored
+from evoensemble.io._read import read_for
+from evoensemble.io._read_chunks import read_chunks_for
+from evoensemble.io._table import RawTable
+from evoensemble.model._model import Model
+from evoensemble.storage._stored import StoredEstimator
+
+
+def load_table_model(path: str, trusted: tuple[str, ...]) -> StoredEstimator:
+    if (stored := load_stored(path, trusted)).model.method == "blend":
+        raise InputError(
+            f"{path} fuses saved scores, not a table; pass the test predictions to blend --test, "
+            "or apply it in Python with load()"
+        )
+    return stored
+
+
+def read_for_model(
+    model: Model,
+    source: str,
+    options: dict[str, Any],
+    *,
+    target: str | None = None,
+    labelled: bool = False,
+) -> RawTable:
+    """The file, parsed as at fit time."""
+    assert isinstance(model.schema, Schema)
+    target, classes = target or model.roles.get("target"), model.target.classes.tolist()
+    if labelled and target is None:
+        raise InputError("the model does not know its target's name; pass --target")
+    table = read_for(model.schema, source, target=target, classes=classes, **options)
+    if labelled and table.labels is None:
+        raise InputError(f"{table.name} has no column {target!r}; name its labels with --target")
+    if labelled and table.labels is not None and table.labels.isna().all():
+        raise InputError(f"{table.name}: no row has a label in {table.target!r}")
+    return table
+
+
+def input_of(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
+    """A model of an array takes exactly its own columns."""
+    return frame if model.schema.named else frame[list(model.schema.columns)]
+
+
+def predict_file(
+    model: Model, source: str, id_column: str | None, options: dict[str, Any], *, proba: bool
+) -> Iterator[pd.DataFrame]:
+    """A `prediction_table` for each chunk of the file."""
+    assert isinstance(model.schema, Schema)
+    for frame in read_chunks_for(
+        model.schema,
+        source,
+        target=model.roles.get("target"),
+        classes=model.target.classes.tolist(),
+        keep_text=[id_column] if id_column else [],
+        **options,
+    ):
+        values, chosen = model.predict(input_of(model, frame))
+        ids = frame.get(find_column(id_column, list(frame)) if id_column else model.roles.get("id"))
+        yield prediction_table(model.target.classes, chosen, values if proba else None, ids)
+
+
+def prediction_table(
+    classes: np.ndarray,
+    chosen: np.ndarray,
+    probabilities: np.ndarray | None,
+    ids: pd.Series | None,
+) -> pd.DataFrame:
+    """The ids, `prediction`, and a column of probabilities named for each class."""
+    columns: list[tuple[str, Any]] = [("prediction", classes[chosen])]
+    if ids is not None:
+        columns.append((str(ids.name), ids.array))
+    if probabilities is not None:
+        columns += zip(map(str, classes), probabilities.T, strict=True)
+    names = unique_names(name for name, _ in columns)
+    frame = pd.DataFrame({name: values for name, (_, values) in zip(names, columns, strict=True)})
+    return frame if ids is None else frame[[names[1], names[0], *names[2:]]]

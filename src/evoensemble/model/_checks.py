@@ -1,0 +1,60 @@
+"""Whether the parts of a model that came from a file belong together."""
+
+from typing import Any
+
+import numpy as np
+
+from evoensemble._records import require
+from evoensemble.data._schema import Schema
+from evoensemble.formula._formula import Formula
+from evoensemble.metrics._summary import Summary
+from evoensemble.model._model import Model
+from evoensemble.model._votes import VoteRule
+
+
+def check_model(model: Model) -> None:
+    classes = model.target.classes
+    require(isinstance(classes, np.ndarray) and classes.ndim == 1, "bad classes")
+    require(isinstance(model.summary, Summary), "the summary has the wrong type")
+    require(all(isinstance(name, str) for name in model.roles.values()), "bad column roles")
+    fitted = all(hasattr(member.predictor, "scores") for member in model.members)
+    require(fitted, "a member is not a fitted learner")
+    if isinstance(model.combiner, Formula):
+        _check_formulas(model, model.combiner)
+    elif isinstance(model.combiner, VoteRule):
+        require(model.combiner.n_classes == len(classes), "bad class count")
+        require(len(set(map(len, model.front.values()))) <= 1, "the front is damaged")
+        require(all(isinstance(v, float) for v in model.diversity.values()), "bad diversity")
+
+
+def _check_formulas(model: Model, own: Formula) -> None:
+    if isinstance(model.schema, Schema):
+        require(set(own.learners) == model.predictors.keys(), "a learner is missing")
+        _check_recipes((model.summary.refit or {}).get("recipes", {}), model.schema)
+    else:
+        require(set(own.learners) <= set(model.schema.columns), "a learner is missing")
+    for formula in (own, *(point["formula"] for point in model.summary.menu)):
+        require(formula._parts.class_counts() == {model.target.n_outputs}, "bad class count")
+    for summary in (point["summary"] for point in model.summary.menu):
+        known = {summary.metric, "accuracy", "log_loss"} <= set(summary.estimate)
+        require(known, "a point of the menu has no estimate")
+
+
+def _check_recipes(recipes: Any, schema: Schema) -> None:
+    require(isinstance(recipes, dict), "the recipes have the wrong type")
+    features = range(len(schema.feature_names) if recipes else 0)
+    for name, recipe in recipes.items():
+        match name, recipe:
+            case str(), (str(), tuple(settings), tuple() | None as columns):
+                sound = all(map(_is_setting, settings)) and columns != ()
+                sound &= all(type(index) is int and index in features for index in columns or ())
+            case _:
+                sound = False
+        require(sound, "an evolved learner's recipe is damaged")
+
+
+def _is_setting(pair: Any) -> bool:
+    match pair:
+        case (str(), int() | float() | str() | None):
+            return True
+    return False

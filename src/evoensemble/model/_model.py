@@ -1,0 +1,210 @@
+"""The fitted thing: all that predicting, saving, exporting and reporting read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from evoensemble._errors import InputError
+from evoensemble._jit import as_argument
+from evoensemble.data._features import Features
+from evoensemble.data._schema import Schema
+from evoensemble.data._score_schema import ScoreSchema
+from evoensemble.data._target import Target
+from evoensemble.formula._formula import Formula
+from evoensemble.formula._inputs import checked_scores
+from evoensemble.learners._declared_classes import DeclaredClasses
+from evoensemble.learners._frozen._model import FrozenModel
+from evoensemble.learners._protocol import Predictor
+from evoensemble.metrics._summary import Columns, MenuPoint, Summary
+from evoensemble.model._votes import VoteRule, member_probabilities
+
+Method = Literal["fusion", "blend", "bagging", "classic"]
+ESTIMATOR_NAMES = {
+    "fusion": "GPEnsembleClassifier",
+    "blend": "FormulaFusion",
+    "bagging": "HeterogeneousBaggingClassifier",
+}
+
+# What is held at once for each learner: rows x classes, and for a vote rows x (classes + columns).
+_FORMULA_CELLS, _VOTE_CELLS = 2_000_000, 500_000
+_LEARNER_FAULTS = (ValueError, TypeError, AttributeError, KeyError)
+
+
+class Member(NamedTuple):
+    """A fitted learner. In a vote, the bags of one learner share its name."""
+
+    name: str
+    predictor: Predictor
+    family: str = ""  # in a vote, the learner of which this is a variant
+
+
+class Prediction(NamedTuple):
+    values: np.ndarray  # (rows, outputs): the probabilities
+    decisions: np.ndarray  # (rows,), for the target to decode; not always the most probable
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Members score the input, and the combiner joins their scores. A blend has no members.
+
+    What is worked out once lives in parts that never change, so nothing goes stale.
+
+    Attributes
+    ----------
+    combiner : Formula, vote rule, or DeclaredClasses
+        The last passes on the scores of a lone classic learner, whose summary is empty.
+    roles : dict
+        The columns that were the "target", "id", "weight" or "time", where that is known.
+    skipped : dict
+        Why each learner that gave no scores was left out.
+    diversity, front : dict
+        For bagging: how differently the members err, and size against error.
+    """
+
+    schema: Schema | ScoreSchema
+    target: Target
+    members: tuple[Member, ...]
+    combiner: Formula | VoteRule | DeclaredClasses
+    summary: Summary
+    roles: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    diversity: dict[str, float] = field(default_factory=dict)
+    front: Columns = field(default_factory=dict)
+
+    @property
+    def method(self) -> Method:
+        if isinstance(self.combiner, Formula):
+            return "fusion" if isinstance(self.schema, Schema) else "blend"
+        return "bagging" if isinstance(self.combiner, VoteRule) else "classic"
+
+    @property
+    def estimator_name(self) -> str:
+        return ESTIMATOR_NAMES.get(self.method) or self.members[0].name
+
+    @property
+    def formula(self) -> Formula | None:
+        return self.combiner if isinstance(self.combiner, Formula) else None
+
+    @property
+    def costs(self) -> np.ndarray | None:
+        """The cost matrix that its decisions follow, if they follow one."""
+        rule = self.combiner._parts if isinstance(self.combiner, Formula) else self.combiner
+        costs = getattr(rule, "costs", None)
+        return None if costs is None else np.array(costs, np.float64)
+
+    @cached_property
+    def predictors(self) -> dict[str, Predictor]:
+        """A formula's learners."""
+        return {member.name: member.predictor for member in self.members}
+
+    def predict(self, X: Any) -> Prediction:
+        if isinstance(self.schema, ScoreSchema):
+            assert self.formula is not None
+            return Prediction(*self.formula._run(self.schema.by_name(X)))
+        features = self.schema.transform(X, source=self._reads_source)
+        n_rows, step = len(features), self._rows_a_chunk(features)
+        if n_rows <= step:
+            return self._combined(features)
+        values, decisions = np.empty((n_rows, self.target.n_outputs)), np.empty(n_rows, np.intp)
+        for start in range(0, n_rows, step):
+            rows = slice(start, min(start + step, n_rows))
+            part = features.take(np.arange(start, rows.stop))
+            values[rows], decisions[rows] = self._combined(part, start)
+        return Prediction(values, decisions)
+
+    def learner_outputs(self, X: Any) -> dict[str, np.ndarray]:
+        """What the combiner takes from each learner, of shape (rows, outputs).
+
+        For a formula that is its raw scores, and for a vote the sum of its members' ballots.
+        """
+        if isinstance(self.schema, ScoreSchema):
+            assert self.formula is not None
+            inputs = self.formula._inputs(self.schema.by_name(X))[0]
+            return {name: scores.T for name, scores in inputs.items()}
+        features = self.schema.transform(X, source=self._reads_source)
+        if isinstance(self.combiner, VoteRule):
+            return self._ballots(self.combiner, features)
+        return {
+            name: checked_scores(name, self.predictors[name].scores(features), None).T
+            for name in (self.predictors if self.formula is None else self.formula.learners)
+        }
+
+    @property
+    def menu(self) -> tuple[MenuPoint, ...]:
+        """The formulas on offer. A file without a menu offers its own formula alone."""
+        if self.formula is None or self.summary.menu:
+            return self.summary.menu
+        costs: Any = {"latency": np.nan, "bytes": np.nan, "max_learners": None, "max_latency": None}
+        return ({"formula": self.formula, "summary": self.summary} | costs,)
+
+    def point(self, point: Any) -> MenuPoint:
+        """Counted from 1, as users do."""
+        menu = self.menu
+        is_whole = isinstance(point, Integral) and not isinstance(point, bool)
+        if not is_whole or not 0 < int(point) <= len(menu):
+            offered = f"points 1 to {len(menu)}" if menu[1:] else "only point 1"
+            raise InputError(f"there is no point {point!r}: the menu has {offered}")
+        return menu[int(point) - 1]
+
+    def at_point(self, point: Any, predictors: Mapping[str, Predictor]) -> "Model":
+        """Another point of the menu. `predictors` are the learners that this model lacks."""
+        chosen, known = self.point(point), {**self.predictors, **predictors}
+        names = chosen["formula"].learners if self.method == "fusion" else ()
+        menu, refit = self.summary.menu, self.summary.refit
+        return replace(
+            self,
+            members=tuple(Member(name, known[name]) for name in names),
+            combiner=chosen["formula"],
+            summary=replace(chosen["summary"], menu=menu, point=int(point) - 1, refit=refit),
+        )
+
+    @cached_property
+    def _reads_source(self) -> bool:
+        return any(type(member.predictor) is not FrozenModel for member in self.members)
+
+    def _rows_a_chunk(self, features: Features) -> int:
+        if isinstance(self.combiner, Formula):
+            return max(_FORMULA_CELLS // self.target.n_outputs, 1)
+        width = 0 if features.is_sparse else features.values.shape[1]
+        return max(_VOTE_CELLS // (self.target.n_outputs + width), 1)
+
+    def _combined(self, features: Features, first_row: int = 0) -> Prediction:
+        combiner = self.combiner
+        if isinstance(combiner, Formula):
+            return self._by_formula(combiner, features, first_row)
+        if isinstance(combiner, VoteRule):
+            return Prediction(*combiner.decide(self._ballots(combiner, features), len(features)))
+        scores = self.members[0].predictor.scores(features)
+        return Prediction(combiner.probabilities(scores), combiner.decisions(scores))
+
+    def _by_formula(self, formula: Formula, features: Features, first_row: int) -> Prediction:
+        program = formula._program(self.target.n_outputs)
+        inputs = program.new_inputs(len(features))
+        for index, name in enumerate(program.learners):
+            try:
+                scores = as_argument(self.predictors[name].scores(features), np.float64)
+                if not program.set_scores(inputs, index, scores):
+                    row = first_row + np.isfinite(scores).all(axis=1).argmin()
+                    raise ValueError(f"its scores hold NaN or infinity at row index {row}")
+            except _LEARNER_FAULTS as error:
+                raise _cannot_score(name, error) from error
+        values = np.empty((len(features), program.n_classes))
+        return Prediction(values, program.decide(inputs, values))
+
+    def _ballots(self, rule: VoteRule, features: Features) -> dict[str, np.ndarray]:
+        ballots: dict[str, np.ndarray] = {}
+        for name, predictor, _ in self.members:
+            try:
+                probabilities = member_probabilities(predictor, features, rule.n_classes)
+            except _LEARNER_FAULTS as error:
+                raise _cannot_score(name, error) from error
+            ballots[name] = ballots.get(name, 0.0) + rule.ballot(probabilities)
+        return ballots
+
+
+def _cannot_score(name: str, error: Exception) -> InputError:
+    return InputError(f"learner {name!r} cannot score these rows: {error}")

@@ -1,0 +1,109 @@
+"""The honest estimate: the whole search again on each outer fold, scored on the rows left out."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic
+
+import numpy as np
+
+from evoensemble._budget import TimeBudget, stopwatch
+from evoensemble._progress import Progress, silent
+from evoensemble.data._splits import Split
+from evoensemble.metrics._diagnostics import diagnose
+from evoensemble.metrics._metric import LOG_LOSS, Metric, Predictions
+from evoensemble.metrics._summary import Columns, Summary, as_columns, estimates, leaderboard
+from evoensemble.metrics._uncertainty import paired_gain
+from evoensemble.search._search import CLASS_PRIOR, Combiner, Entry, Scores, Search, SearchResult
+
+_NO_BETTER = " On held-out rows it is not clearly better than the class shares."
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(Generic[Combiner]):
+    """Everyone's predictions for the same rows, which no choice saw.
+
+    `own` is None if no row could be held out. An alternative is here, with its combiner and
+    predictions in each fold, only if every fold had it.
+    """
+
+    metric: Metric
+    own: Predictions | None
+    baselines: Mapping[Entry, Predictions]
+    alternatives: Mapping[Hashable, Sequence[tuple[Combiner, Predictions]]]
+    groups: np.ndarray | None
+
+    def gain_over_prior(self, held: Predictions | None) -> tuple[float, float]:
+        """In log-loss, and its standard error."""
+        if held is None:
+            return np.nan, np.nan
+        return paired_gain(LOG_LOSS, held, self.baselines[CLASS_PRIOR], self.groups)
+
+    def summary(
+        self, entry: Entry, result: SearchResult[Any], note: str, held: Predictions | None
+    ) -> Summary:
+        """Of a result whose like, found afresh in each fold, predicted `held`."""
+        if result.outcome in ("blend", "evolved"):
+            gain, error = self.gain_over_prior(held)
+            note += _NO_BETTER * bool(gain <= error)
+        values, errors = estimates(held, self.groups, self.metric)
+        steps = [{"generation": i, **step._asdict()} for i, step in enumerate(result.history)]
+        return Summary(
+            metric=self.metric.name,
+            outcome=result.outcome,
+            note=note,
+            estimate=values,
+            standard_errors=errors,
+            estimate_rows=0 if held is None else len(held.y),
+            leaderboard=leaderboard(
+                {} if held is None else {entry: held}, self.metric, self._board
+            ),
+            history=as_columns(steps),
+            diagnostics=diagnose(held),
+        )
+
+    @cached_property
+    def _board(self) -> Columns:
+        return leaderboard(self.baselines, self.metric)
+
+
+def nested_estimate(
+    search: Search[Scores, Combiner],
+    scores: Scores,
+    splits: Sequence[Split],
+    metric: Metric,
+    budget: TimeBudget,
+    seed: int,
+    *,
+    search_share: float = 1.0,
+    progress: Progress = silent,
+) -> Estimate[Combiner]:
+    """Each fold's search may take `search_share` of the time that is left."""
+    own: list[Predictions] = []
+    baselines: dict[Entry, list[Predictions]] = defaultdict(list)
+    alternatives: dict[Hashable, list[tuple[Combiner, Predictions]]] = defaultdict(list)
+    groups = []
+    for index, split in enumerate(splits):
+        progress("Estimating", index, len(splits))
+        elapsed, fold_seed = stopwatch(budget.clock), seed + 1000 * (index + 1)
+        train, test = search.apart(scores, split)
+        if not len(train) or not len(test):
+            continue
+        result = search.fit(train, budget.share(search_share), fold_seed)
+        own.append(search.predict(result.combiner, test))
+        for key, combiner in search.alternatives(result, train, budget, fold_seed).items():
+            alternatives[key].append((combiner, search.predict(combiner, test)))
+        for entry, predictions in search.baselines(train, test).items():
+            baselines[entry].append(predictions)
+        groups += [] if test.groups is None else [test.groups]
+        if search.is_enough(np.concatenate([each.y for each in own]), budget, elapsed()):
+            break
+    progress("Estimating", len(splits), len(splits))
+    return Estimate(
+        metric,
+        Predictions.joined(own) if own else None,
+        {entry: Predictions.joined(baselines.pop(entry)) for entry in list(baselines)},
+        {key: folds for key, folds in alternatives.items() if len(folds) == len(own)},
+        np.concatenate(groups) if groups else None,
+    )
