@@ -22,10 +22,10 @@ from evoensemble.io._count import count_byte
 from evoensemble.io._delimited import find_layout, holds_sample, layout_guesses, open_delimited
 from evoensemble.io._formats import may_be_text, open_content, open_file
 from evoensemble.io._parquet import open_parquet
-from evoensemble.io._source import unpack
+from evoensemble.io._source import blocks, open_stream, rejoined, unpack
 from evoensemble.io._split import SPACES, WIDE_SPACES
-from evoensemble.io._stream import Decoder, blocks, rejoined, unpacked
 from evoensemble.io._table import Opened, RawRows, Request, Wanted
+from evoensemble.io._text import Transcoder
 
 CHUNK_BYTES = 2**23
 _LONGEST_ROW = 2**26
@@ -43,23 +43,23 @@ def open_in_chunks(source: str, request: Request) -> Iterator[Opened]:
         if magic.startswith(b"PAR1\x15") and file.seekable():
             yield open_parquet(file, CHUNK_BYTES // 8)
         else:
-            yield _open_stream(stack.enter_context(unpacked(magic, file)), request)
+            yield _open_blocks(stack.enter_context(open_stream(magic, file)), request)
 
 
 def _opened(source: str, stack: ExitStack) -> IO[bytes]:
     return stack.enter_context(Path(source).expanduser().open("rb"))
 
 
-def _open_stream(stream: IO[bytes], request: Request) -> Opened:
+def _open_blocks(stream: IO[bytes], request: Request) -> Opened:
     raw = blocks(stream, CHUNK_BYTES)
     start = next(raw, b"")
     if len(start) < CHUNK_BYTES:
         return open_content(start, None, request)
     if may_be_text(start):
-        decoder = Decoder(start, request.encoding, request.notes)
-        if not is_arff(text := decoder.decode(start)):
-            rest = map(decoder.decode, chain(raw, [b""]))
-            return _open_text(text, rest, request, decoder.encoding)
+        transcoder = Transcoder(request.encoding, request.notes)
+        if not is_arff(text := transcoder.convert(start)):
+            rest = (transcoder.convert(block, final=not block) for block in chain(raw, [b""]))
+            return _open_text(text, rest, request, transcoder.encoding)
     return open_content(unpack(rejoined(start, stream)), None, request)
 
 

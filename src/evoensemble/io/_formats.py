@@ -17,15 +17,9 @@ from evoensemble.data._words import as_text, match_names
 from evoensemble.io._arff import is_arff, open_arff
 from evoensemble.io._delimited import open_delimited
 from evoensemble.io._parquet import open_parquet
-from evoensemble.io._source import (
-    DAMAGED,
-    archive_members,
-    import_extra,
-    read_bytes,
-    to_utf8,
-    unpack,
-)
+from evoensemble.io._source import DAMAGED, archive_members, import_extra, read_bytes, unpack
 from evoensemble.io._table import Opened, Request
+from evoensemble.io._text import to_utf8
 
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",

@@ -16,8 +16,9 @@ from evoensemble.data._words import as_text, find_column, match_names, unique_na
 from evoensemble.io._chunks import open_in_chunks
 from evoensemble.io._labels import read_labels
 from evoensemble.io._read import load_table, open_table, reading, table_of, with_unique_names
-from evoensemble.io._source import import_extra, read_bytes, to_utf8
+from evoensemble.io._source import import_extra, read_bytes
 from evoensemble.io._table import Opened, RawRows, RawTable, Request, Wanted
+from evoensemble.io._text import to_utf8
 from evoensemble.io.predictions._large import joined, large_file, narrowed
 
 # Given the cells of a first row that passed for data, and the table read that way.

@@ -1,0 +1,125 @@
+"""From a text file's bytes to UTF-8 with plain line ends, whole or a block at a time."""
+
+import codecs
+import re
+
+import numpy as np
+
+from evoensemble._errors import InputError
+from evoensemble.data._words import quoted
+from evoensemble.io._count import count_byte
+
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
+_ENCODINGS = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252", *_MARKED)
+_WINDOW_BYTES = 2**18
+_ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]+\w{0,20}")
+
+
+def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> tuple[bytes, str]:
+    """A whole file's text, and the encoding that it came in."""
+    transcoder = Transcoder(encoding, notes)
+    return transcoder.convert(data, final=True), transcoder.encoding
+
+
+class Transcoder:
+    """Converts a file's blocks in turn. The first that is not ASCII settles the encoding."""
+
+    def __init__(self, encoding: str | None, notes: list[str]) -> None:
+        self.encoding, self._named, self._notes = "utf-8", encoding, notes
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._at_start, self._n_lines, self._held = True, 0, b""
+
+    def convert(self, block: bytes, final: bool = False) -> bytes:
+        text = self._held + self._utf8(block, final)
+        if self._at_start:
+            text = text.removeprefix(codecs.BOM_UTF8)
+        # The next block says what these are: half of a line end, or the mark of a DOS file's end.
+        self._held = text[-1:] if text.endswith((b"\r", b"\x1a")) else b""
+        text = text.removesuffix(b"\x1a" if final else self._held)
+        if b"\r" in text and not (self._at_start and final and _is_large_and_from_windows(text)):
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        self._at_start = False
+        self._n_lines += 0 if final else count_byte(text, b"\n")
+        return text.replace(b"\0", b"") if b"\0" in text else text
+
+    def _utf8(self, block: bytes, final: bool) -> bytes:
+        if self._decoder is None:
+            declared = self._declared(block) if self._at_start else None
+            if (name := declared or _detect(block, self._at_start)) is None:
+                raise InputError(
+                    "it is not a text table, a Parquet file or an xlsx workbook; "
+                    "if it is text, set --encoding"
+                )
+            if name == "ascii" and not declared:
+                return block
+            self.encoding, self._decoder = name, codecs.getincrementaldecoder(name)()
+            if name == "cp1252" and not declared:
+                return self._cp1252_with_notice(block)
+        try:
+            if self._at_start and final:  # only this way takes "utf-16" without its mark
+                text = block.decode(self.encoding)
+            else:
+                text = self._decoder.decode(block, final)
+        except UnicodeError as error:
+            line = self._line_at(getattr(error, "object", block), getattr(error, "start", 0))
+            raise InputError(f"line {line} is not {self.encoding} text; set --encoding") from None
+        return block if self.encoding == "utf-8" else text.encode("utf-8", "replace")
+
+    def _declared(self, start: bytes) -> str | None:
+        """A byte-order mark outranks the user, whose one option may serve several files."""
+        if (marked := _detect(start[:8], True)) in _MARKED:
+            return marked.removesuffix("-sig")
+        try:
+            "".encode(self._named or "utf-8")
+        except (LookupError, UnicodeError):
+            raise InputError(f"--encoding {self._named!r} is not a known text encoding") from None
+        return self._named
+
+    def _cp1252_with_notice(self, block: bytes) -> bytes:
+        """Short texts do not tell code pages apart, so show what the commonest makes of a word."""
+        first = int((np.frombuffer(block, np.uint8) > 127).argmax())
+        line = self._line_at(block, first)
+        try:
+            text = block.decode("cp1252")
+        except UnicodeDecodeError:
+            raise InputError(
+                f"line {line} is neither UTF-8 nor cp1252 text; name the code page with --encoding"
+            ) from None
+        if word := _ACCENTED_WORD.search(text, max(0, first - 20)):
+            self._notes.append(
+                f"it is not UTF-8, so it is read as cp1252, where line {line} has "
+                f"{quoted(word[0])}; set --encoding if that looks wrong"
+            )
+        return text.encode()
+
+    def _line_at(self, block: bytes, position: int) -> int:
+        return self._n_lines + block.count(b"\n", 0, position) + 1
+
+
+def _detect(block: bytes, at_start: bool) -> str | None:
+    """What chardet makes of the first stretch that is not ASCII; None if it is no text.
+
+    ASCII needs no decoding, and chardet takes a tenth of a second to load and a third of a
+    read's time to scan. UTF-16 passes `isascii`, so zeros at a file's start count too.
+    """
+    for start in range(0, len(block), _WINDOW_BYTES):
+        has_zeros = at_start and start == 0 and b"\0" in block[:4096]
+        if block[start : start + _WINDOW_BYTES].isascii() and not has_zeros:
+            continue
+        import chardet
+
+        # Two windows, since the first may end inside its only accent.
+        sample = block[start : start + 2 * _WINDOW_BYTES]
+        # Padding is left out by `max_bytes`: with it cut off, UTF-32 would pass for UTF-16.
+        size = len(sample.rstrip(b"\0\x1a")) or 1
+        name = chardet.detect(
+            sample, max_bytes=size, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        if name != "ascii":
+            return name
+    return "ascii"
+
+
+def _is_large_and_from_windows(text: bytes) -> bool:
+    """Such a file keeps its line ends, which the parsers take: replacing them is slow."""
+    return len(text) >= 2**20 and count_byte(text, b"\r") == count_byte(text, b"\n")
