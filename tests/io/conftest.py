@@ -1,8 +1,6 @@
-import warnings
-
 import pytest
 
-from evoensemble._errors import EvoensembleWarning
+from tests.notices import notices  # noqa: F401  a fixture
 
 
 @pytest.fixture
@@ -13,12 +11,3 @@ def file(tmp_path):
         return path
 
     return write
-
-
-@pytest.fixture(autouse=True)
-def notices():
-    """A function that gives the notices so far, a line each. Other warnings fail the test."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("error")
-        warnings.simplefilter("always", EvoensembleWarning)
-        yield lambda: "\n".join(str(warning.message) for warning in caught)

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evoensemble._errors import InputError
+from evoensemble import InputError, read_table
 from evoensemble.data._schema import Schema
-from evoensemble.io._read import read_frame, read_table
+from evoensemble.io._read import read_frame
 
 HEAD = "% note\n@RELATION r\n@attribute n numeric\n@attribute c { x, y }\n@data\n"
 

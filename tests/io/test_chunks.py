@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoensemble._errors import InputError
+from evoensemble import InputError
 from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
 from evoensemble.io import _chunks, _delimited

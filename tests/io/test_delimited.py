@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evoensemble._errors import InputError
+from evoensemble import InputError, read_table
 from evoensemble.data import _limits
-from evoensemble.io._read import read_frame, read_table
+from evoensemble.io._read import read_frame
 
 CLEAN = "size,town,class\n1250.5,Malmö,yes\n-2.25,Köln,no\n3,Malmö,yes\n0.5,Köln,no\n"
 HEADER, *ROWS = CLEAN.splitlines(keepends=True)

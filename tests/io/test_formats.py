@@ -5,9 +5,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from evoensemble._errors import InputError
+from evoensemble import InputError, read_table
 from evoensemble.data import _limits
-from evoensemble.io._read import read_frame, read_labelled, read_table
+from evoensemble.io._read import read_frame, read_labelled
 
 
 def test_every_reference_file_matches_its_manifest(shared):

@@ -1,6 +1,6 @@
 import pytest
 
-from evoensemble.io._read import read_table
+from evoensemble import read_table
 
 
 def labels(file, words):

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evoensemble._errors import InputError
+from evoensemble import InputError, read_table
 from evoensemble.data._schema import Schema
 from evoensemble.data._target import encode_target
-from evoensemble.io._read import read_for, read_labelled, read_table
+from evoensemble.io._read import read_for, read_labelled
 from evoensemble.io._write import write_table
 
 PIECES = [*",;\t \n\r\"'{}%?#=\\\0", "1", "0,5", "1.234", "a", "NA", "é", "1e999", "9" * 25, "True"]

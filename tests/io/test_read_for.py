@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from evoensemble._errors import InputError
+from evoensemble import InputError, read_table
 from evoensemble.data._schema import Schema
 from evoensemble.data._target import match_labels
-from evoensemble.io._read import read_for, read_table
+from evoensemble.io._read import read_for
 
 TRAIN = "size;code;day;y\n1,5;01;25/01/2024;NA\n2,5;1;26/02/2024;EU\n3,5;x;27/03/2024;EU\n"
 FIRST_OF_FEBRUARY = 19754

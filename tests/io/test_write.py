@@ -4,7 +4,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from evoensemble._errors import InputError
+from evoensemble import InputError
 from evoensemble.io._read import read_frame
 from evoensemble.io._write import write_table
 

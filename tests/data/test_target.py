@@ -4,9 +4,8 @@ import polars as pl
 import pytest
 from sklearn.exceptions import DataConversionWarning
 
-from evoensemble._errors import InputError
+from evoensemble import InputError, read_table
 from evoensemble.data._target import encode_target
-from evoensemble.io._read import read_table
 
 RNG = np.random.default_rng(0)
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from evoensemble._errors import InputError
+from evoensemble import InputError
 from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
 

@@ -1,0 +1,1 @@
+from tests.notices import notices  # noqa: F401  a fixture
