@@ -1,11 +1,13 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
+from evoensemble import GPEnsembleClassifier
 from evoensemble.data._audit import audit
 from evoensemble.data._schema import Schema
-from evoensemble.data._target import encode_target
 
 RNG = np.random.default_rng(0)
 Y = np.sort(RNG.integers(3, size=600))
@@ -13,8 +15,9 @@ NOISE = RNG.normal(size=(600, 3))
 
 
 def run(X, y, groups=None):
-    classes, codes = encode_target(y)
-    audit(Schema.infer(X, tidy=False).transform(X), codes, classes, groups)
+    model = GPEnsembleClassifier(["logit"], cv=2, generations=1, population_size=8, random_state=0)
+    warnings.filterwarnings("ignore", "Found nothing")  # the columns are noise
+    model.fit(X, y, groups=groups)
 
 
 @pytest.mark.parametrize(
@@ -25,13 +28,19 @@ def run(X, y, groups=None):
         (Y + RNG.random(600), True),
         (np.where(Y == 0, np.nan, Y), True),
         (Y + RNG.normal(size=600) / 2, False),
-        (np.zeros(600), False),
-        (np.array([f"u{i}" for i in range(600)]), False),
     ],
 )
 def test_a_column_that_gives_the_target_away(notices, column, leaks):
     run(pd.DataFrame(NOISE, columns=list("abc")).assign(suspect=column), Y)
     assert "given away by 'suspect'," in notices() if leaks else not notices()
+
+
+@pytest.mark.parametrize("column", [np.zeros(600), [f"u{i}" for i in range(600)]])
+def test_a_constant_or_an_identifier_is_no_leak(notices, column):
+    X = pd.DataFrame(NOISE, columns=list("abc")).assign(suspect=column)
+    # An estimator would leave the column out before the audit saw it.
+    audit(Schema.infer(X, tidy=False).transform(X), Y, np.arange(3))
+    assert not notices()
 
 
 def test_imbalance_alone_is_no_leak(notices):

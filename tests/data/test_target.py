@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from sklearn.exceptions import DataConversionWarning
 
-from evoensemble import InputError, read_table
+from evoensemble import GPEnsembleClassifier, InputError
 from evoensemble.data._target import encode_target
 
 RNG = np.random.default_rng(0)
@@ -51,13 +51,6 @@ def test_hard_targets_are_accepted(y):
     ],
 )
 def test_refusals_say_why(y, message):
+    X = RNG.normal(size=(2 if y is None else len(y), 2))
     with pytest.raises(InputError, match=message):
-        encode_target(y)
-
-
-@pytest.mark.parametrize("size", [8, 500])
-@pytest.mark.parametrize("mark", ".,")
-def test_a_continuous_target_in_a_file_is_refused(file, mark, size):
-    rows = "".join(f"{i};{i % 50 / 7:.2f}\n" for i in range(size)).replace(".", mark)
-    with pytest.raises(InputError, match="continuous"):
-        encode_target(read_table(file("a;price\n" + rows))[1])
+        GPEnsembleClassifier().fit(X, y)

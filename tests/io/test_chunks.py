@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoensemble import InputError
+from evoensemble import InputError, read_table
 from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
 from evoensemble.io import _chunks, _delimited
@@ -88,6 +88,9 @@ FILES = {
     ),
     "utf-8": every("Bern", "Köln"),
     "utf-16": LATE_ACCENT.encode("utf-16"),
+    "utf-16 without a mark": LATE_ACCENT.encode("utf-16-le"),
+    "utf-32": LATE_ACCENT.encode("utf-32"),
+    "late utf-8": LATE_ACCENT,
     "late cp1252": LATE_ACCENT.encode("cp1252"),
     "gzip": gzip.compress(table().encode()),
     "bzip2": bz2.compress(table().encode()),
@@ -105,6 +108,28 @@ def test_chunks_give_the_rows_and_notices_of_a_whole_read(file, notices, name):
     assert len(frames) > 2
     assert contents(frames) == whole
     assert sorted(notices().splitlines()[len(said) :]) == sorted(said)
+
+
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+def test_a_pipe_is_unpacked_and_decoded(monkeypatch, notices, pack, encoding):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Pipe(pack(LATE_ACCENT.encode(encoding)))))
+    assert pd.concat(streamed("-"))["town"].tolist()[249:252] == ["01", "Köln", "01"]
+    assert ("line 252 has 'Köln'" in notices()) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_fall_where_a_block_ends(file, encoding):
+    before = table(end="\n")[:600].rpartition("\n")[0] + "\n"
+    for position in range(_chunks.CHUNK_BYTES - 2, _chunks.CHUNK_BYTES + 1):
+        name = "x" * (position - len(before)) + "é"
+        text = f"{before}{name},1,Bern,,1,a\n" + "\n".join(ROWS)
+        assert name in contents(streamed(file(text.encode(encoding))))[1]
 
 
 def test_standard_input_is_read_only_as_far_as_needed(monkeypatch):
@@ -162,7 +187,8 @@ def test_rows_are_cut_where_the_csv_module_ends_them(text):
 
 
 def test_parquet_comes_in_chunks_of_one_type(file, tmp_path):
-    frame = read_frame(file(table())).frame
+    X, y = read_table(file(table()))
+    frame = X.assign(y=y)
     frame["id"] = pd.array([None if i == 290 else 2**60 + i for i in range(300)], "Int64")
     frame.to_parquet(path := tmp_path / "table.parquet", row_group_size=170)
     frames = streamed(path)

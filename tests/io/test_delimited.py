@@ -124,8 +124,8 @@ def test_standard_input_and_open_files(monkeypatch):
     ],
 )
 def test_layout(file, text, names, n_rows):
-    frame = read_frame(file(text)).frame
-    assert (list(frame), len(frame)) == (names, n_rows)
+    X, y = read_table(file(text))
+    assert ([*X, y.name], len(X)) == (names, n_rows)
 
 
 def test_numbers_taken_as_names_are_reported(file, notices):
@@ -223,6 +223,7 @@ MANY = "1,2,u\n" * 2000
         ('a,b,y\n1,",u\n2,z,v\n3,",u\n', "line 2 has a quote"),
         ('a,b,y\n1,x,u\n2,z,"v\n', "line 3 has a quote"),
         ("a,y\n1,\n2,?\n", "has no labels"),
+        (("1," * 200_000 + "1\n") * 2, "limit of 200,000 columns"),
         (gzip.compress(MANY.encode(), mtime=0)[:-20], "cut short"),
         (bytes(range(256)) * 4, "not a text table"),
         (b"\xd0\xcf\x11\xe0" + bytes(40), "old or password-protected Excel"),
@@ -288,11 +289,10 @@ def test_faults_deep_in_a_file_that_pandas_reads_in_pieces(file):
 @pytest.mark.parametrize(
     ("name", "value", "content", "message"),
     [
-        ("MAX_COLUMNS", 2, CLEAN, "limit of 2 columns"),
         ("MAX_UNPACKED_TEXT", 1000, gzip.compress(MANY.encode(), mtime=0), "unpacks to more"),
         ("memory_size", lambda: 40_000, MANY, "GiB of memory"),
     ],
-    ids=["columns", "unpacked", "memory"],
+    ids=["unpacked", "memory"],
 )
 def test_limits(file, monkeypatch, name, value, content, message):
     monkeypatch.setattr(_limits, name, value)

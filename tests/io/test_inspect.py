@@ -1,15 +1,16 @@
+import io
 import json
+import sys
 
-from click.testing import CliRunner
-
-from evoensemble.cli._inspect import command
+from evoensemble.cli._main import main
 
 TEXT = "Title;;;\n[red]size;same;town;:dog:\n"
 TEXT += "1,5;1;Oslo;[/b]\n;1;Rome;\x1b[2J\n2;1;Oslo;[/b]\n3;1;Rome;\n"
 
 
-def test_json_says_what_was_read_and_guessed(file):
-    summary = json.loads(CliRunner().invoke(command, [str(file(TEXT)), "--json"]).stdout)
+def test_json_says_what_was_read_and_guessed(file, capsys):
+    assert main(["inspect", str(file(TEXT)), "--json"]) == 0
+    summary = json.loads(capsys.readouterr().out)
     guesses = {"format": "text", "encoding": "utf-8", "sep": ";", "decimal": ",", "header": 2}
     assert summary["read_as"] == guesses
     assert (summary["rows"], summary["unlabelled_rows"]) == (3, 1)
@@ -19,13 +20,17 @@ def test_json_says_what_was_read_and_guessed(file):
     assert "--header" in summary["notices"][0]
 
 
-def test_users_text_is_shown_as_it_is():
-    shown = CliRunner().invoke(command, ["-", "--header", "2"], input=TEXT).stdout
+def test_users_text_is_shown_as_it_is(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.StringIO(TEXT))
+    assert main(["inspect", "-", "--header", "2"]) == 0
+    shown = capsys.readouterr().out
     for text in ("[red]size", ":dog:", "[/b]", "\\x1b[2J", "constant, left out", "66.7%"):
         assert text in shown
 
 
-def test_a_continuous_last_column_still_shows_the_others(file, notices):
+def test_a_continuous_last_column_still_shows_the_others(file, capsys):
     path = file("y,x\n" + "".join(f"{'uv'[i % 2]},{i}.5\n" for i in range(30)))
-    assert "category" in CliRunner().invoke(command, [str(path)]).stdout
-    assert "'x' cannot be the target" in notices()
+    assert main(["inspect", str(path)]) == 0
+    shown = capsys.readouterr()
+    assert "category" in shown.out
+    assert "'x' cannot be the target" in shown.err

@@ -1,6 +1,6 @@
 import pytest
 
-from evoensemble import read_table
+from evoensemble import GPEnsembleClassifier, InputError, read_table
 
 
 def labels(file, words):
@@ -45,3 +45,12 @@ def test_doubtful_labels_are_never_changed_silently(file, notices, words, expect
 @pytest.mark.parametrize("late", ["01", "+1", "123456789012x", "unheard of", "éééé"])
 def test_a_late_label_is_not_taken_for_a_number(file, late):
     assert labels(file, ["1"] * 2000 + [late]).tolist()[-2:] == ["1", late]
+
+
+@pytest.mark.parametrize("size", [8, 500])
+@pytest.mark.parametrize("mark", ".,")
+def test_a_continuous_target_in_a_file_is_refused(file, mark, size):
+    rows = "".join(f"{i};{i % 50 / 7:.2f}\n" for i in range(size)).replace(".", mark)
+    X, y = read_table(file("a;price\n" + rows))
+    with pytest.raises(InputError, match="continuous"):
+        GPEnsembleClassifier().fit(X, y)
