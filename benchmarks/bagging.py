@@ -20,8 +20,8 @@ from evoensemble import EvoensembleWarning, HeterogeneousBaggingClassifier
 from evoensemble._atomic import atomic_write
 from evoensemble.search.bagging._diversity import MEASURES
 from evoensemble.studies._bagging import PAPER, PAPER_MODELS, PICKED, PROTOCOL, BaggingTrial
-from evoensemble.studies._dataset import Dataset
 from evoensemble.studies._published import BAGGING as TABLE_1
+from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Method
 
 HERE = Path(__file__).resolve().parent
@@ -61,7 +61,7 @@ PARTS = {"paper": paper_runs, "default": default_runs, "plain": plain_runs}
 def run_missing(data, parts, n_splits):
     STORE.mkdir(parents=True, exist_ok=True)
     for name in TABLE_1:
-        dataset = Dataset.read(data / f"{name}.arff")
+        dataset = StudyTable.read(data / f"{name}.arff")
         for split in range(n_splits):
             trial = BaggingTrial(dataset, PROTOCOL, split, None)
             for part in parts:

@@ -20,6 +20,9 @@ from sklearn.datasets import make_classification
 
 from benchmarks._common import print_table
 from evoensemble import GPEnsembleClassifier
+from evoensemble._budget import TimeBudget
+from evoensemble._progress import silent
+from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._jobs import ALL_ROWS, Fitted, Job
 from evoensemble.crossfit._run import Runner
 
@@ -75,10 +78,14 @@ def measure_cluster(table):
         parallel_config("dask", client=client),
     ):
         for _ in range(2):  # the first time, the workers import the package
-            runner, started = Runner(table), time.perf_counter()
+            runner = Runner(table, TimeBudget(), Executor(), None, silent)
+            started = time.perf_counter()
             n_slots = runner.workers.n_slots
             sending, started = (time.perf_counter() - started) / n_slots, time.perf_counter()
-            runner.run([EmptyJob(Named(str(index)), ALL_ROWS) for index in range(EMPTY_JOBS)])
+            runner.run(
+                [EmptyJob(Named(str(index)), ALL_ROWS) for index in range(EMPTY_JOBS)],
+                runner.budget,
+            )
             a_job = (time.perf_counter() - started) / EMPTY_JOBS
             runner.close()
     return sending, a_job

@@ -20,12 +20,14 @@ from benchmarks._common import RESULTS, geometric_mean, print_table
 from benchmarks.keel_scores import DATA, set_names, stored_scores
 from evoensemble import Formula
 from evoensemble._atomic import atomic_write
+from evoensemble._budget import TimeBudget
 from evoensemble.metrics._metric import ACCURACY, LOG_LOSS, METRICS
 from evoensemble.search.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
-from evoensemble.search.fusion._estimate import decided
-from evoensemble.search.fusion._fuse import fuse, fuse_and_estimate
 from evoensemble.search.fusion._predict import predictions_of
+from evoensemble.search.fusion._rivals import decided
+from evoensemble.search.fusion._search import fuse
 from evoensemble.search.fusion._settings import PRESETS
+from evoensemble.training._fusion import search_and_estimate
 
 PEERS = ("logistic stacking", "greedy selection")
 SOLVED = 0.01  # a log-loss below which a ratio says how sure a fuser is, not how right
@@ -43,11 +45,11 @@ def scored(predictions, **more):
 
 def with_formula(train, test, settings):
     found = fuse(train, settings)
-    formula = Formula(found.parts)
+    formula = Formula(found.combiner)
     # The paper's tree is what stands under the softmax and its temperature.
     tree_size = found.history[-1].best_size if settings.method == "paper" else formula.size
     return scored(
-        predictions_of(found.parts, test),
+        predictions_of(found.combiner, test),
         learners=len(formula.learners),
         characters=len(formula.expression),
         nodes=tree_size,
@@ -123,7 +125,8 @@ def report(table):
 
 def one_run_of_targets(train, test, seed, pool):
     default = replace(PRESETS["default"], seed=seed)
-    parts, summary = fuse_and_estimate(train, default)
+    formula, summary = search_and_estimate(train, default, TimeBudget())
+    parts = formula._parts
     own = scored(predictions_of(parts, test), learners=len(parts.learners()))
     results = {
         "default": own | {"estimate": summary.estimate["accuracy"]},

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from evoensemble.data._score_set import ScoreSet
-from evoensemble.studies._cache import Scoring
-from evoensemble.studies._dataset import Dataset
+from evoensemble.studies._pool_scores import pool_scores
+from evoensemble.studies._table import StudyTable
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "keel"
 STORE = Path(__file__).resolve().parent / ".store" / "keel_scores"
@@ -30,7 +30,7 @@ def set_names(data: Path = DATA) -> list[str]:
 
 def stored_scores(name: str, split: int, pool: str, data: Path = DATA) -> tuple[ScoreSet, ScoreSet]:
     """The training and test rows' scores, computed on the first call."""
-    scored = Scoring(Dataset.read(data / f"{name}.dat"), pool, split).scores(STORE)
+    scored = pool_scores(StudyTable.read(data / f"{name}.dat"), pool, split, folder=STORE)
     return scored.train, scored.test
 
 

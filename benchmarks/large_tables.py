@@ -103,13 +103,13 @@ def blend(folder, n_rows, options):
 def fit_once(n_rows, n_jobs):
     """Print a default fit's seconds, those of its fusion step, and a digest of its predictions."""
     from evoensemble import GPEnsembleClassifier
-    from evoensemble.training import _fusion as _pool_fit
+    from evoensemble.training import _fusion
 
     columns, y = data.table(max(n_rows, 100), 0)
     X = pd.DataFrame(columns).iloc[:, :20]
     model = GPEnsembleClassifier(n_jobs=n_jobs, random_state=0)
     model.fit(X[:100], y[:100])  # so that imports count for neither part
-    fused, spans = _pool_fit.fused, []
+    fused, spans = _fusion.search_and_estimate, []
 
     def timed(*arguments):
         started = time.perf_counter()
@@ -117,7 +117,7 @@ def fit_once(n_rows, n_jobs):
         spans.append(time.perf_counter() - started)
         return result
 
-    with mock.patch.object(_pool_fit, "fused", timed):
+    with mock.patch.object(_fusion, "search_and_estimate", timed):
         started = time.perf_counter()
         model.fit(X[:n_rows], y[:n_rows])
         seconds = time.perf_counter() - started

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evoensemble.io._read import read_table
+from evoensemble import read_table
 
 
 def tables(n_rows):

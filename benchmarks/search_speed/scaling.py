@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.search_speed.problem import PAPER, best_times, made_up_scores
-from evoensemble.search.fusion._fuse import fuse, fuse_and_estimate
+from evoensemble._budget import TimeBudget
+from evoensemble.search.fusion._search import fuse
 from evoensemble.search.fusion._settings import PRESETS
+from evoensemble.training._fusion import search_and_estimate
 
 SEARCHES = {"paper": PAPER, "default": PRESETS["default"]}
 MEMORY_SHAPE = (1_000_000, 4, 20)  # rows, classes, learners
@@ -52,7 +54,7 @@ def threads_table():
 
         def run(n_threads, name=name, scores=scores, results=results):
             found = fuse(scores, replace(SEARCHES[name], n_threads=n_threads))
-            results.add((found.parts.expression, *found.history))
+            results.add((found.combiner.expression, *found.history))
 
         one, two = best_times([partial(run, 1), partial(run, 2)], rounds, time.perf_counter)
         if len(results) > 1:
@@ -70,7 +72,7 @@ def peak_megabytes(name):
     """Of this whole process, on Linux. Unlike getrusage, it does not start at the parent's peak."""
     generations = 10 if name == "paper" else SEARCHES[name].generations
     settings = replace(SEARCHES[name], generations=generations, n_threads=2)
-    fuse_and_estimate(made_up_scores(*MEMORY_SHAPE), settings)
+    search_and_estimate(made_up_scores(*MEMORY_SHAPE), settings, TimeBudget())
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 

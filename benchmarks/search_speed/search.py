@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.search_speed import peers
 from benchmarks.search_speed.problem import PAPER, made_up_scores, timed
-from evoensemble.search.fusion._fuse import fuse
+from evoensemble.search.fusion._search import fuse
 
 # Rows, generations and seeds, the same for every system.
 RUNS = ((1_000, 100, 3), (100_000, 100, 1), (1_000_000, 5, 1))

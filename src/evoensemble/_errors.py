@@ -6,11 +6,30 @@ from itertools import islice
 
 
 class InputError(ValueError):
-    """A file, table, formula or setting cannot be used. The message names the cause."""
+    """A file, table, formula or setting cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> from evoensemble import Formula, InputError
+    >>> try:
+    ...     Formula.parse("rf +")
+    ... except InputError as error:
+    ...     print(isinstance(error, ValueError))
+    True
+    """
 
 
 class EvoensembleWarning(UserWarning):
-    """Something was guessed, skipped or changed, and the work went on."""
+    """Something was guessed, skipped or changed, and the work went on.
+
+    Examples
+    --------
+    To stop at any such notice:
+
+    >>> import warnings
+    >>> from evoensemble import EvoensembleWarning
+    >>> warnings.simplefilter("error", EvoensembleWarning)
+    """
 
 
 def notify(message: str) -> None:

@@ -3,8 +3,6 @@
 import bz2
 import gzip
 import lzma
-import subprocess
-import sys
 
 import pytest
 from xopen import xopen
@@ -60,30 +58,21 @@ def test_a_first_column_may_be_named_like_a_binary_format(file, name):
     ("content", "message"),
     [
         (TEXT.encode("utf-8-sig") + b"3,K\xf6ln\n", "line 4 is not utf-8"),
-        ((TEXT + FILLER).encode() + b"3,K\xf6ln\n", "line 100004 is not utf-8"),
         ("n,town\n1,Ürgüp\n".encode("cp850"), "line 2 is neither UTF-8 nor cp1252"),
         (TEXT.encode("utf-16")[:-1], "line 3 is not utf-16"),
     ],
-    ids=["marked", "mixed", "dos", "cut"],
+    ids=["marked", "dos", "cut"],
 )
 def test_text_that_does_not_decode_is_refused(file, content, message):
     with pytest.raises(InputError, match=f"{message}.*--encoding"):
         read_table(file(content))
 
 
-def test_a_tiny_file_with_a_control_byte_needs_its_encoding_named(file):
-    path = file("n,town\n1,Köln\n2,B\x01rn\n".encode("cp1252"))
-    with pytest.raises(InputError, match="if it is text, set --encoding"):
-        read_table(path)
-    assert towns(path, encoding="cp1252") == ["Köln", "B\x01rn"]
-
-
-def test_ascii_is_read_without_loading_chardet(file):
-    script = "import sys, evoensemble; evoensemble.read_table(sys.argv[1]); print(*sys.modules)"
-    command = [sys.executable, "-c", script, file("n,town\n1,Bern\n")]
-    modules = subprocess.check_output(command, text=True).split()
-    assert "xopen" in modules
-    assert "chardet" not in modules
+@pytest.mark.filterwarnings("ignore:.*read as cp1252")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+def test_control_characters_may_separate_columns_or_lie_in_cells(file, encoding):
+    assert towns(file(TEXT.replace(",", "\x01").encode(encoding)), sep="\x01") == ["Köln", "Bern"]
+    assert towns(file(TEXT.replace("Be", "B\x1b").encode(encoding))) == ["Köln", "B\x1brn"]
 
 
 @pytest.mark.parametrize("name", ["table.csv", "table.csv.gz", "table.xz"])

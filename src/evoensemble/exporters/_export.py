@@ -37,8 +37,10 @@ def export(
 
     Parameters
     ----------
-    model : a fitted evoensemble model
+    model : fitted estimator
+        One of the three ensembles, or a classic learner.
     path : str or path
+        The file to write.
     format : {"onnx", "python", "sql"}, optional
         By default that of the suffix: .onnx, .py or .sql.
     data : anything that the model's `predict` takes, optional
@@ -48,6 +50,14 @@ def export(
     ------
     InputError
         If a learner cannot convert, or the result disagrees with the model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, export
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> export(model, "formula.sql", data=X)
     """
     format = chosen_format(path, format)
     if not is_ours(model):

@@ -35,8 +35,18 @@ class Formula:
     Get one from a fitted model's `formula_`, or from `Formula.parse`. `str(formula)` is its full
     text, which parses back to an equal formula.
 
+    Attributes
+    ----------
+    learners : tuple of str
+        The names of the learners that it uses, in order of appearance.
+    expression : str
+        The first line of its text, without the definitions beneath.
+    size : int
+        The number of operators and leaves in the expression.
+
     Examples
     --------
+    >>> from evoensemble import Formula
     >>> formula = Formula.parse("(rf + 3*svm)/4")
     >>> formula.evaluate({"rf": [1.0], "svm": [0.5]})
     array([[0.375, 0.625]])
@@ -48,7 +58,22 @@ class Formula:
 
     @classmethod
     def parse(cls, text: str) -> "Formula":
-        """Read infix or prefix notation. Raises InputError with the line and column of a fault."""
+        """Read infix or prefix notation.
+
+        Parameters
+        ----------
+        text : str
+            An expression, with any definitions on the lines beneath.
+
+        Returns
+        -------
+        Formula
+
+        Raises
+        ------
+        InputError
+            With the line and column of a fault.
+        """
         return cls(parse(text))
 
     @property
@@ -81,7 +106,17 @@ class Formula:
         return self._run(scores)[0]
 
     def predict(self, scores: Any) -> np.ndarray:
-        """Choose a label for each row; a class's position if the formula lists no classes."""
+        """Choose a label for each row; a class's position if the formula lists no classes.
+
+        Parameters
+        ----------
+        scores : mapping of names to arrays, or array
+            As for `evaluate`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         chosen = self._run(scores)[1]
         classes = self._parts.classes
         if classes is None:

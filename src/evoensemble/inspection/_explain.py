@@ -25,8 +25,10 @@ def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
 
     Parameters
     ----------
-    model : fitted ensemble
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
     X : anything that `model.predict` takes
+        The rows, one of which is explained.
     row : int, default=0
         A position in `X`, from 0.
 
@@ -42,6 +44,16 @@ def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
 
         For bagging, a learner has its `name`, its `bags` and its members' mean `vote`, and
         `total` is the mean vote of all members.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> steps = report.explain(model, X, row=3)
+    >>> steps["prediction"], len(steps["learners"]) == len(model.formula_.learners)
+    (0, True)
     """
     model = evolved_model(model)
     X = one_row(model, X, row)

@@ -36,7 +36,7 @@ def read_table(
     """Read a CSV, TSV, space-aligned, ARFF, KEEL, Parquet or xlsx table.
 
     Options left as None are worked out from the file, with an `EvoensembleWarning` where it could
-    be read in two ways. No column is dropped. RawRows without a label are, with a count.
+    be read in two ways. No column is dropped. Rows without a label are, with a count.
 
     Parameters
     ----------
@@ -45,9 +45,11 @@ def read_table(
     target : str, optional
         The column of labels. By default the output that a KEEL file declares, or the last column.
     encoding : str, optional
+        Such as "cp1250". ASCII, Unicode and Windows-1252 need not be named.
     sep : str, optional
         One character, "tab" or "space".
     decimal : {".", ","}, optional
+        The decimal mark.
     header : int or False, optional
         The line that holds the column names, counted from 1, or False if there is none.
     sheet : str or int, optional
@@ -58,6 +60,20 @@ def read_table(
     X : DataFrame of shape (rows, columns)
         An ARFF file's row weights are in ``X.attrs["weights"]``.
     y : Series of shape (rows,)
+        The labels, named for their column.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read as one table. The message names the line and the column.
+
+    Examples
+    --------
+    >>> import io
+    >>> from evoensemble import read_table
+    >>> X, y = read_table(io.StringIO("age;spend;churn\\n34;12,5;no\\n51;7,25;yes\\n"))
+    >>> X["spend"].tolist(), y.tolist()
+    ([12.5, 7.25], ['no', 'yes'])
     """
     table = read_labelled(
         source, target, encoding=encoding, sep=sep, decimal=decimal, header=header, sheet=sheet

@@ -3,6 +3,7 @@
 import codecs
 import re
 
+import chardet
 import numpy as np
 
 from evoensemble._errors import InputError
@@ -11,7 +12,9 @@ from evoensemble.io._count import count_byte
 
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _ENCODINGS = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252", *_MARKED)
-_WINDOW_BYTES = 2**18
+# chardet would take a table that these separate, as Hive's are, for no text at all.
+_CONTROLS = bytes([1, 2, 3, *range(26, 32)])
+_CONTROLS_AS_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]+\w{0,20}")
 
 
@@ -45,7 +48,7 @@ class Transcoder:
     def _utf8(self, block: bytes, final: bool) -> bytes:
         if self._decoder is None:
             declared = self._declared(block) if self._at_start else None
-            if (name := declared or _detect(block, self._at_start)) is None:
+            if (name := declared or _detect(block)) is None:
                 raise InputError(
                     "it is not a text table, a Parquet file or an xlsx workbook; "
                     "if it is text, set --encoding"
@@ -67,7 +70,7 @@ class Transcoder:
 
     def _declared(self, start: bytes) -> str | None:
         """A byte-order mark outranks the user, whose one option may serve several files."""
-        if (marked := _detect(start[:8], True)) in _MARKED:
+        if (marked := _detect(start[:8])) in _MARKED:
             return marked.removesuffix("-sig")
         try:
             "".encode(self._named or "utf-8")
@@ -96,28 +99,11 @@ class Transcoder:
         return self._n_lines + block.count(b"\n", 0, position) + 1
 
 
-def _detect(block: bytes, at_start: bool) -> str | None:
-    """What chardet makes of the first stretch that is not ASCII; None if it is no text.
-
-    ASCII needs no decoding, and chardet takes a tenth of a second to load and a third of a
-    read's time to scan. UTF-16 passes `isascii`, so zeros at a file's start count too.
-    """
-    for start in range(0, len(block), _WINDOW_BYTES):
-        has_zeros = at_start and start == 0 and b"\0" in block[:4096]
-        if block[start : start + _WINDOW_BYTES].isascii() and not has_zeros:
-            continue
-        import chardet
-
-        # Two windows, since the first may end inside its only accent.
-        sample = block[start : start + 2 * _WINDOW_BYTES]
-        # Padding is left out by `max_bytes`: with it cut off, UTF-32 would pass for UTF-16.
-        size = len(sample.rstrip(b"\0\x1a")) or 1
-        name = chardet.detect(
-            sample, max_bytes=size, include_encodings=_ENCODINGS, compat_names=False
-        )["encoding"]
-        if name != "ascii":
-            return name
-    return "ascii"
+def _detect(block: bytes) -> str | None:
+    """None if it is no text. Padding is left out, but not cut off: UTF-32 would pass for UTF-16."""
+    size, text = len(block.rstrip(b"\0\x1a")) or 1, block.translate(_CONTROLS_AS_SPACES)
+    found = chardet.detect(text, max_bytes=size, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"]
 
 
 def _is_large_and_from_windows(text: bytes) -> bool:

@@ -19,7 +19,27 @@ def plot_confusion(model: Any, ax: Any = None) -> "Axes":
     """The held-out confusion matrix, shaded by the share of each true class.
 
     Up to 8 classes the cells show their weighted rows. Beyond 26, only some classes are named.
-    Arguments as for `plot_leaderboard`.
+
+    Parameters
+    ----------
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.plot_confusion(model).get_xlabel()
+    'predicted class'
     """
     model = evolved_model(model)
     matrix = diagnostics_of(model).confusion
@@ -55,7 +75,28 @@ def plot_reliability(model: Any, ax: Any = None) -> "Axes":
     """Stated probability against observed frequency on held-out rows, in up to ten bins.
 
     It is the probability of the second of two classes, or else of the most probable class. Each
-    point is marked with its number of rows. Arguments as for `plot_leaderboard`.
+    point is marked with its number of rows.
+
+    Parameters
+    ----------
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.plot_reliability(model).get_xlabel()
+    'stated probability of the likeliest class'
     """
     model = evolved_model(model)
     stated, observed, rows = diagnostics_of(model).reliability.T

@@ -18,9 +18,30 @@ _MOST_INCHES = 100
 
 
 def plot_formula(model: Any, ax: Any = None) -> "Axes":
-    """The formula as a tree, with its root at the left. Arguments as for `plot_leaderboard`.
+    """The formula as a tree, with its root at the left.
 
     A new figure grows with the tree. In axes of your own, the text shrinks to fit them.
+
+    Parameters
+    ----------
+    model : GPEnsembleClassifier or FormulaFusion
+        Fitted or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.plot_formula(model).texts[0].get_text()
+    'softmax'
     """
     model = evolved_model(model)
     if model.formula is None:
@@ -48,10 +69,31 @@ def plot_formula(model: Any, ax: Any = None) -> "Axes":
 
 
 def plot_contributions(model: Any, ax: Any = None) -> "Axes":
-    """How much the model leans on each of its 15 main learners. As `plot_leaderboard`.
+    """How much the model leans on each of its 15 main learners.
 
     For a formula, it is the mean probability that moves between classes when the learner's scores
     are swapped for those of a random other row. For bagging, it is the share of the members.
+
+    Parameters
+    ----------
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.plot_contributions(model).get_xlabel()
+    'probability moved by shuffling'
     """
     model = evolved_model(model)
     table, fusion = contributions(model).head(BARS_DRAWN), model.formula is not None
@@ -69,7 +111,28 @@ def plot_contributions(model: Any, ax: Any = None) -> "Axes":
 def plot_kappa_error(model: Any, ax: Any = None) -> "Axes":
     """For pairs of bagging members, their agreement against their mean error.
 
-    Both are measured on rows outside the two members' bags. Arguments as for `plot_leaderboard`.
+    Both are measured on rows outside the two members' bags.
+
+    Parameters
+    ----------
+    model : HeterogeneousBaggingClassifier
+        Fitted or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import HeterogeneousBaggingClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = HeterogeneousBaggingClassifier(["C45", "OneR"], n_bags=12, random_state=0).fit(X, y)
+    >>> report.plot_kappa_error(model).get_ylabel()
+    'mean error of the pair'
     """
     model = evolved_model(model)
     pairs = model.summary.member_pairs

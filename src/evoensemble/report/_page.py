@@ -46,11 +46,21 @@ def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, row
     Parameters
     ----------
     model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
     path : str or path
+        The page to write.
     X : anything that `model.predict` takes, optional
         Adds one of its rows to the page, as `explain` describes it.
     row : int, default=0
         That row's position in `X`, from 0.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.write_report(model, "report.html", X=X, row=3)
     """
     title = f"The row at position {row}"
     page = render(model, None if X is None else row_view(evolved_model(model), X, row, title))

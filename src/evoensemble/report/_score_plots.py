@@ -32,13 +32,24 @@ def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
 
     Parameters
     ----------
-    model : fitted ensemble
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
     ax : matplotlib.axes.Axes, optional
-        By default, a new pyplot figure's.
+        Where to draw. By default, a new pyplot figure.
 
     Returns
     -------
     matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.plot_leaderboard(model).get_xlabel()
+    'held-out log-loss (lower is better)'
     """
     model = evolved_model(model)
     board, metric = _board(model), model.summary.metric
@@ -65,8 +76,29 @@ def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
 def plot_size(model: Any, ax: Any = None, *, search: bool = False) -> "Axes":
     """The held-out score against the number of learners, or of members for bagging.
 
-    With `search=True`, the search's own fitness against the size of its best so far. That fitness
-    was optimised, so it is no estimate of quality. Otherwise as `plot_leaderboard`.
+    Parameters
+    ----------
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+    search : bool, default=False
+        Draw the search's own fitness against the size of its best so far instead. That fitness was
+        optimised, so it is no estimate of quality.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.plot_size(model).get_xlabel()
+    'learners run for each prediction'
     """
     model = evolved_model(model)
     if search:
@@ -91,7 +123,29 @@ def plot_size(model: Any, ax: Any = None, *, search: bool = False) -> "Axes":
 
 
 def plot_search(model: Any, ax: Any = None) -> "Axes":
-    """The search's own fitness by generation, and sizes on a twin axis. As `plot_leaderboard`."""
+    """The search's own fitness by generation, and sizes on a twin axis.
+
+    Parameters
+    ----------
+    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
+        Fitted or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import GPEnsembleClassifier, report
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleClassifier(["logit", "rda"], random_state=0).fit(X, y)
+    >>> report.plot_search(model).get_xlabel()
+    'generation'
+    """
     model = evolved_model(model)
     history = _history(model)
     ax, steps = axes(ax), history["generation"]

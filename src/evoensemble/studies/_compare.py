@@ -71,7 +71,9 @@ def compare(
     ----------
     data : table, path, list of paths, or dict
         A table goes with `y`. A dict names its data sets, each a path, (X, y) or (X, y, groups).
-    y, groups : arrays of shape (n_samples,), optional
+    y : array of shape (n_samples,), optional
+        The labels of a table.
+    groups : array of shape (n_samples,), optional
         Rows of one group stay on one side of every split, which is then not stratified.
     methods : list, optional
         Names, such as "default", "stacking" or "random-forest", and (name, estimator) pairs of
@@ -82,18 +84,30 @@ def compare(
         What the searches aim at and the report tests. By default each preset keeps its own aim,
         and the report tests accuracy.
     n_runs : int, default=10
+        The number of splits of each data set.
     test_size : float, default=0.3
+        The share of the rows that each split holds out.
     output : path, optional
         A folder for results.csv and the report. A second call computes only what it lacks.
     n_jobs : int, optional
         None means one core, unless `joblib.parallel_config` says otherwise, and -1 all.
         Only the times depend on it.
     random_state : int, default=0
+        Seeds the splits, the learners and the searches.
 
     Returns
     -------
     Comparison
         With the frames `results` and `tests`. Print it for the report.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from evoensemble import compare
+    >>> X, y = load_wine(return_X_y=True)
+    >>> comparison = compare(X, y, methods=["average", "best-single"], pool="fast", n_runs=2)
+    >>> comparison.results["method"].tolist()
+    ['average', 'best-single', 'average', 'best-single']
     """
     folder = None if output is None else Path(output)
     return run_comparison(

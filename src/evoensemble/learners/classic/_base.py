@@ -65,6 +65,10 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
             inside the algorithm. `classes_` always holds the sorted labels that occur.
         sample_weight : array of shape (n_samples,), optional
             Not rescaled: least sizes, smoothing and `C` take a weight of 1 as one row.
+
+        Returns
+        -------
+        self
         """
         settings, seed = self._settings()
         codes, classes, declared = _encode_classes(y)
@@ -90,12 +94,34 @@ class ClassicClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities of shape (n_samples, n_classes), in the order of `classes_`."""
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_samples, n_features)
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         scores = self._scores(X)
         return self.declared_classes_.probabilities(scores)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row; on a tie, the one declared first."""
+        """The most probable class of each row; on a tie, the one declared first.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_samples, n_features)
+            With the columns that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Of the type that `y` had.
+        """
         scores = self._scores(X)
         return self.classes_[self.declared_classes_.decisions(scores)]
 
@@ -145,6 +171,10 @@ class UnweightedClassifier(ClassicClassifier):
             Categorical and text columns are nominal. NaN is a missing value.
         y : array of shape (n_samples,)
             If categorical, its order breaks ties. `classes_` holds the sorted labels that occur.
+
+        Returns
+        -------
+        self
         """
         return super().fit(X, y)
 

@@ -18,6 +18,24 @@ class NaiveBayes(ClassicClassifier):
 
     Categories get Laplace's estimate. Numbers are rounded to their column's resolution and get
     a normal distribution for each class. Missing values are skipped.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import NaiveBayes
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = NaiveBayes().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "NaiveBayes"
@@ -32,6 +50,24 @@ class RBFNetwork(UnweightedClassifier):
         Basis functions for each class.
     random_state : int, RandomState or None, default=None
         Picks the rows that k-means starts from.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import RBFNetwork
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = RBFNetwork(random_state=0).fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "RBFNetwork"
@@ -51,6 +87,24 @@ class SMO(ClassicClassifier):
     ----------
     C : float, default=1.0
         The cost of a margin violation, times the row's weight.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import SMO
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = SMO().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "SMO"
@@ -73,6 +127,21 @@ class C45(HasLeaves):
     ----------
     n_leaves_ : int
         Leaves that no training row reaches are counted too.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import C45
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = C45().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "C45"
@@ -89,6 +158,21 @@ class DecisionStump(HasLeaves):
     ----------
     n_leaves_ : int
         3, or 1 if no column can be tested.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import DecisionStump
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = DecisionStump().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "DecisionStump"
@@ -115,6 +199,21 @@ class REPTree(HasLeaves):
     ----------
     n_leaves_ : int
         Leaves that no training row reaches are counted too.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import REPTree
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = REPTree(random_state=0).fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "REPTree"
@@ -136,6 +235,24 @@ class IBk(ClassicClassifier):
     ----------
     n_neighbors : int, default=1
         Rows that tie with the last neighbour vote too.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import IBk
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = IBk().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "IBk"
@@ -156,6 +273,21 @@ class OneR(HasRules, UnweightedClassifier):
     ----------
     n_rules_ : int
         The rule for missing values is counted too.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import OneR
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = OneR().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "OneR"
@@ -183,6 +315,21 @@ class PART(HasRules):
     ----------
     n_rules_ : int
         The final, unconditional rule is counted too.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import PART
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = PART().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "PART"
@@ -205,6 +352,21 @@ class DecisionTable(HasRules):
     ----------
     n_rules_ : int
         The number of cells.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from evoensemble.learners import DecisionTable
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = DecisionTable().fit(X, y)
+    >>> model.predict(X.iloc[[0, 60]]).tolist()
+    [0, 1]
     """
 
     _algorithm = "DecisionTable"
