@@ -1,5 +1,8 @@
 """Small synthetic scores, tables and pools that many tests share."""
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
@@ -7,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from evoensemble.data._score_set import ScoreSet
+from evoensemble.model._holders import model_of
 
 
 def noisy_scores(n_rows=600, n_classes=3, n_learners=5, seed=0, shares=None):
@@ -45,3 +49,14 @@ def mixed_table(n_rows=150, seed=0):
 
 def tiny_pool():
     return [("linear", LogisticRegression()), ("bayes", GaussianNB())]
+
+
+def altered(estimator, **changes):
+    """A copy of a fitted ensemble, with these fields of its `Model` replaced."""
+    twin = copy.copy(estimator)
+    twin._hold(replace(model_of(estimator), **changes))
+    return twin
+
+
+def with_summary(estimator, **changes):
+    return altered(estimator, summary=replace(model_of(estimator).summary, **changes))

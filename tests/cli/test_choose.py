@@ -5,6 +5,7 @@ import pytest
 
 from evoensemble import load
 from evoensemble.cli._main import main
+from evoensemble.model._holders import model_of
 from tests.made_up import mixed_table
 
 FIT = "fit train.csv --preset fast --jobs 1 --folds 3 --id key --weight w --time day"
@@ -51,7 +52,7 @@ def test_choosing_gives_the_model_that_a_fit_would(run):
         run("predict new.evo train.csv --proba").out
         == run("predict whole.evo train.csv --proba").out
     )
-    assert load("new.evo")._roles == load("whole.evo")._roles
+    assert model_of(load("new.evo")).roles == model_of(load("whole.evo")).roles
 
 
 @pytest.mark.parametrize(

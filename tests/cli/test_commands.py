@@ -1,5 +1,6 @@
 import io
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evoensemble import Formula, load
-from evoensemble.cli import _progress
+from evoensemble import (
+    Formula,
+    GPEnsembleClassifier,
+    HeterogeneousBaggingClassifier,
+    load,
+    read_table,
+    save,
+)
 from evoensemble.cli._main import main
 from evoensemble.data._forward import forward_splits
-from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
+from evoensemble.model._holders import model_of
 from evoensemble.storage._score_file import load_scores
 from tests.made_up import mixed_table
 
@@ -69,6 +76,29 @@ def test_fit_prints_what_show_prints(run):
     assert content["estimate"] == load("m.evo").estimate_
 
 
+@pytest.mark.parametrize(
+    ("flags", "estimator"),
+    [
+        (
+            "--preset fast --folds 2 --max-learners 2",
+            GPEnsembleClassifier(preset="fast", cv=2, max_learners=2),
+        ),
+        (
+            "--method bagging --pool classic --bags 4",
+            HeterogeneousBaggingClassifier("classic", n_bags=4),
+        ),
+    ],
+    ids=["fusion", "bagging"],
+)
+def test_the_command_and_the_estimator_give_the_same_model(run, flags, estimator):
+    table().drop(columns="key").to_csv("plain.csv", index=False)
+    flags += " --class-weight balanced --seed 7 --jobs 1 -o command.evo"
+    run("fit", "plain.csv", *flags.split())
+    estimator.set_params(class_weight="balanced", random_state=7, n_jobs=1)
+    save(estimator.fit(*read_table("plain.csv")), "estimator.evo")
+    assert Path("command.evo").read_bytes() == Path("estimator.evo").read_bytes()
+
+
 def test_predict_keeps_ids_and_labels_as_written_and_agrees_with_evaluate(run):
     predicted, truth = frame(run("predict", "m.evo", "test.csv", "--proba").out), table(300, 1)
     assert list(predicted) == ["key", "prediction", "01", "1", "'=top"]
@@ -106,8 +136,8 @@ def test_columns_with_roles_are_not_features(run):
     )
     run("fit", "roles.csv", *flags.split(), "--save-scores", "s.scores", "-o", "r.evo", *QUICK)
     model, scores = load("r.evo"), load_scores("s.scores")
-    assert model._schema.feature_names == ("width", "height", "colour", "zone")
-    assert model._schema.categories[-1] == ("0", "1", "2", "3")
+    assert model_of(model).schema.feature_names == ("width", "height", "colour", "zone")
+    assert model_of(model).schema.categories[-1] == ("0", "1", "2", "3")
     assert "costs = [[0, 1, 2], [3, 0, 4], [5, 6, 0]]" in str(model.formula_)
     np.testing.assert_array_equal(scores.weights, rows["w"])
     assert (scores.folds.reshape(30, 5).std(axis=1) == 0).all()
@@ -171,17 +201,21 @@ def test_a_mistake_is_one_line_and_status_2(run, arguments, message):
 
 
 def test_an_interrupt_leaves_the_previous_model(run, monkeypatch):
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
+    class Keyboard(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            signal.raise_signal(signal.SIGINT)
 
     before = Path("m.evo").read_bytes()
-    monkeypatch.setattr(GPEnsembleClassifier, "_fit", interrupt)
-    assert run("fit", "train.csv", "-o", "m.evo", status=130).err == "error: interrupted\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Keyboard())))
+    assert run("fit", "-", "-o", "m.evo", status=130).err == "error: interrupted\n"
     assert Path("m.evo").read_bytes() == before
 
 
 def test_a_terminal_gets_progress_on_stderr(run, monkeypatch):
-    monkeypatch.setattr(_progress.sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     output = run("fit", "train.csv", "--id", "key", "--json", *QUICK)
     assert "Scoring" in output.err

@@ -8,7 +8,6 @@ import pytest
 
 from evoensemble.cli import _compare
 from evoensemble.cli._main import main
-from evoensemble.studies import _document
 from evoensemble.studies._compare import METHODS, USUAL_METHODS
 from tests.made_up import mixed_table
 
@@ -34,7 +33,7 @@ def test_two_sets_give_results_a_report_and_a_figure(folder, capsys):
 
 
 def test_without_matplotlib_the_rest_is_written(folder, capsys, monkeypatch):
-    monkeypatch.setattr(_document, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert main(["compare", "a.csv", "-o", "out", *CHEAP]) == 0
     assert 'pip install ".[plot]"' in capsys.readouterr().err
     written = {path.name for path in (folder / "out").iterdir()}

@@ -11,11 +11,15 @@ from pathlib import Path
 import pytest
 
 from evoensemble import load
+from evoensemble.cli._main import main
+from evoensemble.learners._named import POOLS
+from evoensemble.learners._pools import resolve_pool
 from tests.made_up import mixed_table
 from tests.made_up_learners import Waits
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs process groups")
 
+FIT = ["fit", "data.csv", "--preset", "fast", "--folds", "3"]
 PROGRAM = """
 import sys, time
 sys.path.insert(0, sys.argv.pop(1))
@@ -24,12 +28,12 @@ from tests.made_up_learners import Waits
 from evoensemble.cli._main import main
 from evoensemble.learners._named import POOLS
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.crossfit._cross_fitter import Scorer
+from evoensemble.crossfit._cross_fitter import CrossFitter
 
 if Path("slow_to_finish").exists():
-    Scorer.refit = lambda *_: time.sleep(3600)
+    CrossFitter.refit = lambda *_: time.sleep(3600)
 POOLS["fast"] = lambda seed: resolve_pool(["rda", Waits()])
-sys.exit(main(["fit", "data.csv", "--preset", "fast", "--folds", "3", *sys.argv[1:]]))
+sys.exit(main(sys.argv[1:]))
 """
 
 
@@ -50,7 +54,7 @@ def start(tmp_path):
 
     def start(*flags):
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-        command = [sys.executable, "-c", PROGRAM, str(Path(__file__).parents[2]), *flags]
+        command = [sys.executable, "-c", PROGRAM, str(Path(__file__).parents[2]), *FIT, *flags]
         started.append(subprocess.Popen(command, cwd=tmp_path, process_group=0, **pipes))
         return started[-1]
 
@@ -96,16 +100,18 @@ def test_a_second_ctrl_c_aborts(start, tmp_path):
     assert (process.returncode, (tmp_path / "m.evo").exists()) == (130, False)
 
 
-def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_model(start, tmp_path):
+def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_model(start, tmp_path, monkeypatch):
     process = start("--jobs", "2", "--cache", "cache")
     wait_for(lambda: len(fits(tmp_path)) > 1 and len(list(tmp_path.glob("cache/*/*.fit"))) > 2)
     process.kill()
     errors_at_the_end(process)
     (tmp_path / "hold").unlink()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(POOLS, "fast", lambda seed: resolve_pool(["rda", Waits()]))
     counts, models = [], []
     for more in (["--cache", "cache"], []):
         (tmp_path / "fits").unlink()
-        errors_at_the_end(start("--jobs", "1", "-o", "m.evo", *more))
+        assert main([*FIT, "--jobs", "1", "-o", "m.evo", *more]) == 0
         counts.append(len(fits(tmp_path)))
         models.append(load(tmp_path / "m.evo", trusted=[Waits]))
     assert counts[0] == counts[1] - 1

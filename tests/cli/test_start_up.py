@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -10,6 +11,7 @@ from evoensemble.cli._main import main
 from evoensemble.io import _chunks, _delimited
 from tests.made_up import mixed_table
 
+FITTING_PACKAGES = ("search", "training", "crossfit", "studies", "learners.classic")
 PREDICT = ["predict", "model.evo", "rows.csv", "--proba"]
 # Permissions do not stop root, so the interpreter itself refuses to make or change a file.
 READ_ONLY = """
@@ -80,8 +82,9 @@ def test_predict_imports_and_compiles_only_what_it_needs(runs):
     unneeded = (
         *("lightgbm", "xgboost", "catboost", "sklearn", "skops", "joblib", "dask", "onnx"),
         *("matplotlib", "jinja2", "rich", "openpyxl", "scipy.stats", "scipy.optimize"),
-        *(f"evoensemble.{name}" for name in ("fusion", "bagging", "studies", "learners.classic")),
+        *(f"evoensemble.{name}" for name in FITTING_PACKAGES),
     )
+    assert all(find_spec(f"evoensemble.{name}") for name in FITTING_PACKAGES)
     assert [name for name in modules if name.startswith(unneeded)] == []
     assert kernels == dict.fromkeys(
         ["_encode", "apply_link", "_enter", "_by_row", "evaluate_program"], 1

@@ -1,18 +1,19 @@
 import copy
 import importlib
+import os
 import sys
-import time
 from types import ModuleType
 
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
-from evoensemble.crossfit._cache import _code_of
-from evoensemble.crossfit._code import LoadedCode
-from evoensemble.crossfit._jobs import Job, Table
-from evoensemble.crossfit._run import Runner
-from evoensemble.data._features import Features
-from evoensemble.learners._user import UserLearner
+from evoensemble._budget import TimeBudget
+from evoensemble.crossfit._code import LoadedCode, code_digest
+from evoensemble.crossfit._cross_fitter import CrossFitter
+from evoensemble.data._dataset import Dataset
+from evoensemble.learners._pools import resolve_pool
+from tests.fakes import FakeClock
 
 HEAD = """
 import functools, threading
@@ -43,20 +44,20 @@ MEMBERS = [
     ),
 ]
 GUESSER = """
+import os
 import numpy as np
 class Guesser:
     def fit(self, X, y): return self
-    def predict_proba(self, X): return np.tile([{0}, 1 - {0}], (len(X), 1))
+    def decision_function(self, X): return np.tile([{0}, os.getpid(), 0], (len(X), 1))
 """
 
 
 def key(member, edit):
     module = ModuleType("own")
     exec(f"{HEAD}    {member.replace('EDIT', edit)}", vars(module))
-    learner = UserLearner("own", module.Own(), None)
-    before = _code_of(learner)
-    copy.deepcopy(learner)
-    assert _code_of(learner) == before
+    before = code_digest(module.Own)
+    copy.deepcopy(module.Own())
+    assert code_digest(module.Own) == before
     return before
 
 
@@ -66,8 +67,8 @@ def test_the_key_follows_an_edit_and_nothing_else(member):
 
 
 def test_code_that_is_patched_in_place_is_not_current():
-    kind, code = type("Own", (), {"size": 1}), LoadedCode()
-    code.add(UserLearner("own", kind(), None))
+    kind, code = type("Own", (GaussianNB,), {"size": 1}), LoadedCode()
+    code.add(*resolve_pool([kind()]))
     assert code.is_current()
     kind.size = 2
     assert not code.is_current()
@@ -75,20 +76,19 @@ def test_code_that_is_patched_in_place_is_not_current():
 
 def test_a_process_is_reused_until_its_code_is_reloaded(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    features = Features(np.zeros((8, 1)), np.zeros(1, np.int32), ())
-    table = Table(features, np.arange(8) % 2, None, 2, 0, ((np.arange(4), np.arange(4, 8)),))
+    dataset = Dataset.from_arrays(np.arange(15.0)[:, None], np.arange(15) % 3)
 
     def guess():
-        runner = Runner(table, 1, time.monotonic() + 600)
-        runner.run([Job(UserLearner("own", module.Guesser(), None), 0)])
-        (process,) = runner.workers._idle
-        runner.close()
-        return runner.done["own"][0].result[0, 0], process
+        """And the process that made it. Under a time limit, a user's estimator gets one."""
+        with CrossFitter(dataset, dataset.splits(2, 0), TimeBudget(600, FakeClock())) as fitter:
+            return fitter.score(resolve_pool([module.Guesser()])).scores[0, :2, 0].tolist()
 
     (path := tmp_path / "guesser.py").write_text(GUESSER.format(0.5))
     module = importlib.import_module("guesser")
     try:
-        assert guess() == guess()
+        assert (first := guess()) == guess()
+        assert first[0] == 0.5
+        assert first[1] != os.getpid()
         path.write_text(GUESSER.format(0.25))
         importlib.reload(module)
         assert guess()[0] == 0.25

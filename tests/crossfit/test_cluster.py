@@ -1,36 +1,56 @@
+"""A real Dask cluster, on this machine."""
+
+import math
 import os
 import signal
 import socket
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from joblib import parallel_config
+from joblib import Parallel, delayed, parallel_config
+from sklearn.dummy import DummyClassifier
 
-from evoensemble import GPEnsembleClassifier, HeterogeneousBaggingClassifier, load
+from evoensemble import (
+    GPEnsembleClassifier,
+    HeterogeneousBaggingClassifier,
+    InputError,
+    compare,
+    load,
+)
+from evoensemble._budget import TimeBudget
 from evoensemble.cli._main import main
+from evoensemble.crossfit._cluster import Cluster
 from evoensemble.crossfit._cross_fitter import CrossFitter
-from evoensemble.crossfit._jobs import Table
-from evoensemble.data._features import Features
-from evoensemble.data._splits import make_splits
+from evoensemble.crossfit._executor import Executor
+from evoensemble.crossfit._jobs import Workload
+from evoensemble.data._dataset import Dataset
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.studies import _runner
+from tests.fakes import FakeClock
 from tests.made_up import mixed_table
 
 distributed = pytest.importorskip("distributed")
 X, Y = mixed_table()
+DATASET = Dataset.from_arrays(X, Y)
+ON_THIS_MACHINE = {
+    "host": "127.0.0.1",
+    "protocol": "tcp",
+    "dashboard_address": None,
+    "threads_per_worker": 1,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        distributed.LocalCluster(n_workers=2, **ON_THIS_MACHINE) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -42,10 +62,16 @@ def data(tmp_path):
     return str(tmp_path / "data.csv")
 
 
-@pytest.fixture
-def not_here(monkeypatch):
-    """Called, it makes any fit in this process fail."""
-    return lambda: monkeypatch.setattr(Table, "features_for", None)
+def tasks_run(client):
+    return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+@contextmanager
+def running(client, n_tasks):
+    """The workers must run so many tasks in the block, which leaves none for this process."""
+    before = sum(tasks_run(client).values())
+    yield
+    assert sum(tasks_run(client).values()) - before == n_tasks
 
 
 class Counted:
@@ -54,19 +80,20 @@ class Counted:
     def __init__(self, folder):
         self.folder = str(folder)
 
+    def __deepcopy__(self, memo):
+        return self
+
     def __reduce__(self):
         return tempfile.mkdtemp, ("", "", self.folder)
 
 
 def scored(source=None, **options):
-    values = X[["width", "noise"]].to_numpy()
-    features = Features(values, np.zeros(2, np.int32), (), source)
-    y, learners = pd.factorize(Y)[0], resolve_pool(["rda", "knn"])
-    options |= {"weights": None, "groups": None, "seed": 0, "n_jobs": None}
-    with CrossFitter(features, y, "abc", splits=make_splits(5, y, y, None, 0), **options) as fitter:
+    """Ten fits to folds, and two to all the rows."""
+    features, learners = replace(DATASET.features, source=source), resolve_pool(["rda", "knn"])
+    dataset = replace(DATASET, features=features)
+    with CrossFitter(dataset, DATASET.splits(5, 0), **options) as fitter:
         fitter.score(learners, [0])
-        scores = fitter.score_set(fitter.score(learners)).scores
-        return scores, fitter.refit(learners)["rda"].scores(features)
+        return fitter.score(learners).scores, fitter.refit(learners)["rda"].scores(features)
 
 
 def tables_held(client):
@@ -74,19 +101,19 @@ def tables_held(client):
     return sum(map(len, held.values()))
 
 
-def test_each_worker_gets_the_table_once_and_then_frees_it(client, tmp_path, not_here):
+def test_each_worker_gets_the_table_once_and_then_frees_it(client, tmp_path):
     expected = scored()
-    not_here()
-    with parallel_config("dask", client=client):
+    with parallel_config("dask", client=client), running(client, 12):
         np.testing.assert_equal(scored(Counted(tmp_path)), expected)
     assert (len(list(tmp_path.iterdir())), tables_held(client)) == (2, 0)
 
 
 def test_the_table_of_a_client_that_left_is_freed(client):
-    from evoensemble.crossfit._dask import Shared
-
-    with distributed.Client(client.scheduler.address, set_as_default=False) as other:
-        Shared("table").register(other)
+    with (
+        distributed.Client(client.scheduler.address, set_as_default=False) as other,
+        parallel_config("dask", client=other),
+    ):
+        Executor().open(Workload.of(DATASET, 0), TimeBudget())
         assert tables_held(client) == 2
     for _ in range(600):
         if not tables_held(client):
@@ -95,56 +122,53 @@ def test_the_table_of_a_client_that_left_is_freed(client):
     assert tables_held(client) == 0
 
 
-def test_bagging_is_the_same_on_a_cluster(client, not_here):
-    model = HeterogeneousBaggingClassifier(["NaiveBayes", "OneR"], n_bags=3, cv=2, random_state=0)
+def test_bagging_is_the_same_on_a_cluster(client):
+    pool = ["NaiveBayes", "OneR"]
+    model = HeterogeneousBaggingClassifier(pool, n_bags=3, cv=2, random_state=0)
     expected = model.fit(X, Y).predict_proba(X)
-    not_here()
-    with parallel_config("dask", client=client):
+    n_refits = len({member["learner"] for member in model.members_.to_dict("records")})
+    with parallel_config("dask", client=client), running(client, 2 * len(pool) + n_refits):
         np.testing.assert_array_equal(model.fit(X, Y).predict_proba(X), expected)
 
 
-def test_fit_with_a_scheduler(client, data, tmp_path, not_here):
+def test_fit_with_a_scheduler(client, data, tmp_path):
     expected = GPEnsembleClassifier(preset="fast", cv=2, random_state=0).fit(X, Y)
-    not_here()
     flags = ["--preset", "fast", "--folds", "2", "-o", str(tmp_path / "m.evo")]
-    assert main(["fit", data, *flags, "--scheduler", client.scheduler.address]) == 0
+    with running(client, 2 * len(expected.oof_scores_) + len(expected.formula_.learners)):
+        assert main(["fit", data, *flags, "--scheduler", client.scheduler.address]) == 0
     assert str(load(tmp_path / "m.evo").formula_) == str(expected.formula_)
 
 
-def test_a_study_is_the_same_and_sends_its_table_once(
-    client, data, tmp_path, monkeypatch, not_here
-):
+def test_a_study_is_the_same_on_a_cluster(client, data, tmp_path):
     def results(folder, *more):
-        flags = ["--methods", "average,best-single", "--pool", "fast", "--runs", "3", "--jobs", "1"]
+        flags = ["--methods", "average,best-single", "--pool", "fast", "--runs", "2", "--jobs", "1"]
         assert main(["compare", data, *flags, "-o", str(tmp_path / folder), *more]) == 0
         return pd.read_csv(tmp_path / folder / "results.csv")[["run", "method", "log_loss"]]
 
-    expected, trial = results("here"), _runner.run_methods
-    (arrivals := tmp_path / "arrivals").mkdir()
-
-    def counting(ledger, methods, n_runs, protocol, place):
-        protocol = replace(protocol, own_estimators={"counted": Counted(arrivals)})
-        return trial(ledger, methods, n_runs, protocol, place)
-
-    monkeypatch.setattr("evoensemble.studies._compare.run_methods", counting)
-    not_here()
-    pd.testing.assert_frame_equal(
-        results("there", "--scheduler", client.scheduler.address), expected
-    )
-    assert len(list(arrivals.iterdir())) == 2
+    with running(client, 2):
+        there = results("there", "--scheduler", client.scheduler.address)
+    pd.testing.assert_frame_equal(there, results("here"))
 
 
-def test_a_worker_killed_midway_changes_nothing(client, not_here):
-    expected, victims = scored(), list(client.run(os.getpid).values())[:1]
+def test_a_study_is_sent_to_each_worker_once(client, tmp_path):
+    methods = [("counted", DummyClassifier(constant=Counted(tmp_path))), ("b", DummyClassifier())]
+    with parallel_config("dask", client=client), running(client, 3):
+        compare(X, Y, methods=methods, n_runs=3)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_worker_killed_midway_changes_nothing(client):
+    (_, victim), (survivor, _) = client.run(os.getpid).items()
+    expected, victims, before = scored(), [victim], tasks_run(client)[survivor]
 
     def progress(stage, done, total):
         if done == 5 and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
-    not_here()
     with parallel_config("dask", client=client):
         np.testing.assert_equal(scored(progress=progress), expected)
     assert victims == []
+    assert tasks_run(client)[survivor] > before
 
 
 @pytest.mark.parametrize("fault", ["closed port", "no address", "no dask"])
@@ -159,3 +183,49 @@ def test_no_cluster_is_one_clear_error(fault, data, capsys, monkeypatch):
     (line,) = capsys.readouterr().err.splitlines()
     wanted = {"closed port": "no Dask scheduler answers", "no address": "HOST", "no dask": "[dask]"}
     assert wanted[fault] in line
+
+
+@pytest.mark.parametrize(("limit", "seconds"), [(None, 30), (math.inf, 30), (22, 12), (9, 5)])
+def test_a_limit_shortens_the_wait_for_workers(limit, seconds):
+    def wait_for_workers(count, timeout):
+        waits.append(timeout)
+        raise TimeoutError
+
+    budget, waits = TimeBudget(limit, clock := FakeClock()), []
+    clock.now = 10
+    with pytest.raises(InputError, match="no workers"):
+        Cluster(SimpleNamespace(wait_for_workers=wait_for_workers), Workload.of(DATASET, 0), budget)
+    assert waits == [seconds]
+
+
+@pytest.fixture
+def doomed():
+    """Sets joblib to a cluster whose only worker leaves when the first task is submitted."""
+
+    class Client(distributed.Client):
+        def submit(self, *arguments, **options):
+            self.retire_workers(list(self.nthreads()), close_workers=True)
+            return super().submit(*arguments, **options)
+
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **ON_THIS_MACHINE) as cluster,
+        distributed.Client(cluster, set_as_default=False) as sound,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        with parallel_config("dask", client=sound):
+            assert Parallel()([delayed(lambda: Executor().n_slots())()]) == [1]
+        with parallel_config("dask", client=client):
+            yield
+
+
+def test_a_fit_that_loses_the_last_worker_is_an_error(doomed):
+    with pytest.raises(InputError, match="no workers"):
+        scored(budget=TimeBudget(clock=FakeClock(tick=1)))
+
+
+def test_a_study_that_loses_the_last_worker_is_an_error(doomed, monkeypatch):
+    # A study takes no budget, so it waits on the real clock.
+    monkeypatch.setattr("evoensemble.crossfit._cluster._WAIT_FOR_A_WORKER_SECONDS", 0.1)
+    monkeypatch.setattr("evoensemble.crossfit._cluster._RECOUNT_SECONDS", 0.05)
+    with pytest.raises(InputError, match="no workers"):
+        compare(X, Y, methods=["average", "best-single"], pool="fast", n_runs=1)

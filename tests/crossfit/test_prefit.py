@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
@@ -7,19 +9,17 @@ from sklearn.svm import SVC
 
 from evoensemble import InputError
 from evoensemble.crossfit._prefit import prefit_scores
-from evoensemble.data._features import Features
-from evoensemble.data._splits import make_splits
+from evoensemble.data._dataset import Dataset
+from evoensemble.data._target import Target
 
 X, Y = make_blobs(80, random_state=0)
 LABELS = np.array(["x", "y", "z"])[Y]
-FEATURES = Features(X[40:], np.zeros(2, np.int32), (), X[40:])
 
 
 def score(estimators, classes=("x", "y", "z")):
-    splits = make_splits(3, X[40:], Y[40:], None, 0)
-    return prefit_scores(
-        estimators, FEATURES, Y[40:], classes, weights=None, groups=None, splits=splits
-    )
+    dataset = Dataset.from_arrays(X[40:], LABELS[40:], tidy=False)
+    dataset = replace(dataset, target=Target(np.array(classes)))
+    return prefit_scores(estimators, dataset, dataset.splits(3, 0))
 
 
 def test_fitted_classifiers_are_scored_as_they_are_in_our_class_order():

@@ -27,7 +27,8 @@ from threadpoolctl import threadpool_info
 
 from evoensemble import EvoensembleWarning, HeterogeneousBaggingClassifier, InputError, learners
 from evoensemble.learners import _bagged
-from evoensemble.search.bagging import _default as _bagging_default
+from evoensemble.model._holders import model_of
+from evoensemble.training import _bag_scores
 from tests.made_up import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
@@ -255,7 +256,7 @@ def test_no_later_row_informs_an_earlier_one(preset, numbered):
     fitted = model(preset, [Spy()], cv=TimeSeriesSplit(3)).fit(*numbered)
     assert len(Spy.tests) >= 12
     assert all(train.max() < test.min() for train, test in Spy.tests)
-    assert fitted._summary.estimate_rows == 40
+    assert model_of(fitted).summary.estimate_rows == 40
     assert max(rows.max() for rows, _ in Spy.fits) >= 60
 
 
@@ -272,7 +273,7 @@ def test_repeated_rows_of_one_group_do_not_flatter_the_estimate(preset, cv):
 @both_presets
 def test_a_repeated_splitter_counts_each_row_once(preset):
     fitted = model(preset, cv=RepeatedKFold(n_splits=3, n_repeats=2)).fit(*blobs([40, 40]))
-    assert fitted._summary.estimate_rows == 80
+    assert model_of(fitted).summary.estimate_rows == 80
     assert fitted.estimate_["accuracy"] > 0.85
 
 
@@ -374,11 +375,11 @@ def test_huge_margins_and_certain_scores_give_finite_probabilities(preset):
 
 
 def test_a_long_table_is_scored_on_a_sample_that_keeps_the_rare_class(monkeypatch):
-    monkeypatch.setattr(_bagging_default, "_SCORED_CELLS", 600)
+    monkeypatch.setattr(_bag_scores, "_SCORED_CELLS", 600)
     monkeypatch.setattr(_bagged, "MOST_QUADRATIC_ROWS", 200)
     X, y = blobs([1900, 100], spread=0.6)
     fitted = model("default", ["IBk", "NaiveBayes"]).fit(X, y)
-    assert 300 < fitted._summary.estimate_rows < 500
+    assert 300 < model_of(fitted).summary.estimate_rows < 500
     assert fitted.predict_proba(X)[:, 1].mean() == pytest.approx(0.05, abs=0.015)
 
 

@@ -11,7 +11,9 @@ from sklearn.naive_bayes import GaussianNB
 
 from evoensemble import GPEnsembleClassifier, HeterogeneousBaggingClassifier, InputError, load, save
 from evoensemble.cli._main import main
+from evoensemble.estimators._files import as_stored, save_stored
 from evoensemble.learners import C45
+from evoensemble.model._holders import model_of
 from tests.made_up import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
@@ -54,10 +56,15 @@ def test_a_saved_model_predicts_the_same(model, only_records, tmp_path):
 
 def test_our_own_estimators_get_the_users_frame_in_a_pool():
     X, y = mixed_table()
-    (member,) = fusion([bagging(["C45"])]).fit(X, y)._predictors.values()
+    (member,) = model_of(fusion([bagging(["C45"])]).fit(X, y)).predictors.values()
     assert member.estimator.feature_names_in_.tolist() == list(X)
-    trees = [each.estimator for each in bagging([C45()]).fit(X, y)._committee.members]
+    trees = [each.predictor.estimator for each in model_of(bagging([C45()]).fit(X, y)).members]
     assert any("colour = red" in str(tree) for tree in trees)
+
+
+@pytest.fixture(scope="module")
+def stored():
+    return as_stored(bagging(["NaiveBayes"]).fit(*mixed_table()))
 
 
 @pytest.mark.parametrize(
@@ -72,10 +79,9 @@ def test_our_own_estimators_get_the_users_frame_in_a_pool():
         lambda committee: replace(committee, rule=replace(committee.rule, costs=np.eye(2))),
     ],
 )
-def test_a_damaged_file_is_an_error(damage, tmp_path):
-    model = bagging(["NaiveBayes"]).fit(*mixed_table())
-    model._committee = damage(model._committee)
-    save(model, tmp_path / "model")
+def test_a_damaged_file_is_an_error(damage, stored, tmp_path):
+    fitted = stored.fitted | {"_committee": damage(stored.fitted["_committee"])}
+    save_stored(replace(stored, fitted=fitted), tmp_path / "model")
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path / "model")
 

@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from evoensemble._errors import InputError
-from evoensemble.io._training_table import Columns
+from evoensemble import InputError
+from evoensemble.io._training_table import ColumnRoles
 from evoensemble.io.predictions._read import Files, read_blend
 
 N = 200
@@ -62,12 +62,12 @@ def read(*oof, test=(), saved=None, labels="labels.csv", test_ids=None, **column
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         files = Files(labels, oof, saved or {}, test, test_ids)
-        blend = read_blend(files, Columns(**{"target": "target", **columns}), {})
+        blend = read_blend(files, ColumnRoles(**{"target": "target", **columns}), {})
     return blend, "\n".join(str(each.message) for each in caught)
 
 
 def assert_scores(blend, *expected):
-    np.testing.assert_allclose(blend.scores.scores, [each.T for each in expected], atol=1e-6)
+    np.testing.assert_allclose(blend.given.scores.scores, [each.T for each in expected], atol=1e-6)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])
@@ -83,7 +83,7 @@ def test_rows_match_by_id_and_columns_by_class(classes, spelling, suffix):
     assert_scores(blend, p)
     np.testing.assert_allclose(blend.test["rf"], p[SHUFFLE], atol=1e-6)
     assert list(blend.test_ids) == [IDS[row] for row in SHUFFLE]
-    assert (blend.scores.names, notices) == (("rf",), "")
+    assert (blend.given.scores.names, notices) == (("rf",), "")
 
 
 @pytest.mark.parametrize("index", [False, True])
@@ -108,7 +108,7 @@ def test_files_without_names_go_by_position(classes):
     paths = ["a.txt", npy("b.npy", p.astype(">f4")), npy("c.npy", np.stack([p, p], axis=1))]
     blend, _ = read(*paths, npy("d.npy", np.hstack([p, p])))
     assert_scores(blend, *[p] * 6)
-    assert blend.scores.names == ("a", "b", "c_m0", "c_m1", "d_m0", "d_m1")
+    assert blend.given.scores.names == ("a", "b", "c_m0", "c_m1", "d_m0", "d_m1")
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_wide_file_of_two_classes_has_a_model_a_column(names, key):
     extras = {"id": IDS, "fold": np.arange(N) % 5, "target": y, "flipped": 1 - y}
     columns = {name: p[:, 1] for name, p in zip(names, models, strict=True)}
     blend, _ = read(write("wide.csv", extras | columns, index=True), id=key)
-    assert blend.scores.names == tuple(names)
+    assert blend.given.scores.names == tuple(names)
     assert_scores(blend, *models)
 
 
@@ -151,7 +151,7 @@ def test_wide_file_with_model_and_class_names(classes, spelling):
         columns |= named([spelling.format(m=name, c=label) for label in classes], p)
     path = write("wide.csv", columns)
     blend, _ = read(path, test=[write("test.csv", dict(reversed(columns.items())))])
-    assert blend.scores.names == tuple(models)
+    assert blend.given.scores.names == tuple(models)
     assert_scores(blend, *models.values())
     np.testing.assert_allclose(list(blend.test.values()), list(models.values()), atol=1e-6)
 
@@ -169,13 +169,16 @@ def test_labels_and_scores_may_share_a_file():
 def test_huge_margins_are_not_taken_for_ids():
     p = model(labelled(TWO))[:, 1]
     blend, _ = read(write("wide.csv", {"svm": (p - 0.5) * 1e30, "rf": p}))
-    assert (blend.scores.names, blend.scores.kinds) == (("svm", "rf"), ("margin", "probability"))
+    assert (blend.given.scores.names, blend.given.scores.kinds) == (
+        ("svm", "rf"),
+        ("margin", "probability"),
+    )
 
 
 def test_clashing_stems_take_their_folder():
     p = model(labelled(TWO))[:, 1]
     paths = [write(path, {"p": p}) for path in ("rf/oof.csv", "svm/oof.csv", "a.csv", "a.parquet")]
-    names = read(*paths, npy("lr_0.5.npy", p))[0].scores.names
+    names = read(*paths, npy("lr_0.5.npy", p))[0].given.scores.names
     assert names == ("rf_oof", "svm_oof", "a", "a.1", "lr_0.5")
 
 
@@ -294,7 +297,7 @@ def test_arrays_take_their_ids_from_other_files():
     y = labelled(TWO)
     p = model(y)
     array, table = npy("a.npy", p), write("b.csv", {"id": IDS, "p": p[:, 1]})
-    assert read(array, labels=npy("y.npy", y))[0].scores.y.tolist() == y.tolist()
+    assert read(array, labels=npy("y.npy", y))[0].given.scores.y.tolist() == y.tolist()
     assert list(read(array, id="id", test=[array], test_ids="labels.csv")[0].test_ids) == IDS
     assert list(read(array, table, id="id", test=[array, table])[0].test_ids) == IDS
     other = write("c.csv", {"id": IDS, "p": p[:, 1]}, SHUFFLE)
@@ -378,21 +381,21 @@ def test_groups_weights_and_time_come_from_the_labels_file():
     path, order = write("a.csv", {"w": np.arange(N) + 1, "p": model(y)[:, 1]}), np.argsort(SHUFFLE)
     blend, _ = read(path, group="g", weight="w", time="t")
     assert_scores(blend, model(y)[order])
-    assert blend.scores.ordered
-    assert blend.scores.folds.tolist() == (np.arange(N) // 20).tolist()
-    assert blend.scores.weights.tolist() == (order + 1).tolist()
-    assert blend.scores.groups.tolist() == pd.factorize(order // 4)[0].tolist()
+    assert blend.given.scores.ordered
+    assert blend.given.scores.folds.tolist() == (np.arange(N) // 20).tolist()
+    assert blend.given.scores.weights.tolist() == (order + 1).tolist()
+    assert blend.given.scores.groups.tolist() == pd.factorize(order // 4)[0].tolist()
 
 
 def test_saved_scores_keep_their_design_beside_other_files():
     y = labelled(TWO, g=np.arange(N) // 4, w=np.arange(N) + 1, t=SHUFFLE)
-    fitted = read(npy("rf.npy", model(y)), group="g", weight="w", time="t")[0].scores
+    fitted = read(npy("rf.npy", model(y)), group="g", weight="w", time="t")[0].given.scores
     saved = {"fit.scores": replace(fitted, folds=fitted.folds - 1)}
     other, order = npy("svm.npy", model(y, 1)), np.argsort(SHUFFLE)[20:]
     blend, _ = read("fit.scores", other, saved=saved, time="t")
     assert_scores(blend, model(y)[order], model(y, 1)[order])
     alone, _ = read("fit.scores", saved=saved, labels=None)
-    for scores in (blend.scores, alone.scores):
+    for scores in (blend.given.scores, alone.given.scores):
         assert scores.ordered
         assert scores.names[0] == "rf"
         assert scores.folds.tolist() == (fitted.folds[20:] - 1).tolist()
@@ -444,5 +447,5 @@ def test_any_file_gives_scores_or_our_own_error(first, second, key, role):
         blend, _ = read(oof, test=[test], labels=labels, id=key)
     except InputError:
         return
-    blend.scores.check()
+    blend.given.scores.check()
     assert all(np.isfinite(values).all() for values in blend.test.values())

@@ -7,7 +7,8 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from evoensemble import EvoensembleWarning, Formula, FormulaFusion, InputError
 from evoensemble.formula import _machine
-from evoensemble.search.fusion import _fuse
+from evoensemble.model._holders import model_of
+from evoensemble.search.fusion._search import GuardedFusion
 from tests.made_up import noisy_scores, rows_of
 
 TRAIN, TEST = slice(0, 1500), slice(1500, None)
@@ -180,7 +181,7 @@ def test_balanced_class_weights_equal_row_weights():
 def test_small_tables_get_no_search_and_time_splits_skip_the_start():
     assert fit(*noisy_scores(49, 2)).history_.empty
     assert not fit(*noisy_scores(50, 2)).history_.empty
-    assert fit(*noisy_scores(400), cv=TimeSeriesSplit(3))._summary.estimate_rows == 200
+    assert model_of(fit(*noisy_scores(400), cv=TimeSeriesSplit(3))).summary.estimate_rows == 200
 
 
 def test_it_stays_readable_with_many_classes_or_learners():
@@ -242,12 +243,12 @@ def test_probabilities_in_a_narrow_range_keep_their_information(squash):
 
 def test_a_model_that_found_nothing_is_not_credited_with_the_outer_folds_finds(monkeypatch):
     scores, y = noisy_scores(500, 2, 2)
-    guarded = _fuse.fuse_guarded
+    guarded = GuardedFusion.fit
 
-    def blind_on_all_rows(known, settings):
-        return guarded(known.of_learners([]) if len(known) == 500 else known, settings)
+    def blind_on_all_rows(search, known, *rest):
+        return guarded(search, known.of_learners([]) if len(known) == 500 else known, *rest)
 
-    monkeypatch.setattr(_fuse, "fuse_guarded", blind_on_all_rows)
+    monkeypatch.setattr(GuardedFusion, "fit", blind_on_all_rows)
     with pytest.warns(EvoensembleWarning, match="Found nothing"):
         assert fit(scores, y, generations=0).estimate_["log_loss"] > 0.68
 

@@ -28,6 +28,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from evoensemble import EvoensembleWarning, FormulaFusion, GPEnsembleClassifier, InputError
+from evoensemble.model._holders import model_of
 from tests.made_up import mixed_table, tiny_pool
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
@@ -63,7 +64,7 @@ def test_each_preset_fits_a_mixed_table_and_keeps_only_what_it_uses(preset):
     X, y = mixed_table()
     fitted = GPEnsembleClassifier(preset=preset, cv=3, generations=6, random_state=0).fit(X, y)
     assert fitted.score(*mixed_table(500, seed=1)) > 0.62
-    assert set(fitted._predictors) == set(fitted.formula_.learners)
+    assert set(model_of(fitted).predictors) == set(fitted.formula_.learners)
     assert fitted.skipped_ == {}
     assert fitted.oof_scores_[fitted.formula_.learners[0]].shape == (150, 3)
     with ThreadPoolExecutor(8) as threads:

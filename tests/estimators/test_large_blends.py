@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evoensemble import FormulaFusion
-from evoensemble._errors import InputError
+from evoensemble import FormulaFusion, InputError
 from evoensemble.data import _score_set
 from evoensemble.io import _chunks
-from evoensemble.io._training_table import Columns
+from evoensemble.io._training_table import ColumnRoles
 from evoensemble.io.predictions import _large
 from evoensemble.io.predictions._model_columns import correlation
 from evoensemble.io.predictions._read import Files, read_blend
@@ -46,12 +45,12 @@ def read(path, test=(), **columns):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         files = Files("labels.csv", [path], {}, test)
-        blend = read_blend(files, Columns(target="target", **columns), {})
+        blend = read_blend(files, ColumnRoles(target="target", **columns), {})
     return blend, [str(each.message) for each in caught]
 
 
 def assert_scores(blend, expected=SCORES):
-    np.testing.assert_array_equal(blend.scores.scores[:, 1], expected.T.astype(np.float32))
+    np.testing.assert_array_equal(blend.given.scores.scores[:, 1], expected.T.astype(np.float32))
 
 
 @pytest.mark.parametrize("path", ["all.csv", "all.csv.gz", "all.parquet"])
@@ -85,7 +84,7 @@ def test_whole_first_chunks_and_huge_scores_survive():
     frame.loc[: N // 2, "rf"] = frame["rf"].round()
     frame.loc[N - 1, "svm"] = 1e300
     frame.to_csv("all.csv", index=False, float_format="%g")
-    scores = read("all.csv", id="id")[0].scores.scores
+    scores = read("all.csv", id="id")[0].given.scores.scores
     np.testing.assert_array_equal(scores[0, 1], frame["rf"].astype(np.float32))
     assert 1e6 < scores[1, 1, -1] < np.inf
 

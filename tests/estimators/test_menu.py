@@ -1,5 +1,4 @@
 import copy
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +13,10 @@ from evoensemble import (
     load,
     save,
 )
-from evoensemble.cli._describe import print_model
-from evoensemble.report._page import render
-from evoensemble.training import _choosing
-from tests.made_up import mixed_table, noisy_scores, tiny_pool
+from evoensemble.cli._main import main
+from evoensemble.model._holders import model_of
+from evoensemble.report import write_report
+from tests.made_up import mixed_table, noisy_scores, tiny_pool, with_summary
 
 X, y = mixed_table(200)
 POOL = ["rf", "logit", "knn"]
@@ -41,16 +40,12 @@ def stored(tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("error::evoensemble.EvoensembleWarning")
-def test_a_loaded_model_becomes_the_fit_without_a_budget(whole, stored, monkeypatch, tmp_path):
-    model, refitted, refit = load(stored), [], _choosing.refit
-    (had,) = model.formula_.learners
-    monkeypatch.setattr(
-        _choosing,
-        "refit",
-        lambda learners, *a, **k: refitted.extend(learners) or refit(learners, *a, **k),
-    )
+def test_a_loaded_model_becomes_the_fit_without_a_budget(whole, stored, tmp_path):
+    model = load(stored)
+    ((had, fitted_before),) = model_of(model).predictors.items()
     save(model.choose(1, X, y), tmp_path / "new.evo")
-    assert {learner.name for learner in refitted} == {"rf", "knn"} - {had}
+    assert model_of(model).predictors.keys() == {"rf", "knn"}
+    assert model_of(model).predictors[had] is fitted_before
     for each in (model, load(tmp_path / "new.evo")):
         assert (each.formula_, each.estimate_) == (whole.formula_, whole.estimate_)
         assert each.leaderboard_.equals(whole.leaderboard_)
@@ -58,13 +53,14 @@ def test_a_loaded_model_becomes_the_fit_without_a_budget(whole, stored, monkeypa
         np.testing.assert_array_equal(each.predict_proba(X), whole.predict_proba(X))
 
 
-def test_a_point_among_the_fitted_learners_needs_no_data(whole):
+def test_a_point_among_the_fitted_learners_needs_no_data(whole, tmp_path):
     model, last = copy.copy(whole), whole.menu_.iloc[-1]
     model.choose(last.name)
-    assert tuple(model._predictors) == model.formula_.learners == last["learners"]
+    assert tuple(model_of(model).predictors) == model.formula_.learners == last["learners"]
     assert model.estimate_["log_loss"] == last["log_loss"] != whole.estimate_["log_loss"]
     assert model.note_ != whole.note_
-    assert f'<tr class="own"><td>{last.name} *</td>' in render(model).decode()
+    write_report(model, page := tmp_path / "report.html")
+    assert f'<tr class="own"><td>{last.name} *</td>' in page.read_text("utf-8")
     assert f"<th>{last.name} *</th>" in model._repr_html_()
 
 
@@ -160,17 +156,15 @@ def test_an_unfitted_model_has_no_menu():
 
 @pytest.mark.parametrize("damage", [{"formula": "rf"}, {"latency": "1"}, {"summary": None}])
 def test_a_damaged_menu_is_refused(whole, damage, tmp_path):
-    model = copy.copy(whole)
-    model._summary = replace(model._summary, menu=tuple(e | damage for e in model._summary.menu))
-    save(model, tmp_path / "bad.evo")
+    menu = tuple(point | damage for point in model_of(whole).menu)
+    save(with_summary(whole, menu=menu), tmp_path / "bad.evo")
     with pytest.raises(InputError, match="menu"):
         load(tmp_path / "bad.evo")
 
 
 def with_recipes(path, **recipes):
     model = load(path)
-    model._summary = replace(model._summary, refit=model._summary.refit | {"recipes": recipes})
-    return model
+    return with_summary(model, refit=model_of(model).summary.refit | {"recipes": recipes})
 
 
 def test_a_stored_recipe_stands_behind_its_name(whole, stored, tmp_path, capsys):
@@ -181,7 +175,8 @@ def test_a_stored_recipe_stands_behind_its_name(whole, stored, tmp_path, capsys)
     assert model.evolved_ == {"rf": wanted, "knn": wanted}
     assert not np.allclose(model.predict_proba(X), whole.predict_proba(X))
     assert whole.evolved_ == {}
-    print_model(model, False)
+    save(model, tmp_path / "chosen.evo")
+    assert main(["show", str(tmp_path / "chosen.evo")]) == 0
     assert "  knn  et, leaf_rows=8; on width, colour\n" in capsys.readouterr().out
 
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from evoensemble import GPEnsembleClassifier, InputError, save
-from evoensemble.estimators import _predicting
-from tests.made_up import mixed_table
+from evoensemble.model import _model
+from evoensemble.model._model import Member
+from tests.made_up import altered, mixed_table
 
 X, Y = mixed_table()
 
@@ -27,7 +28,7 @@ def test_single_rows_chunks_and_threads_give_the_batchs_result(model, monkeypatc
     with ThreadPoolExecutor(4) as threads:
         singly = np.vstack(list(threads.map(model.predict_proba, rows)))
     np.testing.assert_allclose(singly, batch, atol=1e-7)
-    monkeypatch.setattr(_predicting, "_CELLS_A_CHUNK", 100)
+    monkeypatch.setattr(_model, "_FORMULA_CELLS", 100)
     np.testing.assert_allclose(model.predict_proba(X), batch, atol=1e-7)
 
 
@@ -54,7 +55,6 @@ def test_a_learner_that_gives_nan_is_named():
         def scores(self, features):
             return np.where(np.arange(len(features))[:, None] == 4, np.nan, np.ones(3))
 
-    model = fit(["logit"])
-    model._predictors = {"logit": Broken()}
+    model = altered(fit(["logit"]), members=(Member("logit", Broken()),))
     with pytest.raises(InputError, match=r"'logit' cannot score.*row index 4"):
         model.predict(X)

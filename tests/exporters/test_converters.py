@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
 
-from evoensemble._records import RECORDS
 from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.exporters._functions import asinh, erfc
@@ -28,7 +27,7 @@ from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners._variants import varied_pool
 from evoensemble.learners.classic._ibk import fit_ibk
 from evoensemble.learners.classic._smo import PairwiseMachines
-from evoensemble.storage._own_types import record_class
+from evoensemble.storage._format1 import RECORDS, record_class
 
 POOLED = {f"{pool}-{each.name}": each for pool in ("best", "paper") for each in resolve_pool(pool)}
 
@@ -64,9 +63,9 @@ def old_and_new(features):
 
 
 def test_every_stage_and_learner_has_a_converter():
-    with pytest.raises(ValueError, match="does not know"):
-        record_class("no such record")  # which has now imported every home of records
-    learners = {kind for kind in RECORDS.values() if callable(getattr(kind, "scores", None))}
+    learners = {
+        kind for kind in map(record_class, RECORDS) if callable(getattr(kind, "scores", None))
+    }
     wanted = {*get_args(Stage), *get_args(Encoding), *learners} - {UserPredictor}
     assert len(wanted) > 15
     assert wanted - CONVERTERS.keys() == set()

@@ -14,13 +14,16 @@ import numpy as np
 import pytest
 
 from evoensemble import Formula, InputError, export, load
+from evoensemble.data._score_schema import ScoreSchema
 from evoensemble.exporters import _python
 from evoensemble.exporters._export import write_export
 from evoensemble.exporters._sql import column_names
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import ARITY, MAX_DEPTH, apply, constant, per_class, score, total
+from evoensemble.model._holders import model_of
+from tests.made_up import altered
 
-FIXTURES = Path(__file__).parents[1] / "storage" / "fixtures" / "v1"
+BLEND = load(Path(__file__).parents[1] / "storage" / "fixtures" / "v1" / "blend.evo")
 FORMATS = pytest.mark.parametrize("format", ["onnx", "python", "sql"])
 TEXTS = [
     *("it's", 'say "hi"', '"""', "two\nlines\r", "nul\0inside", "select", "class", "k", "id"),
@@ -30,10 +33,16 @@ TEXTS = [
 
 
 def blend(parts, classes=("a", "b", "c")):
-    model = load(FIXTURES / "blend.evo")
+    model = altered(BLEND, schema=ScoreSchema(parts.learners() or ("m0",)))
     model.formula_ = Formula(replace(parts, classes=tuple(classes)))
-    model.classes_, model._names = np.array(classes, object), parts.learners() or ("m0",)
+    model.classes_ = np.array(classes, object)
     return model
+
+
+def largest_gap(model, folder, format, scores=None):
+    """Between the export and the model, on these scores or else on made-up ones."""
+    checked = write_export(model_of(model), folder / "out", format, scores)
+    return checked.differences["made-up rows" if scores is None else "given rows"][1]
 
 
 def parsed(text):
@@ -57,8 +66,7 @@ def test_operators_are_protected_as_in_the_machine(op, format, tmp_path):
     edges = [0, 1e-30, 1e-19, 1e-12, 0.3, 1, 39, 50, 1e17, 1e30]
     a, b = (each.reshape(-1, 2) for each in np.meshgrid(*[[*edges, *np.negative(edges)]] * 2))
     model = blend(Parts(apply(op, *[score("a"), score("b")][: ARITY[op]])), [0, 1])
-    checked = write_export(model, tmp_path / "out", format, {"a": a, "b": b})
-    assert checked.differences["given rows"][1] < 1e-5
+    assert largest_gap(model, tmp_path, format, {"a": a, "b": b}) < 1e-5
 
 
 @FORMATS
@@ -76,15 +84,14 @@ def test_operators_are_protected_as_in_the_machine(op, format, tmp_path):
     ids=["constant", "offsets", "costs", "column", "calibrated", "deep calls", "deep brackets"],
 )
 def test_every_line_of_a_formula(parts, format, tmp_path):
-    checked = write_export(blend(parts), tmp_path / "out", format, None)
-    assert checked.differences["made-up rows"][1] < 1e-5
+    assert largest_gap(blend(parts), tmp_path, format) < 1e-5
 
 
 @FORMATS
 def test_a_formula_that_feels_single_precision_is_rounded_likewise(format, tmp_path):
     scores = {"a": [[0.0, 0.9, 1.0]], "b": [[1.0, 2.0, 3.0]]}
     model = parsed("softmax(a + (b + 1e9 - 1e9))")  # float32 loses b
-    assert write_export(model, tmp_path / "out", format, scores).differences["given rows"][1] < 1e-6
+    assert largest_gap(model, tmp_path, format, scores) < 1e-6
 
 
 def test_a_wrong_translation_is_not_written(tmp_path, monkeypatch):
@@ -127,9 +134,7 @@ def test_users_text_stays_text_in_sql(awkward, tmp_path):
 
 def test_users_text_stays_text_in_onnx(awkward, tmp_path):
     scores = dict.fromkeys(TEXTS, np.eye(len(TEXTS)))
-    assert (
-        write_export(awkward, tmp_path / "out", "onnx", scores).differences["given rows"][1] < 1e-9
-    )
+    assert largest_gap(awkward, tmp_path, "onnx", scores) < 1e-9
 
 
 @pytest.mark.parametrize("format", ["onnx", "sql"])

@@ -30,16 +30,20 @@ from evoensemble.data._schema import Schema
 from evoensemble.exporters import _learners, _onnx
 from evoensemble.exporters._columns import features
 from evoensemble.exporters._graph import Graph
-from evoensemble.exporters._models import learners_of, schema_of
 from evoensemble.exporters._probes import probe_rows
 from evoensemble.learners import C45, NaiveBayes
 from evoensemble.learners._frozen._trees import Trees
+from evoensemble.model._holders import model_of
 from tests.made_up import mixed_table, noisy_scores, tiny_pool
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "storage" / "fixtures" / "v1"
 ROWS = pd.read_csv(FIXTURES / "rows.csv")
-CONVERTIBLE = sorted(set(FIXTURES.parent.glob("v*/*.evo")) - {FIXTURES / "classic_members.evo"})
+NOT_CONVERTIBLE = {
+    FIXTURES / "classic_members.evo",
+    FIXTURES.parent / "v1-own-estimator" / "pipeline.evo",
+}
+CONVERTIBLE = sorted(set(FIXTURES.parent.glob("v*/*.evo")) - NOT_CONVERTIBLE)
 
 
 @pytest.fixture
@@ -150,7 +154,7 @@ def test_bagging_with_costs(path):
 def test_probes_have_gaps_unseen_categories_and_the_tables_scale():
     X, y = mixed_table()
     model = NaiveBayes().fit(X.assign(width=X["width"] * 10 + 5000), y)
-    probes = probe_rows(schema_of(model), dict(learners_of(model)).values())
+    probes = probe_rows(model_of(model).schema, model_of(model).predictors.values())
     assert probes.isna().any().all()
     assert set(probes["colour"].dropna()) > {"red", "green", "blue"}
     assert 4900 < probes["width"].min() < 4995 < 5005 < probes["width"].max() < 5100

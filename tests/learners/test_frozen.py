@@ -23,7 +23,6 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from evoensemble import InputError
-from evoensemble._records import TAGS
 from evoensemble.data._features import Features
 from evoensemble.learners._boosting import freeze_booster
 from evoensemble.learners._discriminant import ClassMoments
@@ -36,6 +35,7 @@ from evoensemble.learners._frozen._trees import IN_SET, MISSING_LEFT, Trees, joi
 from evoensemble.learners._kernels import freeze_svc, kernel_ridge
 from evoensemble.learners._neural import freeze_network
 from evoensemble.learners._pools import resolve_pool
+from evoensemble.storage._format1 import tag_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 4])
@@ -269,7 +269,7 @@ def test_no_rows_and_wrong_width(fitted):
 def damaged(value):
     """Copies of a record, each with one thing wrong somewhere inside."""
     if is_dataclass(value):
-        assert type(value) in TAGS
+        assert tag_of(value)
         for field in fields(value):
             for wrong in (None, *damaged(getattr(value, field.name))):
                 yield replace(value, **{field.name: wrong})

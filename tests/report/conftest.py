@@ -1,5 +1,4 @@
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from evoensemble import (
     load,
     save,
 )
-from tests.made_up import mixed_table, noisy_scores, tiny_pool
+from tests.made_up import mixed_table, noisy_scores, tiny_pool, with_summary
 
 pytest.importorskip("jinja2")
 pytest.importorskip("matplotlib").use("agg")
@@ -106,10 +105,9 @@ def with_formula(fitted):
     """The blend of m0 to m4 for three classes, with this expression in place of its own."""
 
     def build(text):
-        _, X, path = fitted("blend")
-        model = load(path)
+        blend, X, _ = fitted("blend")
+        model = with_summary(blend, reliance=None)
         model.formula_ = Formula.parse(f"{text}\nclasses = [0, 1, 2]")
-        model._summary = replace(model._summary, reliance=None)
         return model, X
 
     return build

@@ -1,17 +1,17 @@
 import base64
 import re
 import sys
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
-from evoensemble import Formula, load
+from evoensemble import Formula
 from evoensemble.cli._main import main
 from evoensemble.report import write_report
 from evoensemble.report._mathml import mathml_lines
+from tests.made_up import with_summary
 
 
 def page_of(model, folder, **options):
@@ -46,10 +46,8 @@ def test_the_page_depends_on_the_model_alone(fitted, tmp_path):
 
 
 def test_a_model_without_an_estimate_says_so(fitted, tmp_path):
-    model = load(fitted("blend")[2])
     blank = {"estimate_rows": 0, "leaderboard": {}, "history": {}, "diagnostics": None}
-    model._summary = replace(model._summary, **blank)
-    page = page_of(model, tmp_path)
+    page = page_of(with_summary(fitted("blend")[0], **blank), tmp_path)
     assert sections(page) == ["formula", "inputs"]
     assert "There is no estimate" in page
 

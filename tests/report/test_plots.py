@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from evoensemble import InputError, report
+from evoensemble.model._holders import model_of
 from evoensemble.report._layout import BOX_HEIGHT, lay_out
 
 PLOTS = [name for name in report.__all__ if name.startswith("plot_")]
@@ -71,11 +72,13 @@ def test_a_plot_with_nothing_to_draw_says_why(name, case_name, cause, fitted):
 def test_the_plots_show_the_stored_figures(fitted):
     model = fitted("blend")[0]
     counts = [int(text.get_text()) for text in report.plot_confusion(model).texts]
-    assert counts == model._summary.diagnostics.confusion.ravel().tolist()
+    assert counts == model_of(model).summary.diagnostics.confusion.ravel().tolist()
     ax = report.plot_contributions(model)
     names = [label.get_text() for label in ax.get_yticklabels()]
     drawn = dict(zip(names, ax.containers[0].datavalues, strict=True))
-    assert drawn == dict(zip(model.formula_.learners, model._summary.reliance[:, 0], strict=True))
+    assert drawn == dict(
+        zip(model.formula_.learners, model_of(model).summary.reliance[:, 0], strict=True)
+    )
     point = report.plot_size(model).containers[0].lines[0].get_xydata()
     np.testing.assert_allclose(point, [[len(names), model.estimate_["macro_f1"]]])
 

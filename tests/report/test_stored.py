@@ -12,8 +12,9 @@ from evoensemble import Formula, InputError, load, save
 from evoensemble.inspection._facts import class_figures, commonest_mistakes
 from evoensemble.metrics._diagnostics import diagnose, kappa_error_pairs
 from evoensemble.metrics._metric import Predictions
+from evoensemble.model._holders import model_of
 from evoensemble.search.fusion._reliance import reliance
-from tests.made_up import noisy_scores, score_set
+from tests.made_up import altered, noisy_scores, score_set, with_summary
 
 
 def predictions(n_classes, weights=None):
@@ -38,7 +39,7 @@ def test_reliability_agrees_with_scikit_learn_on_repeated_rows(n_classes):
 def test_figures_by_class_agree_with_scikit_learn(with_formula):
     model, _ = with_formula("softmax(m0)")
     held = predictions(3, np.linspace(0.5, 2, 500))
-    model._summary = replace(model._summary, diagnostics=diagnose(held))
+    model = model_of(with_summary(model, diagnostics=diagnose(held)))
     expected = precision_recall_fscore_support(held.y, held.chosen, sample_weight=held.weights)
     table = class_figures(model)
     np.testing.assert_allclose(table[["precision", "recall", "f1"]].T, expected[:3])
@@ -51,8 +52,8 @@ def test_figures_by_class_agree_with_scikit_learn(with_formula):
 
 def test_the_confusion_matrix_is_that_of_the_estimate(case):
     model, _ = case
-    stored = model._summary.diagnostics
-    assert stored.class_rows.sum() == model._summary.estimate_rows
+    stored = model_of(model).summary.diagnostics
+    assert stored.class_rows.sum() == model_of(model).summary.estimate_rows
     assert np.trace(stored.confusion) / stored.confusion.sum() == pytest.approx(
         model.estimate_["accuracy"]
     )
@@ -112,7 +113,6 @@ def test_reliance_is_the_mean_over_all_swaps_and_ignores_the_labels():
 )
 def test_damaged_figures_are_refused_on_loading(damage, with_formula, tmp_path):
     model, _ = with_formula("softmax(m0)")
-    model._summary = damage(model._summary)
-    save(model, tmp_path / "model.evo")
+    save(altered(model, summary=damage(model_of(model).summary)), tmp_path / "model.evo")
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path / "model.evo")

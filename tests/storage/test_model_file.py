@@ -31,7 +31,7 @@ from evoensemble import (
 )
 from evoensemble.storage import _archive
 from evoensemble.storage._score_file import load_scores, save_scores
-from tests.made_up import mixed_table, noisy_scores
+from tests.made_up import mixed_table, noisy_scores, score_set
 
 X, Y = mixed_table()
 
@@ -157,7 +157,7 @@ def test_a_failed_save_leaves_the_previous_file(stored, tmp_path, monkeypatch):
 
 
 def test_foreign_truncated_newer_and_oversized_files(stored, tmp_path, monkeypatch):
-    model, path = stored
+    path, scores = stored[1], score_set(*noisy_scores(60))
     other = tmp_path / "other.evo"
     for content, message in [
         (b"", "not an evoensemble model"),
@@ -169,10 +169,10 @@ def test_foreign_truncated_newer_and_oversized_files(stored, tmp_path, monkeypat
             load(other)
     with pytest.raises(InputError, match=r"version 99.*upgrade"):
         load(rewrite(path, other, lambda manifest, _: manifest.update(version=99)))
-    save_scores(model._scores, other)
+    save_scores(scores, other)
     with pytest.raises(InputError, match="not an evoensemble model"):
         load(other)
-    np.testing.assert_array_equal(load_scores(other).scores, model._scores.scores)
+    np.testing.assert_array_equal(load_scores(other).scores, scores.scores)
     monkeypatch.setattr(_archive, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="the limit is 1,000"):
         load(path)

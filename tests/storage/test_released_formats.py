@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from evoensemble import GPEnsembleClassifier, InputError, load, save
-from evoensemble._records import RECORDS
+from evoensemble.model._holders import model_of
 from evoensemble.storage._archive import FORMAT_VERSION, read_archive
-from evoensemble.storage._own_types import record_class
+from evoensemble.storage._format1 import RECORDS
 from evoensemble.storage._score_file import load_scores
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -82,9 +82,9 @@ def test_a_file_of_the_oldest_libraries_needs_none_of_them():
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     assert len(model.formula_.learners) == 13
     np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-6)
-    features = model._schema.transform(rows)
+    outputs = model_of(model).learner_outputs(rows)
     for name, scores in expected["scores"].items():
-        np.testing.assert_allclose(model._predictors[name].scores(features), scores, atol=1e-6)
+        np.testing.assert_allclose(outputs[name], scores, atol=1e-6)
 
 
 def test_the_current_format_has_a_fixture_of_every_record():
@@ -93,6 +93,4 @@ def test_the_current_format_has_a_fixture_of_every_record():
         if kind := {".evo": "model", ".scores": "scores"}.get(path.suffix):
             with read_archive(path, kind) as (manifest, _):
                 stored += json.dumps(manifest)
-    with pytest.raises(ValueError, match="does not know"):
-        record_class("no such record")  # which has now imported every home of records
     assert not {tag for tag in RECORDS if f'"record": "{tag}"' not in stored}

@@ -1,4 +1,11 @@
 import json
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,11 +17,11 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
+import evoensemble
 from evoensemble import GPEnsembleClassifier, HeterogeneousBaggingClassifier, InputError, compare
-from evoensemble.studies import _cache, _trial
-from evoensemble.studies._cache import Scoring
 from evoensemble.studies._compare import METHODS
-from evoensemble.studies._dataset import Dataset
+from evoensemble.studies._pool_scores import pool_scores
+from evoensemble.studies._table import StudyTable
 from tests.made_up import mixed_table
 
 X, Y = mixed_table(120)
@@ -23,6 +30,15 @@ CHEAP = {"methods": [("nb", GaussianNB()), "logitboost"], "n_runs": 2}
 
 def untimed(results):
     return results.drop(columns=results.filter(like="seconds"))
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes longer than a small comparison does."""
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*matplotlib")
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -80,11 +96,11 @@ def test_a_lower_log_loss_is_ahead():
 
 
 def test_test_rows_do_not_reach_the_training_scores():
-    first = Dataset.of("a", X, Y)
+    first = StudyTable.of("a", X, Y)
     changed = X.copy()
     changed.loc[first.split(0.3, 0)[1], "width"] += 100
     before, after = (
-        Scoring(each, "fast", 0).scores(None) for each in (first, Dataset.of("a", changed, Y))
+        pool_scores(each, "fast", 0) for each in (first, StudyTable.of("a", changed, Y))
     )
     assert (before.train.scores == after.train.scores).all()
     assert (before.test.scores != after.test.scores).any()
@@ -92,9 +108,9 @@ def test_test_rows_do_not_reach_the_training_scores():
 
 def test_groups_stay_whole_and_a_lone_row_trains():
     groups = np.arange(len(Y)) // 6
-    train, test = Dataset.of("a", X, Y, groups).split(0.3, 0)
+    train, test = StudyTable.of("a", X, Y, groups).split(0.3, 0)
     assert not set(groups[train]) & set(groups[test])
-    train, test = Dataset.of("a", X, ["lone", *Y[1:]]).split(0.3, 0)
+    train, test = StudyTable.of("a", X, ["lone", *Y[1:]]).split(0.3, 0)
     assert (0 in train, len(train) + len(test)) == (True, len(Y))
 
 
@@ -104,38 +120,68 @@ def test_sparse_input_and_margins():
     assert results["log_loss"].isna().tolist() == [True, False]
 
 
-def test_scores_are_computed_once_a_split_and_kept(tmp_path, monkeypatch):
-    calls, real = [], _cache.out_of_fold_scores
-    monkeypatch.setattr(
-        _cache, "out_of_fold_scores", lambda *a, **k: calls.append(1) or real(*a, **k)
-    )
+def test_scores_are_computed_once_a_split_and_kept(tmp_path, no_figures):
     options = {"pool": "fast", "n_runs": 1, "output": tmp_path}
-    compare(X, Y, methods=["average", "greedy"], **options)
+    first = compare(X, Y, methods=["average", "greedy"], **options).results
+    assert first["pool_seconds"].nunique() == 1  # two computations would not tie
+    (stored,) = tmp_path.glob("scores/*/*")
+    os.utime(stored, (0, 0))
     compare(X, Y, methods=["stacking"], **options)
-    assert len(calls) == 1
-    (stored,) = tmp_path.glob("scores/*/*.npz")
+    assert [path.stat().st_mtime for path in stored.parent.iterdir()] == [0]
     stored.write_bytes(stored.read_bytes()[:100])
     compare(X, Y, methods=["best-single"], **options)
-    assert len(calls) == 2
+    assert stored.stat().st_size > 100
     assert len(pd.read_csv(tmp_path / "results.csv")) == 4
 
 
-@pytest.mark.parametrize("name", ["plain", "=1+1", "NA", "007", "<b>|$x^$"])
-def test_an_interrupted_comparison_resumes(tmp_path, monkeypatch, name):
-    data, real, runs = {name: (X, Y)}, _trial.Trial.measure, []
+BEFORE_AND_AFTER_AN_EDIT = """
+import sys
+from pathlib import Path
 
-    def measure(self, method, run):
-        runs.append(run)
-        if len(runs) == 3:
+sys.modules["matplotlib"] = None
+for method in ("greedy", "stacking"):
+    import evoensemble
+
+    evoensemble.compare({"a": "a.csv"}, methods=[method], pool="fast", n_runs=1, output="out")
+    print(len(list(Path("out").glob("scores/*/*"))))
+    with open("evoensemble/learners/_linear.py", "a") as source:
+        source.write("EDITED = True\\n")
+    for name in [name for name in sys.modules if name.startswith("evoensemble")]:
+        del sys.modules[name]
+"""
+
+
+def test_kept_scores_are_not_reused_once_the_packages_code_changes(tmp_path, no_figures):
+    X.assign(grade=Y).to_csv(data := tmp_path / "a.csv", index=False)
+    compare({"a": data}, methods=["average"], pool="fast", n_runs=1, output=tmp_path / "out")
+    shutil.copytree(Path(evoensemble.__file__).parent, tmp_path / "evoensemble")
+    command = [sys.executable, "-c", BEFORE_AND_AFTER_AN_EDIT]
+    assert subprocess.check_output(command, cwd=tmp_path).split() == [b"1", b"2"]
+
+
+class Interrupted(GaussianNB):
+    """Ctrl-C comes during its second fit."""
+
+    fits: ClassVar[list] = []
+
+    def fit(self, X, y):
+        self.fits.append(y.tolist())
+        if len(self.fits) == 2:
             raise KeyboardInterrupt
-        return real(self, method, run)
+        return super().fit(X, y)
 
-    whole = compare(data, **CHEAP)
-    monkeypatch.setattr(_trial.Trial, "measure", measure)
+
+@pytest.mark.parametrize("name", ["plain", "=1+1", "NA", "007", "<b>|$x^$"])
+def test_an_interrupted_comparison_resumes(tmp_path, name):
+    data, options = {name: (X, Y)}, CHEAP | {"methods": [("nb", Interrupted()), "logitboost"]}
+    Interrupted.fits.clear()
     with pytest.raises(KeyboardInterrupt):
-        compare(data, output=tmp_path, **CHEAP)
-    resumed = compare(data, output=tmp_path, **CHEAP)
-    assert runs == [0, 0, 1, 1, 1]
+        compare(data, output=tmp_path, **options)
+    assert pd.read_csv(tmp_path / "results.csv")["run"].tolist() == [0, 0]
+    resumed = compare(data, output=tmp_path, **options)
+    first, cut_short, repeated = Interrupted.fits
+    assert first != cut_short == repeated
+    whole = compare(data, **CHEAP)
     pd.testing.assert_frame_equal(untimed(resumed.results), untimed(whole.results))
     assert "\n=" not in (tmp_path / "results.csv").read_text()
     assert " <b>" not in (tmp_path / "report.md").read_text()
@@ -154,8 +200,7 @@ def test_an_interrupted_comparison_resumes(tmp_path, monkeypatch, name):
         ({"methods": [("nb", GaussianNB(var_smoothing=1))]}, "method named nb"),
     ],
 )
-def test_results_of_other_data_or_settings_are_refused(tmp_path, monkeypatch, change, cause):
-    monkeypatch.setattr("evoensemble.studies._figures.save_figure", lambda *_: None)
+def test_results_of_other_data_or_settings_are_refused(tmp_path, no_figures, change, cause):
     options = {"data": X, "y": Y, "output": tmp_path, **CHEAP}
     compare(**options)
     before = (tmp_path / "results.csv").read_bytes()
@@ -215,7 +260,7 @@ def test_mistakes_are_named(change, message):
 def test_uneven_groups_still_hold_out_the_share_of_rows():
     groups = np.maximum(np.arange(len(Y)) // 3, len(Y) // 6)  # one holds half of the rows
     for seed in range(10):
-        _, test = Dataset.of("a", X, Y, groups).split(0.2, seed)
+        _, test = StudyTable.of("a", X, Y, groups).split(0.2, seed)
         assert abs(len(test) - 0.2 * len(Y)) <= 2
 
 

@@ -13,7 +13,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from evoensemble import EvoensembleWarning, InputError, learners
-from evoensemble._records import TAGS
 from evoensemble.learners import (
     C45,
     PART,
@@ -26,6 +25,7 @@ from evoensemble.learners import (
     RBFNetwork,
     REPTree,
 )
+from evoensemble.storage._format1 import tag_of
 
 ALL = [getattr(learners, name) for name in learners.__all__]
 NOT_REPEATS = {
@@ -155,7 +155,7 @@ def test_fitted_state_is_records_and_survives_pickling(weather, cls):
     model = cls().fit(X, y)
     plain = {"classes_", "n_features_in_", "feature_names_in_", *model.get_params()}
     for name in vars(model).keys() - plain:
-        assert type(getattr(model, name)) in TAGS
+        assert tag_of(getattr(model, name))
         getattr(model, name).check()
     copy = pickle.loads(pickle.dumps(model))
     assert_array_equal(copy.predict_proba(X[X.columns[::-1]]), model.predict_proba(X))

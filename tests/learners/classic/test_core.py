@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from evoensemble import InputError
-from evoensemble._records import TAGS
 from evoensemble.data._features import Features
 from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners.classic._core import CLASSIC, UNWEIGHTED, Names, Readable, prepare
+from evoensemble.storage._format1 import tag_of
 
 each_learner = pytest.mark.parametrize("name", CLASSIC)
 
@@ -141,7 +141,7 @@ def damaged(value):
 def test_a_damaged_record_is_refused_or_still_gives_probabilities(random_case, name, seed):
     c = random_case(seed)
     model, n_refused = CLASSIC[name](c.prepared, c.bag, 0), 0
-    assert type(model) in TAGS
+    assert tag_of(model)
     for field in dataclasses.fields(model):
         for value in damaged(getattr(model, field.name)):
             broken = dataclasses.replace(model, **{field.name: value})

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from evoensemble.data._features import Features
-from evoensemble.learners import _bagged
-from evoensemble.learners._bagged import Bagged, prepare_for_bags
+from evoensemble.learners._bagged import MOST_QUADRATIC_ROWS, Bagged, prepare_for_bags
 from evoensemble.learners._variants import rotated_view, varied_pool
 
 
@@ -64,8 +63,7 @@ def test_weights_count_whatever_their_unit(name):
     assert small[:, 1].mean() > 0.75
 
 
-def test_the_bags_of_quadratic_learners_stop_growing(monkeypatch):
-    monkeypatch.setattr(_bagged, "MOST_QUADRATIC_ROWS", 25)
-    features, y = table()
+def test_the_bags_of_quadratic_learners_stop_growing():
+    features, y = table(n_rows=MOST_QUADRATIC_ROWS + 100)
     members = Bagged("IBk", "IBk").fit(features, y, None, 2, 0).members
-    assert [member.copies.sum() for member in members] == [25] * 10
+    assert [member.copies.sum() for member in members] == [MOST_QUADRATIC_ROWS] * 10

@@ -9,15 +9,19 @@ from hypothesis import strategies as st
 from sklearn.model_selection import RepeatedKFold, ShuffleSplit
 
 from evoensemble import HeterogeneousBaggingClassifier
+from evoensemble._budget import TimeBudget
 from evoensemble.crossfit._bag_job import bag_of, member_seed
-from evoensemble.estimators._base import FitContext
+from evoensemble.data._dataset import Dataset
 from evoensemble.learners.classic._core import CLASSIC, prepare
-from evoensemble.search._holdout import outer_splits
 from evoensemble.search.bagging import _genetic
 from evoensemble.search.bagging._genetic import evolve_genome, offspring, roulette
-from evoensemble.search.bagging._published import vote_table
 from evoensemble.search.bagging._votes import NO_VOTE, VoteTable
+from evoensemble.training._bag_scores import vote_table
+from evoensemble.training._bagging import open_bags
+from evoensemble.training._options import BaggingOptions
 from tests.made_up import mixed_table
+
+PAPER = {"preset": "paper", "size_weight": 0.01, "random_state": 3}
 
 
 def random_table(seed, n_learners=3, n_slots=5, n_rows=40, n_classes=3, weighted=False):
@@ -34,10 +38,10 @@ def majority(labels, totals):
     return max(range(len(totals)), key=lambda label: (counts[label], totals[label], -label))
 
 
-def planned(X, y, **settings):
-    model = HeterogeneousBaggingClassifier(preset="paper", random_state=3, **settings)
-    training, run, splits = model._plan(X, y, None, None, FitContext())
-    return model, training.features, run, splits
+def stored_votes(dataset, **settings):
+    bags, splits = open_bags(dataset, BaggingOptions(**PAPER, **settings), TimeBudget())
+    with bags.fitter:
+        return vote_table(bags, splits, settings["n_bags"]), splits
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5), st.integers(1, 6), st.booleans(), st.booleans())
@@ -62,8 +66,12 @@ def test_the_kernel_counts_as_a_plain_vote_does(seed, n_classes, n_slots, weight
 
 def test_the_table_and_the_final_model_equal_literal_refitting_on_the_same_bags():
     X, labels = mixed_table(90)
-    model, features, run, splits = planned(X, labels, cv=3, n_bags=4)
-    table, y = vote_table(run, splits)[0], run.labels.y
+    dataset, model = (
+        Dataset.from_arrays(X, labels),
+        HeterogeneousBaggingClassifier(**PAPER, cv=3, n_bags=4),
+    )
+    stored, splits = stored_votes(dataset, cv=3, n_bags=4)
+    table, features, y = stored.scores, dataset.features, dataset.y
 
     def literal_vote(names, fold, train, test):
         votes = []
@@ -84,7 +92,7 @@ def test_the_table_and_the_final_model_equal_literal_refitting_on_the_same_bags(
             for fold, (train, test) in enumerate(splits.pairs)
         )
         assert error == pytest.approx(wrong / len(y))
-    winner, rows = named(evolve_genome(table, run.size_weight, 3)[0]), np.arange(len(y))
+    winner, rows = named(evolve_genome(table, model.size_weight, 3)[0]), np.arange(len(y))
     assert model.fit(X, labels).members_ == list(winner.values())
     assert (model.predict(X) == model.classes_[literal_vote(winner, -1, rows, rows)]).all()
 
@@ -94,16 +102,16 @@ def test_the_table_and_the_final_model_equal_literal_refitting_on_the_same_bags(
     [5, RepeatedKFold(n_splits=3, n_repeats=3), ShuffleSplit(1, test_size=0.4), ShuffleSplit(8)],
 )
 def test_the_estimates_rows_share_no_fitted_member_with_its_search(cv):
-    _, _, run, splits = planned(*mixed_table(), estimators=["OneR"], n_bags=2, cv=cv)
-    table, (rows, usable) = vote_table(run, splits)[0], run.usable(splits.folds, False)
+    dataset = Dataset.from_arrays(*mixed_table())
+    stored, splits = stored_votes(dataset, estimators=["OneR"], n_bags=2, cv=cv)
     held_rows = []
-    for fit, held in outer_splits(usable):
-        known, unseen = table.apart(rows[fit], rows[held])
+    for split in stored.outer_splits:
+        known, unseen = stored.scores.apart(*split)
         assert len(known.y)
         assert not set(known.rows) & set(unseen.rows)
         assert not set(known.folds) & set(unseen.folds)
         held_rows += unseen.rows.tolist()
-    assert sorted(held_rows) == rows.tolist()
+    assert sorted(held_rows) == np.flatnonzero(splits.folds >= 0).tolist()
 
 
 @pytest.mark.parametrize(("size_weight", "n_slots"), list(product([0, 0.5, 1], [1, 2, 6])))
@@ -131,10 +139,11 @@ def test_roulette_draws_in_proportion_to_fitness():
     assert np.bincount(drawn, minlength=4) / 20_000 == pytest.approx([0, 0.25, 0.75, 0], abs=0.01)
 
 
-def test_offspring_cross_at_one_point_and_mutate_at_the_published_rates(monkeypatch):
+def test_offspring_cross_at_one_point_and_mutate_at_the_published_rates():
     parents, rng = np.tile([[0], [1]], (4000, 10)), np.random.default_rng(0)
     assert np.mean(offspring(parents, 1000, rng) > 1) == pytest.approx(0.1, abs=0.005)
-    monkeypatch.setattr(_genetic, "MUTATION", 0)
-    cuts = np.abs(np.diff(offspring(parents, 2, rng))).sum(axis=1)
+    children = offspring(parents, 10**9, rng)
+    unmutated = children[(children <= 1).all(axis=1)]
+    cuts = np.abs(np.diff(unmutated)).sum(axis=1)
     assert cuts.max() == 1
     assert cuts.mean() == pytest.approx(0.8, abs=0.02)

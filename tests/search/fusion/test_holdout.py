@@ -3,12 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from evoensemble._budget import TimeBudget
 from evoensemble.formula._formula import Formula
 from evoensemble.metrics._metric import LOG_LOSS, Predictions
+from evoensemble.search._estimate import nested_estimate
 from evoensemble.search._holdout import outer_splits, subsample, usable_rows, validation_split
-from evoensemble.search.fusion import _guarded
-from evoensemble.search.fusion._estimate import FORMULA, nested_predictions
-from evoensemble.search.fusion._fuse import fuse
+from evoensemble.search.fusion._guarded import guard_winner
+from evoensemble.search.fusion._search import GuardedFusion, fuse
 from evoensemble.search.fusion._settings import PRESETS
 from tests.made_up import noisy_scores, score_set
 
@@ -49,32 +50,30 @@ def test_the_estimate_never_scores_a_row_that_its_fusion_saw():
     scores = score_set(*noisy_scores(200), weights=np.arange(1.0, 201))  # a weight names its row
     seen = []
 
-    def spy(known, settings):
-        seen.append(set(known.weights))
-        return fuse(known, settings)
+    class Watched(GuardedFusion):
+        def fit(self, known, budget, seed):
+            seen.append(set(known.weights))
+            return super().fit(known, budget, seed)
 
-    entries, _ = nested_predictions(scores, PRESETS["fast"], spy)
-    for known, held in zip(seen, entries[FORMULA].weights.reshape(5, -1), strict=True):
+    search = Watched(PRESETS["fast"]).for_estimate(scores, (), hurried=False)
+    estimate = nested_estimate(search, scores, outer_splits(scores), LOG_LOSS, TimeBudget(), 0)
+    for known, held in zip(seen, estimate.own.weights.reshape(5, -1), strict=True):
         assert known == set(scores.weights) - set(held)
-    assert all(np.array_equal(each.weights, entries[FORMULA].weights) for each in entries.values())
+    assert {tuple(each.weights) for each in estimate.baselines.values()} == {
+        tuple(estimate.own.weights)
+    }
 
 
-def test_guard_rows_reach_neither_calibration_nor_seeds_nor_search(monkeypatch):
+def test_guard_rows_reach_neither_calibration_nor_seeds_nor_search():
+    """The search's fitness rests on all three, so any leak would show in its history."""
     scores = score_set(*noisy_scores(300))
     guard = validation_split(scores)[1]
     y = scores.y.copy()
     y[guard] = (y[guard] + 1) % 3
-    starts, evolve = [], _guarded.evolve_blends
-
-    def spy(seeds, sample, settings):
-        found = evolve(seeds, sample, settings)
-        starts.append((seeds[0].body(), sample.calibrations, found[1]))
-        return found
-
-    monkeypatch.setattr(_guarded, "evolve_blends", spy)
-    results = [fuse(each, PRESETS["default"]) for each in (scores, replace(scores, y=y))]
-    assert starts[0] == starts[1]
-    assert Formula(results[0].parts) != Formula(results[1].parts)
+    first, second = (fuse(each, PRESETS["default"]) for each in (scores, replace(scores, y=y)))
+    assert first.history
+    assert first.history == second.history
+    assert Formula(first.combiner) != Formula(second.combiner)
 
 
 def test_the_guard_wants_a_clear_win():
@@ -86,5 +85,5 @@ def test_the_guard_wants_a_clear_win():
         return Predictions(y, np.ones(400), np.column_stack([1 - p, p]), y.astype(np.int64))
 
     holder, lucky, clear = entry(0, 0), entry(0.005, 0.2), entry(0.1, 0.2)
-    assert _guarded.guard_winner([holder, lucky], LOG_LOSS, None) == 0
-    assert _guarded.guard_winner([holder, clear, lucky], LOG_LOSS, None) == 1
+    assert guard_winner([holder, lucky], LOG_LOSS, None) == 0
+    assert guard_winner([holder, clear, lucky], LOG_LOSS, None) == 1

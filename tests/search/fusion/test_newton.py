@@ -2,23 +2,24 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
+from evoensemble.metrics._loss import Jacobian, Loss
 from evoensemble.metrics._newton_kernels import solve_step
-from evoensemble.search._newton import Jacobian, Targets, minimise, regularised_inverse
+from evoensemble.search._newton import minimise, regularised_inverse
 
 
-def targets_for(rng, n_classes, n_rows):
-    return Targets(rng.integers(n_classes, size=n_rows), rng.random(n_rows) + 0.01, n_classes)
+def random_loss(rng, n_classes, n_rows):
+    return Loss(rng.integers(n_classes, size=n_rows), rng.random(n_rows) + 0.01, n_classes)
 
 
 @pytest.mark.parametrize("n_rows", [1, 511, 513, 1500])
 @pytest.mark.parametrize(("n_classes", "scale"), [(1, 1), (2, 1), (2, 1e6), (7, 10)])
 def test_the_loss_equals_scipys(n_rows, n_classes, scale):
     rng = np.random.default_rng(n_rows)
-    targets = targets_for(rng, n_classes, n_rows)
+    objective = random_loss(rng, n_classes, n_rows)
     values = rng.normal(0, scale, (n_classes, n_rows)).astype(np.float32)
     logs = log_softmax(values.astype(np.float64), axis=0)
-    loss, probabilities = targets.loss(values)
-    assert loss == pytest.approx(-targets.of_true_class(logs) @ targets.weights, 1e-6, 1e-6)
+    loss, probabilities = objective.value(values)
+    assert loss == pytest.approx(-objective.of_true_class(logs) @ objective.weights, 1e-6, 1e-6)
     np.testing.assert_allclose(probabilities, np.exp(logs), rtol=1e-5, atol=1e-12)
 
 
@@ -26,13 +27,13 @@ def test_the_loss_equals_scipys(n_rows, n_classes, scale):
 @pytest.mark.parametrize(("n_classes", "n_rows"), [(2, 1), (2, 1100), (5, 513)])
 def test_the_system_equals_its_dense_definition(n_scalars, n_tables, n_classes, n_rows):
     rng = np.random.default_rng(n_rows)
-    targets = targets_for(rng, n_classes, n_rows)
-    p, w = targets.loss(rng.normal(size=(n_classes, n_rows)))[1], targets.weights
+    objective = random_loss(rng, n_classes, n_rows)
+    p, w = objective.value(rng.normal(size=(n_classes, n_rows)))[1], objective.weights
     scalars, tables = (rng.normal(size=(count, *p.shape)) for count in (n_scalars, n_tables))
-    gradient, matrix = targets.system(p, Jacobian(scalars, list(tables)))
+    gradient, matrix = objective.derivatives(p, Jacobian(scalars, list(tables)))
     one_class = np.eye(n_classes)[:, :, None]
     dense = np.concatenate([scalars, *(one_class * table for table in tables)])
-    expected = np.einsum("jkn,kn,n->j", dense, p - targets.one_hot, w)
+    expected = np.einsum("jkn,kn,n->j", dense, p - objective.one_hot, w)
     np.testing.assert_allclose(gradient, expected, atol=1e-3)
     curvature = (one_class * p - p[:, None] * p[None]) * w
     expected = np.einsum("ikn,kln,jln->ij", dense, curvature, dense, optimize=True)
@@ -54,16 +55,16 @@ def test_the_step_equals_that_of_the_inverse_whatever_the_parameters_scales(size
 @pytest.mark.parametrize("wild", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("where", ["values", "slopes"])
 def test_a_step_that_overflows_is_refused(wild, where):
-    targets, start = targets_for(np.random.default_rng(0), 2, 100), np.zeros(1)
+    objective, start = random_loss(np.random.default_rng(0), 2, 100), np.zeros(1)
 
     def model(parameters):
-        values, slopes = parameters[0] * targets.one_hot, targets.one_hot[None].copy()
+        values, slopes = parameters[0] * objective.one_hot, objective.one_hot[None].copy()
         if where == "slopes":
-            slopes[0, 1 - targets.y[0], 0] = wild
+            slopes[0, 1 - objective.y[0], 0] = wild
         elif parameters[0]:
-            values[1 - targets.y[0], 0] = wild
+            values[1 - objective.y[0], 0] = wild
         return values, lambda: Jacobian(slopes)
 
-    fit = minimise(model, targets, start, start, np.ones(1))
+    fit = minimise(model, objective, start, start, np.ones(1))
     assert fit.parameters.tolist() == [0]
-    assert fit.loss == pytest.approx(np.log(2) * targets.weights.sum())
+    assert fit.loss == pytest.approx(np.log(2) * objective.weights.sum())

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from evoensemble import FormulaFusion
+from evoensemble._budget import TimeBudget
 from evoensemble.formula._tree import learners_in, leaves, score, subtree
 from evoensemble.formula._variation import INITIAL_DEPTHS, Breeder
 from evoensemble.metrics._metric import ACCURACY, METRICS
@@ -26,21 +27,20 @@ def test_the_published_settings():
     assert fitted("paper").leaderboard_.columns[2] == "accuracy"
 
 
-def test_the_best_ever_is_returned_though_the_population_is_replaced(monkeypatch):
+def test_the_best_ever_is_returned_though_the_population_is_replaced():
     settings = replace(PRESETS["paper"], metric=ACCURACY, generations=15, population_size=20)
-    fitness, bests = Fitness(score_set(SCORES, Y), settings), []
-    of_roots = fitness.of_roots
+    bests = []
 
-    def spy(roots):
-        assert len(roots) == 20
-        bests.append(of_roots(roots).max())
-        return of_roots(roots)
+    class Watched(Fitness):
+        def of_roots(self, roots):
+            assert len(roots) == 20
+            bests.append((merits := super().of_roots(roots)).max())
+            return merits
 
-    with monkeypatch.context() as patch:
-        patch.setattr(fitness, "of_roots", spy)
-        tree, history = evolve([score(name) for name in SCORES], fitness, settings)
+    given = score_set(SCORES, Y), settings
+    tree, history = evolve(list(map(score, SCORES)), Watched(*given), settings, TimeBudget())
     assert min(np.diff(bests)) < 0
-    assert fitness([tree])[0] == max(bests)
+    assert Fitness(*given)([tree])[0] == max(bests)
     assert [step.best_fitness for step in history] == np.maximum.accumulate(bests).tolist()
 
 
@@ -127,7 +127,7 @@ def test_the_search_breeds_the_trees_that_plain_variation_does(
             else:
                 children.append(breeder.mutate(mother, 4))
         generations.append(children[:size])
-    best, history = evolve(singles, fitness, settings)
+    best, history = evolve(singles, fitness, settings, TimeBudget())
     sizes = [np.mean([tree.size for tree in trees]) for trees in generations]
     assert [step.mean_size for step in history] == sizes
     everyone = [tree for trees in generations for tree in trees]

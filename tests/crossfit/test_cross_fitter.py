@@ -1,63 +1,41 @@
-import os
-
 import numpy as np
 import pytest
-from joblib import parallel_config
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_blobs
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, RepeatedKFold, TimeSeriesSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_info
 
 from evoensemble import EvoensembleWarning, InputError
-from evoensemble.crossfit import _cores
-from evoensemble.crossfit._out_of_fold import out_of_fold_scores, refit
-from evoensemble.data._features import Features
-from evoensemble.data._splits import make_splits
+from evoensemble.crossfit._cross_fitter import CrossFitter
+from evoensemble.crossfit._executor import Executor
+from evoensemble.data._dataset import Dataset
 from evoensemble.learners._pools import resolve_pool
+from tests.crossfit.mapped import is_mapped
+from tests.fakes import FakeExecutor
+from tests.made_up_learners import Scripted
 
 X, Y = make_blobs([45, 45, 10], 3, cluster_std=3, random_state=0)
+DATASET = Dataset.from_arrays(X, Y)
 BAYES = ("bayes", make_pipeline(GaussianNB()))
 
 
-class Scripted(ClassifierMixin, BaseEstimator):
-    """Calls `action(X, weights)` when fitted; its margin for every class is the result."""
-
-    def __init__(self, action):
-        self.action = action
-
-    def fit(self, X, y, sample_weight=None):
-        self.classes_, self.margin_ = np.unique(y), self.action(X, sample_weight) or 0.0
-        return self
-
-    def decision_function(self, X):
-        return np.full((len(X), len(self.classes_)), self.margin_)
-
-
-def numeric(X):
-    return Features(X, np.zeros(X.shape[1], np.int32), (), X)
-
-
-def score(pool, X=X, y=Y, cv=3, classes=("a", "b", "c"), **options):
-    options = {"weights": None, "groups": None, "seed": 0, "n_jobs": None} | options
-    splits = make_splits(cv, X, y, options["groups"], 0)
-    scores, skipped = out_of_fold_scores(
-        resolve_pool(pool), numeric(X), y, classes, splits=splits, **options
-    )
-    scores.check()
-    return scores, skipped
+def score(pool, X=X, y=Y, cv=3, weights=None, groups=None, **options):
+    dataset = Dataset.from_arrays(X, y, weights, groups)
+    with CrossFitter(dataset, dataset.splits(cv, 0), **options) as fitter:
+        names = fitter.complete(resolve_pool(pool))
+        fitter.report_skipped(bool(names))
+    (scores := fitter.score_set(names)).check()
+    return scores, fitter.skipped
 
 
 def test_scores_equal_cross_val_predict():
-    pairs = make_splits(3, X, Y, None, 0).pairs
+    pairs = DATASET.splits(3, 0).pairs
     expected = cross_val_predict(GaussianNB(), X, Y, cv=pairs, method="predict_proba")
-    scores, skipped = score([BAYES], classes=np.array([3, 11, 12]))
+    scores, skipped = score([BAYES], y=np.array([3, 11, 12])[Y])
     np.testing.assert_allclose(scores.scores[0].T, expected, atol=1e-6)
     assert (scores.names, scores.kinds, skipped) == (("bayes",), ("probability",), {})
     assert [(label, type(label)) for label in scores.classes] == [(3, int), (11, int), (12, int)]
@@ -65,7 +43,8 @@ def test_scores_equal_cross_val_predict():
 
 def test_a_class_with_one_row_keeps_its_column():
     y = np.where(np.arange(100) == 7, 1, Y // 2 * 2)
-    scores, _ = score("fast", y=y, cv=5)
+    with pytest.warns(EvoensembleWarning, match="fewer than 5 rows"):
+        scores, _ = score("fast", y=y, cv=5)
     np.testing.assert_allclose(scores.scores.sum(axis=1), 1, atol=1e-5)
     assert not scores.scores[:, 1, 7].any()
 
@@ -76,8 +55,9 @@ def test_weights_reach_fold_fits_the_final_fit_and_the_score_set():
     scores, skipped = score(pool, weights=weights)
     assert scores.scores[0, 0].tolist() == [weights[scores.folds != f].sum() for f in scores.folds]
     assert (scores.weights.tolist(), skipped) == (weights.tolist(), {})
-    final = refit(resolve_pool(pool), numeric(X), Y, 3, weights=weights, seed=0, n_jobs=1)
-    assert (final["scripted"].scores(numeric(X)) == weights.sum()).all()
+    with CrossFitter(Dataset.from_arrays(X, Y, weights)) as fitter:
+        final = fitter.refit(resolve_pool(pool))
+    assert (final["scripted"].scores(DATASET.features) == weights.sum()).all()
 
 
 def test_no_later_row_informs_an_earlier_one():
@@ -92,7 +72,7 @@ def test_no_later_row_informs_an_earlier_one():
 def test_repeated_rows_in_groups_score_near_chance(cv):
     groups = np.arange(400) // 4
     y = np.random.default_rng(0).integers(2, size=100)[groups]
-    scores, _ = score([KNeighborsClassifier(1)], X[groups], y, cv, (0, 1), groups=groups)
+    scores, _ = score([KNeighborsClassifier(1)], X[groups], y, cv, groups=groups)
     assert (scores.scores[0].argmax(axis=0) == y).mean() < 0.65
     assert scores.groups.tolist() == groups.tolist()
 
@@ -132,8 +112,11 @@ def test_a_failing_learner_is_dropped_or_all_are_listed(estimator, reason):
 
 def test_a_failing_final_fit_is_an_error():
     learners = resolve_pool([("bad", Scripted(lambda X, _: 1 / 0))])
-    with pytest.raises(InputError, match=r"final fit.*'bad'"):
-        refit(learners, numeric(X), Y, 3, weights=None, seed=0, n_jobs=2)
+    with (
+        CrossFitter(DATASET, executor=Executor(2)) as fitter,
+        pytest.raises(InputError, match=r"final fit.*'bad'.*ZeroDivisionError"),
+    ):
+        fitter.refit(learners)
 
 
 def test_dense_learners_step_aside_from_a_sparse_table():
@@ -157,30 +140,21 @@ def test_a_fit_depends_on_the_seed_and_name_only():
     assert (score([forest], seed=1)[0].scores[0] != alone).any()
 
 
-@pytest.mark.parametrize("backend", [{}, {"backend": "threading"}], ids=str)
-def test_workers_change_nothing_and_use_one_thread_each(backend):
-    threads = Scripted(lambda X, _: max(pool["num_threads"] for pool in threadpool_info()))
-    pool = [threads, RandomForestClassifier(3), LogisticRegression(), *resolve_pool("fast"), "svm"]
-    with parallel_config(**backend):
-        scores = score(pool, n_jobs=2)[0].scores
-    np.testing.assert_array_equal(scores, score(pool, n_jobs=1)[0].scores)
-    assert (scores[0] == 1).all()
+def test_scoring_in_steps_repeats_nothing_and_ends_the_same():
+    (rda, knn), executor = resolve_pool(["rda", "knn"]), FakeExecutor()
+    with CrossFitter(DATASET, DATASET.splits(5, 0), executor=executor) as steps:
+        part = steps.score([rda], [1])
+        assert (part.names, steps.score([knn, rda]).names) == (("rda",), ("knn", "rda"))
+    assert len(executor.started) == len(set(executor.started)) == 10
+    assert (part.scored == (steps.splits.folds == 1)).all()
+    whole = score([rda, knn], cv=5)[0].scores
+    np.testing.assert_array_equal(steps.score_set(["rda", "knn"]).scores, whole)
+    np.testing.assert_array_equal(part.scores[0], whole[0] * part.scored)
 
 
-def test_the_configured_backend_is_used():
-    with parallel_config("threading"):
-        scores, _ = score([Scripted(lambda X, _: os.getpid())], n_jobs=2)
-    assert (scores.scores == os.getpid()).all()
-
-
-def test_worker_count(monkeypatch):
-    monkeypatch.setattr(_cores, "cpu_count", lambda: 3)
-    assert list(map(_cores.worker_count, (None, 2, -1, -2, -9))) == [1, 2, 3, 2, 1]
-    with pytest.raises(InputError, match="n_jobs"):
-        _cores.worker_count(0)
-
-
-def test_a_learner_that_kills_its_worker_is_named():
-    with pytest.warns(EvoensembleWarning, match="'killer': its worker process died"):
-        scores, _ = score([("killer", Scripted(lambda X, _: os._exit(1))), BAYES], n_jobs=2)
-    np.testing.assert_array_equal(scores.scores, score([BAYES])[0].scores)
+def test_large_scores_are_mapped(monkeypatch):
+    small = score(["rda"])[0].scores
+    monkeypatch.setattr("evoensemble.data._score_set._MAPPED_BYTES", 100)
+    large = score(["rda"])[0].scores
+    assert (is_mapped(small), is_mapped(large)) == (False, True)
+    np.testing.assert_array_equal(large, small)

@@ -1,13 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.naive_bayes import GaussianNB
 
 from evoensemble import GPEnsembleClassifier, InputError, load, save
-from evoensemble.crossfit._run import Runner
-from evoensemble.data._features import Features
+from evoensemble.crossfit._jobs import ALL_ROWS
+from evoensemble.data._dataset import Dataset
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.learners._named import BY_NAME
 from evoensemble.learners._recipes import GENES, Recipe
@@ -16,7 +17,10 @@ from evoensemble.search.fusion._newcomers import admitted, gains, sample_of
 from evoensemble.search.fusion._seeds import Seeder
 from evoensemble.search.fusion._settings import Settings
 from evoensemble.search.fusion._shortlist import shortlist
-from evoensemble.training import _pool_search
+from evoensemble.training._choosing import learners_named
+from evoensemble.training._fusion import fit_fusion
+from evoensemble.training._options import FusionOptions
+from tests.fakes import FakeExecutor
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
 ROWS = np.arange(1500)
@@ -63,11 +67,10 @@ def test_the_shortlist_keeps_a_weak_complement_and_the_cheapest():
 
 
 @pytest.mark.parametrize("kind", GENES)
-def test_every_value_of_every_gene_fits(kind, monkeypatch):
-    monkeypatch.setattr("evoensemble.learners._forests.N_TREES", 5)
+def test_every_value_of_every_gene_fits(kind):
     y = np.arange(30) % 2
-    X = np.column_stack([y + np.linspace(0, 0.5, 30), np.arange(30) % 3])
-    features = Features(X, np.array([0, 3], np.int32), ("a", "b"))
+    X = pd.DataFrame({"a": y + np.linspace(0, 0.5, 30), "b": list("xyz") * 10})
+    features = Dataset.from_arrays(X, y).features
     for turn in range(max(map(len, GENES[kind].values()))):
         settings = tuple((gene, each[turn % len(each)]) for gene, each in GENES[kind].items())
         model = Recipe(kind, settings).learner("variant").fit(features, y, None, 2, 0)
@@ -93,78 +96,114 @@ def test_an_unknown_recipe_is_refused(recipe):
         recipe.learner("x")
 
 
-@pytest.fixture
-def quick(monkeypatch):
-    monkeypatch.setattr(_pool_search, "GENERATIONS", 3)
-    monkeypatch.setattr(_pool_search, "BROOD", 4)
-
-
 def wavy(n_rows, seed):
     """Too fine a curve for the usual number of knots."""
     X = np.random.default_rng(seed).uniform(-1, 1, (n_rows, 2))
     return X, (np.sin(14 * X[:, 0]) > 0).astype(int)
 
 
+OPTIONS = FusionOptions(estimators=["gam", "logit"], preset="best", generations=2, random_state=0)
+UNSEEN = wavy(1000, 1)
+
+
 def best(**settings):
-    return GPEnsembleClassifier(
-        ["gam", "logit"], preset="best", generations=2, random_state=0, **settings
+    return GPEnsembleClassifier(**vars(OPTIONS) | settings)
+
+
+def fit(X, y, executor, seconds=None):
+    return fit_fusion(
+        Dataset.from_arrays(X, y), OPTIONS, executor.budget(seconds), executor=executor
     )
 
 
-def test_an_evolved_learner_wins_and_outlives_the_file(quick, tmp_path):
-    (X, y), unseen = wavy(600, 0), wavy(1000, 1)
-    model = best().fit(X, y)
-    plain = best().set_params(preset="default").fit(X, y)
-    assert model.score(*unseen) > plain.score(*unseen) + 0.1
-    assert abs(model.estimate_["accuracy"] - model.score(*unseen)) < 0.05
-    assert model._summary.estimate_rows == 240
-    assert str(best(n_jobs=2).fit(X, y).formula_) == str(model.formula_)
-    save(model, tmp_path / "model.evo")
-    loaded, name = load(tmp_path / "model.evo"), model.formula_.learners[0]
+def learners_of(estimator, names):
+    """Those that `choose` would fit."""
+    return learners_named(estimator._model, FusionOptions.among(vars(estimator)), names)
+
+
+@pytest.fixture(scope="module")
+def evolved():
+    return best().fit(*wavy(600, 0))
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    executor = FakeExecutor()
+    return fit(*wavy(600, 0), executor).model, executor
+
+
+def test_an_evolved_learner_wins(evolved, recorded):
+    plain = best(preset="default").fit(*wavy(600, 0))
+    assert evolved.score(*UNSEEN) > plain.score(*UNSEEN) + 0.1
+    assert abs(evolved.estimate_["accuracy"] - evolved.score(*UNSEEN)) < 0.05
+    assert recorded[0].summary.estimate_rows == 240
+
+
+def test_workers_do_not_change_what_evolves(evolved, recorded):
+    formula = best(n_jobs=2).fit(*wavy(600, 0)).formula_
+    assert str(formula) == str(evolved.formula_) == str(recorded[0].formula)
+
+
+def test_an_evolved_learner_outlives_the_file(evolved, tmp_path):
+    save(evolved, tmp_path / "model.evo")
+    loaded, name = load(tmp_path / "model.evo"), evolved.formula_.learners[0]
     assert loaded.evolved_[name]["learner"] == "gam"
-    (learner,) = loaded._learners_named([name])
+    (learner,) = learners_of(loaded, [name])
     assert learner.method.keywords == {"knots": loaded.evolved_[name]["knots"]}
 
 
 @pytest.mark.parametrize("cv", [2, 3])
-def test_with_few_folds_the_estimate_still_counts_the_evolved_learners(quick, cv):
+def test_with_few_folds_the_estimate_still_counts_the_evolved_learners(cv):
     model = best(cv=cv).fit(*wavy(600, 0))
     assert set(model.formula_.learners) & set(model.evolved_)
-    assert abs(model.estimate_["accuracy"] - model.score(*wavy(1000, 1))) < 0.06
+    assert abs(model.estimate_["accuracy"] - model.score(*UNSEEN)) < 0.06
 
 
-def test_built_in_learners_can_be_chosen_though_an_own_estimator_was_not_saved(quick, tmp_path):
+def test_built_in_learners_can_be_chosen_though_an_own_estimator_was_not_saved(tmp_path):
     pool = [("curve", "gam"), "knn", ("mine", GaussianNB())]
-    save(best().set_params(estimators=pool).fit(*wavy(300, 0)), tmp_path / "model.evo")
+    save(best(estimators=pool).fit(*wavy(300, 0)), tmp_path / "model.evo")
     loaded = load(tmp_path / "model.evo")
     names = ["curve", "knn", *loaded.evolved_]
-    assert [learner.name for learner in loaded._learners_named(names)] == names
+    assert [learner.name for learner in learners_of(loaded, names)] == names
     with pytest.raises(InputError, match=r"not saved.*'mine' must be fitted"):
-        loaded._learners_named(["knn", "mine"])
+        learners_of(loaded, ["knn", "mine"])
 
 
-def test_the_search_never_reads_the_guards_scores(quick, monkeypatch):
-    keep = Runner._keep
-
-    def tried(spoiled_folds):
-        fits = set()
-
-        def spy(runner, job, fit):
-            fits.add((job.learner.name, job.fold))
-            spoiled = job.fold in spoiled_folds
-            keep(runner, job, replace(fit, result=fit.result[::-1]) if spoiled else fit)
-
-        monkeypatch.setattr(Runner, "_keep", spy)
-        best().fit(*wavy(400, 0))
-        return {(name, fold) for name, fold in fits if fold >= 0}
-
-    plain = tried(())
-    assert tried((3, 4)) == plain
-    varied = [fold for name, fold in plain if name not in BY_NAME]
-    assert varied.count(0) > varied.count(2) > 0  # poor ones are dropped early
+def tried(executor):
+    return {(name, fold) for name, fold in executor.started if fold >= 0}
 
 
-def test_random_labels_are_estimated_at_chance(quick):
+def test_the_search_never_reads_the_guards_scores(recorded):
+    def spoil(job, workload):
+        done = job.run(workload)
+        return replace(done, result=done.result[::-1]) if job.fold in (3, 4) else done
+
+    fit(*wavy(600, 0), spoiled := FakeExecutor(run=spoil))
+    assert tried(spoiled) == tried(recorded[1])
+
+
+def test_poor_variants_are_dropped_early(recorded):
+    varied = [fold for name, fold in tried(recorded[1]) if name not in BY_NAME]
+    assert varied.count(0) > varied.count(2) > 0
+
+
+def test_evolving_ends_in_time_for_the_refit(recorded):
+    executor = FakeExecutor({name: 10 for name, _ in recorded[1].started})
+    model = fit(*wavy(600, 0), executor, 250).model
+    assert {"gam", "logit"} < {name for name, _ in tried(executor)}
+    assert len(tried(executor)) < len(tried(recorded[1]))
+    assert all(ALL_ROWS in executor.folds_of(name) for name in model.predictors)
+    assert (executor.clock.now <= 250, executor.stopped) == (True, [])
+
+
+def test_ctrl_c_while_evolving_leaves_the_founders():
+    executor = FakeExecutor(ctrl_c_at=11)
+    fusion = fit(*wavy(600, 0), executor)
+    assert (fusion.scores.names, len(tried(executor))) == (("gam", "logit"), 11)
+    assert fusion.model.skipped == {}
+
+
+def test_random_labels_are_estimated_at_chance():
     X, y = wavy(500, 0)
     model = best().fit(X, np.random.default_rng(1).permutation(y))
     assert model.estimate_["log_loss"] > 0.685

@@ -1,0 +1,87 @@
+"""Learners and folds that a fusion gives up however much time it has."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+
+from evoensemble import EvoensembleWarning
+from evoensemble._budget import TimeBudget
+from evoensemble.crossfit._jobs import ALL_ROWS, RACED_OUT
+from evoensemble.data._dataset import Dataset
+from evoensemble.io._training_table import ColumnRoles
+from evoensemble.io.predictions._read import Files, read_blend
+from evoensemble.learners._named import BY_NAME
+from evoensemble.training._fusion import fit_fusion
+from evoensemble.training._options import FusionOptions
+from evoensemble.training._sampling import enough_folds
+from tests.fakes import FakeExecutor
+
+
+def table(n_rows):
+    return Dataset.from_arrays(*make_classification(n_rows, 6, n_informative=4, random_state=0))
+
+
+def raced(dataset, knn_knows=False, **settings):
+    """The fast pool, with quick stand-ins. `knn` knows nothing, but for the labels of some rows."""
+
+    def run(job, workload):
+        columns = {"lgbm": (0, 1, 2), "logit": (3, 4, 5)}.get(job.learner.name)
+        stand_in = replace(BY_NAME["rda"], columns=columns, most_rows=2000)
+        fit = replace(job, learner=stand_in).run(workload)
+        if job.learner.name != "knn" or job.fold == ALL_ROWS:
+            return fit
+        scores = np.where(np.reshape(knn_knows, (-1, 1)), np.eye(2)[workload.y], 0.5)
+        return replace(fit, result=np.float32(scores[workload.splits[job.fold][1]]))
+
+    executor = FakeExecutor(run=run)
+    options = FusionOptions(preset="fast", generations=0, random_state=0, **settings)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", EvoensembleWarning)
+        return *fit_fusion(dataset, options, TimeBudget(), executor=executor), executor
+
+
+@pytest.fixture(scope="module")
+def race():
+    return raced(table(1500))
+
+
+def test_the_loser_of_the_race_gets_one_fold_and_no_warning(race):
+    model, scores, executor = race
+    assert model.skipped == {"knn": RACED_OUT.reason}
+    assert executor.folds_of("knn") == [0]
+    assert (scores.chose_pool == (scores.folds == 0)).all()
+    assert (scores.chose_pool.sum(), model.summary.estimate_rows) == (300, 1200)
+
+
+def test_a_blend_of_saved_scores_knows_the_rows_of_each_race(race):
+    scores = race[1]
+    other = replace(scores, names=("x", "y", "z"), chose_pool=scores.folds == 1)
+    blend = read_blend(Files(None, ("a", "b"), {"a": scores, "b": other}), ColumnRoles(), {})
+    blend.given.scores.check()
+    assert (blend.given.scores.chose_pool == (scores.folds < 2)).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_rows"), [({"cv": 2}, 1500), ({"estimators": "fast"}, 1500), ({}, 200)]
+)
+def test_no_race_for_a_chosen_pool_or_folds_or_few_rows(settings, n_rows):
+    model, scores, _ = raced(table(n_rows), **settings)
+    assert (model.skipped, scores.chose_pool, "knn" in scores.names) == ({}, None, True)
+
+
+@pytest.mark.parametrize(("n_rows", "spent"), [(240_000, 9_600), (120_000, 24_000)])
+def test_a_large_table_gets_fewer_folds(n_rows, spent):
+    model, scores, _ = raced(dataset := table(n_rows))
+    assert (scores.scored.sum(), scores.chose_pool.sum()) == (48_000, spent)
+    assert 20_000 <= model.summary.estimate_rows <= 48_000 - spent
+    assert raced(dataset, knn_knows=~scores.chose_pool)[0].skipped == {"knn": RACED_OUT.reason}
+
+
+@pytest.mark.parametrize(("n_rare", "n_folds"), [(5, 1), (400, 3), (100, 5), (5000, 1)])
+def test_rare_classes_bring_more_folds(n_rare, n_folds):
+    y = np.repeat([0, 1], [250_000, n_rare])
+    dataset = Dataset.from_arrays(np.random.default_rng(0).random((len(y), 1)), y)
+    assert enough_folds(dataset.splits(5, 0), dataset) == n_folds
