@@ -67,7 +67,7 @@ def test_the_key_follows_an_edit_and_nothing_else(member):
 
 
 def test_code_that_is_patched_in_place_is_not_current():
-    kind, code = type("Own", (GaussianNB,), {"size": 1}), LoadedCode()
+    kind, code = type("Own", (GaussianNB,), {"size": 1, "__module__": "own"}), LoadedCode()
     code.add(*resolve_pool([kind()]))
     assert code.is_current()
     kind.size = 2

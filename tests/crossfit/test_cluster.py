@@ -126,7 +126,7 @@ def test_bagging_is_the_same_on_a_cluster(client):
     pool = ["NaiveBayes", "OneR"]
     model = HeterogeneousBaggingClassifier(pool, n_bags=3, cv=2, random_state=0)
     expected = model.fit(X, Y).predict_proba(X)
-    n_refits = len({member["learner"] for member in model.members_.to_dict("records")})
+    n_refits = len(set(model.members_))
     with parallel_config("dask", client=client), running(client, 2 * len(pool) + n_refits):
         np.testing.assert_array_equal(model.fit(X, Y).predict_proba(X), expected)
 

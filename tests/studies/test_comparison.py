@@ -5,7 +5,6 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -162,24 +161,24 @@ def test_kept_scores_are_not_reused_once_the_packages_code_changes(tmp_path, no_
 class Interrupted(GaussianNB):
     """Ctrl-C comes during its second fit."""
 
-    fits: ClassVar[list] = []
-
     def fit(self, X, y):
-        self.fits.append(y.tolist())
-        if len(self.fits) == 2:
+        with Path("fits").open("a") as log:
+            print(*y, file=log)
+        if len(Path("fits").read_text().splitlines()) == 2:
             raise KeyboardInterrupt
         return super().fit(X, y)
 
 
 @pytest.mark.parametrize("name", ["plain", "=1+1", "NA", "007", "<b>|$x^$"])
-def test_an_interrupted_comparison_resumes(tmp_path, name):
-    data, options = {name: (X, Y)}, CHEAP | {"methods": [("nb", Interrupted()), "logitboost"]}
-    Interrupted.fits.clear()
+def test_an_interrupted_comparison_resumes(tmp_path, monkeypatch, name):
+    data = {name: (X[["width", "noise"]], Y)}
+    options = CHEAP | {"methods": [("nb", Interrupted()), "logitboost"]}
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(KeyboardInterrupt):
         compare(data, output=tmp_path, **options)
     assert pd.read_csv(tmp_path / "results.csv")["run"].tolist() == [0, 0]
     resumed = compare(data, output=tmp_path, **options)
-    first, cut_short, repeated = Interrupted.fits
+    first, cut_short, repeated = Path("fits").read_text().splitlines()
     assert first != cut_short == repeated
     whole = compare(data, **CHEAP)
     pd.testing.assert_frame_equal(untimed(resumed.results), untimed(whole.results))

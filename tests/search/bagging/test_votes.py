@@ -140,7 +140,7 @@ def test_roulette_draws_in_proportion_to_fitness():
 
 
 def test_offspring_cross_at_one_point_and_mutate_at_the_published_rates():
-    parents, rng = np.tile([[0], [1]], (4000, 10)), np.random.default_rng(0)
+    parents, rng = np.tile([[0], [1]], (40_000, 10)), np.random.default_rng(0)
     assert np.mean(offspring(parents, 1000, rng) > 1) == pytest.approx(0.1, abs=0.005)
     children = offspring(parents, 10**9, rng)
     unmutated = children[(children <= 1).all(axis=1)]

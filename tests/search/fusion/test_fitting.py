@@ -85,8 +85,8 @@ def test_refit_recovers_a_threshold_and_per_class_weights():
 
 def test_the_gain_of_a_term_foretells_its_fit():
     sample = sample_of(*noisy_scores(4000))
-    first = refit(Blend((Term(evidence("m0"), 1),), sample.loss.baseline()), sample)
-    p = sample.loss.value(sample.machine.values(first.body()))[1]
+    first = refit(Blend((Term(evidence("m0"), 1),), sample.objective.baseline()), sample)
+    p = sample.objective.value(sample.machine.values(first.body()))[1]
     meter = GainMeter(sample, p, sample.machine.values(evidence("m0"))[None])
     gains, _ = meter.measure([evidence("m3"), evidence("m0"), constant(1)])
     both = refit(first._replace(terms=(*first.terms, Term(evidence("m3")))), sample)
