@@ -240,3 +240,17 @@ def test_a_closed_pipe_is_a_quiet_exit(folder):
         assert process.stdout.readline().startswith(b"key,prediction")
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_evaluate_multiplies_an_arff_files_weights_by_the_column_as_fit_does(run, folder):
+    head = "@relation r\n@attribute a numeric\n@attribute w numeric\n@attribute y {p,q}\n@data\n"
+    rows = [(i % 7 + i % 2 * 3, 1 + i % 3, "pq"[i % 2], 1 + i % 5) for i in range(60)]
+    (folder / "own.arff").write_text(
+        head + "".join(f"{a},{w},{y},{{{v}}}\n" for a, w, y, v in rows)
+    )
+    (folder / "product.arff").write_text(
+        head + "".join(f"{a},{w * v},{y}\n" for a, w, y, v in rows)
+    )
+    run("fit", "own.arff", "--weight", "w", "-o", "own.evo", *QUICK)
+    own, product = (run("evaluate", "own.evo", f"{n}.arff", "--json") for n in ("own", "product"))
+    assert json.loads(own.out) == json.loads(product.out)

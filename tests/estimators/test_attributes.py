@@ -17,6 +17,7 @@ from evoensemble import (
     save,
 )
 from evoensemble.training._options import BaggingOptions, BlendOptions, FusionOptions
+from tests.made_up import mixed_table
 
 FIXTURES = Path(__file__).parents[1] / "storage" / "fixtures" / "v1"
 ROWS = pd.read_csv(FIXTURES / "rows.csv")
@@ -67,3 +68,20 @@ def test_a_formula_can_be_assigned(name, tmp_path):
     for each in with_its_copies(model, tmp_path):
         assert (each.formula_, each.classes_.tolist()) == (formula, classes)
         np.testing.assert_allclose(each.predict_proba(ROWS), expected, atol=1e-5)
+
+
+def test_skipped_and_diversity_can_be_assigned(tmp_path):
+    model = load(FIXTURES / "bagging.evo")
+    model.skipped_, model.diversity_ = {"a": "slow"}, {"kappa": 0.5}
+    for each in with_its_copies(model, tmp_path):
+        assert (each.skipped_, each.diversity_) == ({"a": "slow"}, {"kappa": 0.5})
+
+
+def test_a_subclass_can_set_its_classes_before_the_fit():
+    class Own(GPEnsembleClassifier):
+        def fit(self, X, y):
+            self.classes_ = np.unique(y)
+            return super().fit(X, np.searchsorted(self.classes_, y))
+
+    X, y = mixed_table()
+    assert Own(["logit"], preset="fast").fit(X, y).classes_.tolist() == [0, 1, 2]

@@ -90,3 +90,14 @@ def test_a_lightly_compressed_file_is_read_and_a_damaged_one_refused(tmp_path, f
     for damaged in (packed[:-9], packed[:6] + b"\xff" * 40):
         with pytest.raises(InputError, match="damaged or cut short"):
             read_table(file(damaged))
+
+
+def test_the_notice_shows_the_first_word_that_is_not_utf8(tmp_path, notices):
+    (path := tmp_path / "a.csv").write_bytes("town,y\nMalmö,a\n".encode() + b"Cr\xe9teil,b\n")
+    read_table(path)
+    assert "line 3 has 'Créteil'" in notices()
+
+
+def test_control_characters_in_cells_leave_a_file_text(tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(b"note,y\n" + b"one\x08 or\x14 two,a\nnone,b\n" * 99)
+    assert len(read_table(path)[0]) == 198

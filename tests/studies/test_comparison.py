@@ -180,7 +180,7 @@ def test_an_interrupted_comparison_resumes(tmp_path, monkeypatch, name):
     resumed = compare(data, output=tmp_path, **options)
     first, cut_short, repeated = Path("fits").read_text().splitlines()
     assert first != cut_short == repeated
-    whole = compare(data, **CHEAP)
+    whole = compare(data, **options)
     pd.testing.assert_frame_equal(untimed(resumed.results), untimed(whole.results))
     assert "\n=" not in (tmp_path / "results.csv").read_text()
     assert " <b>" not in (tmp_path / "report.md").read_text()

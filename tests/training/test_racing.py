@@ -14,6 +14,7 @@ from evoensemble.data._dataset import Dataset
 from evoensemble.io._training_table import ColumnRoles
 from evoensemble.io.predictions._read import Files, read_blend
 from evoensemble.learners._named import BY_NAME
+from evoensemble.search._holdout import outer_splits, usable_rows
 from evoensemble.training._fusion import fit_fusion
 from evoensemble.training._options import FusionOptions
 from evoensemble.training._sampling import enough_folds
@@ -77,6 +78,9 @@ def test_a_large_table_gets_fewer_folds(n_rows, spent):
     model, scores, _ = raced(dataset := table(n_rows))
     assert (scores.scored.sum(), scores.chose_pool.sum()) == (48_000, spent)
     assert 20_000 <= model.summary.estimate_rows <= 48_000 - spent
+    usable = usable_rows(scores, 0)
+    held = np.concatenate([rows for _, rows in outer_splits(usable)])
+    assert (len(held), usable.chose_pool[held].any()) == (48_000 - spent, False)
     assert raced(dataset, knn_knows=~scores.chose_pool)[0].skipped == {"knn": RACED_OUT.reason}
 
 

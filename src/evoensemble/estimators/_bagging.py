@@ -1,5 +1,6 @@
 """Bagging in which a genetic algorithm chooses the learners."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import pandas as pd
@@ -164,3 +165,7 @@ class HeterogeneousBaggingClassifier(TableEnsemble):
     def diversity_(self) -> dict[str, float]:
         """Six measures of how differently the members err, on rows outside their bags."""
         return self._fitted_model().diversity
+
+    @diversity_.setter
+    def diversity_(self, diversity: dict[str, float]) -> None:
+        self._model = replace(self._fitted_model(), diversity=diversity)

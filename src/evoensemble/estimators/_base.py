@@ -69,11 +69,18 @@ class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
     @property
     def classes_(self) -> np.ndarray:
         """The labels, sorted."""
-        return self._fitted_model().target.classes
+        return (
+            vars(self)["classes_"]
+            if "classes_" in vars(self)
+            else self._fitted_model().target.classes
+        )
 
     @classes_.setter
     def classes_(self, classes: np.ndarray) -> None:
-        self._model = replace(self._fitted_model(), target=Target(classes))
+        if self._model is None:  # as a subclass may, before it calls `fit`
+            vars(self)["classes_"] = classes
+        else:
+            self._model = replace(self._model, target=Target(classes))
 
     @property
     def estimate_(self) -> dict[str, float]:
@@ -132,7 +139,8 @@ class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
 
     def _hold(self, model: Model) -> None:
         """Replace the previous fit in one step, so that a failed fit leaves it whole."""
-        self.__dict__.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "classes_"):
+            vars(self).pop(name, None)
         self._model, self.n_features_in_ = model, len(model.schema.columns)
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.columns, object)
@@ -180,6 +188,10 @@ class TableEnsemble(Ensemble):
     def skipped_(self) -> dict[str, str]:
         """Why each learner that gave no scores was left out."""
         return self._fitted_model().skipped
+
+    @skipped_.setter
+    def skipped_(self, skipped: dict[str, str]) -> None:
+        self._model = replace(self._fitted_model(), skipped=skipped)
 
     def _members(self) -> dict[str, Any]:
         """The named entries of `estimators`, whose settings are reached as `name__setting`."""

@@ -4,7 +4,6 @@ import codecs
 import re
 
 import chardet
-import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble.data._words import quoted
@@ -13,7 +12,7 @@ from evoensemble.io._count import count_byte
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _ENCODINGS = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252", *_MARKED)
 # chardet would take a table that these separate, as Hive's are, for no text at all.
-_CONTROLS = bytes([1, 2, 3, *range(26, 32)])
+_CONTROLS = bytes([1, 2, 3, 8, *range(14, 32)])
 _CONTROLS_AS_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]+\w{0,20}")
 
@@ -48,7 +47,8 @@ class Transcoder:
     def _utf8(self, block: bytes, final: bool) -> bytes:
         if self._decoder is None:
             declared = self._declared(block) if self._at_start else None
-            if (name := declared or _detect(block)) is None:
+            text_so_far = block if self._at_start else block.replace(b"\0", b" ")
+            if (name := declared or _detect(text_so_far)) is None:
                 raise InputError(
                     "it is not a text table, a Parquet file or an xlsx workbook; "
                     "if it is text, set --encoding"
@@ -80,7 +80,7 @@ class Transcoder:
 
     def _cp1252_with_notice(self, block: bytes) -> bytes:
         """Short texts do not tell code pages apart, so show what the commonest makes of a word."""
-        first = int((np.frombuffer(block, np.uint8) > 127).argmax())
+        first = len(block.decode("utf-8", "replace").partition("\ufffd")[0].encode())
         line = self._line_at(block, first)
         try:
             text = block.decode("cp1252")
@@ -88,7 +88,7 @@ class Transcoder:
             raise InputError(
                 f"line {line} is neither UTF-8 nor cp1252 text; name the code page with --encoding"
             ) from None
-        if word := _ACCENTED_WORD.search(text, max(0, first - 20)):
+        if word := _ACCENTED_WORD.search(text, max(text.rfind("\n", 0, first), first - 20)):
             self._notes.append(
                 f"it is not UTF-8, so it is read as cp1252, where line {line} has "
                 f"{quoted(word[0])}; set --encoding if that looks wrong"

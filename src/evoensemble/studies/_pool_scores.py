@@ -52,8 +52,8 @@ def _computed(
     dataset = as_read_by(learners, table.training(rows))
     splits = dataset.splits(5 if pool in ("default", "fast") else 10, seed)
     with CrossFitter(dataset, splits, seed=seed) as fitter:
-        fitter.report_skipped(bool(names := fitter.complete(learners)))
-        train = fitter.score_set(names)
+        train = fitter.score(learners)
+        fitter.report_skipped(bool(names := train.names))
         predictors = fitter.refit([fitter.learners[name] for name in names]).values()
     unseen, n_outputs = dataset.schema.transform(table.rows(held)), dataset.target.n_outputs
     with threadpool_limits(1):

@@ -47,7 +47,7 @@ class StudyTable:
             X = X.copy(deep=False)
             del X.attrs["weights"]
         ids = group_ids(groups, len(codes))
-        digest = digest_of(*_contents(X), classes.tolist(), codes, ids)
+        digest = content_digest(*_contents(X), classes.tolist(), codes, ids)
         return cls(" ".join(name.split()) or "data", X, codes, classes, ids, digest)
 
     @classmethod
@@ -106,7 +106,7 @@ def name_of(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() in _PACKED else path.stem
 
 
-def digest_of(*parts: Any) -> str:
+def content_digest(*parts: Any) -> str:
     """Of arrays, and of plain values by their text; the same on every machine."""
     digest = hashlib.sha256()
     for part in parts:
