@@ -1,5 +1,7 @@
 """The `evoensemble` command. Importing it must not import the numeric stack."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -58,6 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     if arguments is None:  # the real command line, not a caller in Python
         announce_compiling()
+        atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes 0.15 s
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():
