@@ -78,7 +78,7 @@ class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
     @classes_.setter
     def classes_(self, classes: np.ndarray) -> None:
         if self._model is None:  # as a subclass may, before it calls `fit`
-            vars(self)["classes_"] = classes
+            self.__dict__["classes_"] = classes
         else:
             self._model = replace(self._model, target=Target(classes))
 
@@ -140,7 +140,7 @@ class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
     def _hold(self, model: Model) -> None:
         """Replace the previous fit in one step, so that a failed fit leaves it whole."""
         for name in ("feature_names_in_", "classes_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._model, self.n_features_in_ = model, len(model.schema.columns)
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.columns, object)
