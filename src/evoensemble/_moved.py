@@ -9,12 +9,12 @@ from typing import Any
 # A class's name in released files, and its module today. An entry is never removed.
 # A former module that still exists must go on importing the class.
 _MOVED = {
-    "evoensemble.bagging._committee.Committee": "evoensemble.storage._format1",
+    "evoensemble.bagging._committee.Committee": "evoensemble.storage._format",
     "evoensemble.bagging._committee.MajorityVote": "evoensemble.model._votes",
     "evoensemble.bagging._committee.SoftVote": "evoensemble.model._votes",
     "evoensemble.bagging._variants.View": "evoensemble.learners._variants",
     "evoensemble.bagging._variants.ViewedPredictor": "evoensemble.learners._variants",
-    "evoensemble.estimators._base.Unsaved": "evoensemble.storage._format1",
+    "evoensemble.estimators._base.Unsaved": "evoensemble.storage._format",
     "evoensemble.learners.classic._base.DeclaredClasses": "evoensemble.learners._declared_classes",
     "evoensemble.scores._score_set.ScoreSet": "evoensemble.data._score_set",
     "evoensemble.tables._rule.ColumnRule": "evoensemble.data._rule",

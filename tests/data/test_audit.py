@@ -7,6 +7,7 @@ from scipy import sparse
 
 from evoensemble import GPEnsembleClassifier
 from evoensemble.data._audit import audit
+from evoensemble.data._dataset import Dataset
 from evoensemble.data._schema import Schema
 
 RNG = np.random.default_rng(0)
@@ -68,3 +69,15 @@ def test_one_notice_names_every_tiny_class(notices):
     run(NOISE, ["lone", "pair", "pair"] + ["usual"] * 597)
     assert notices().count("\n") == 0
     assert notices().endswith("'lone', 'pair'")
+
+
+@pytest.mark.parametrize(("code", "named"), [(-999, True), (9999, True), (-9, True), (99, False)])
+def test_a_value_that_may_stand_for_none_is_named(code, named, notices):
+    ages = np.r_[np.arange(18.0, 80), [code] * 4]
+    Dataset.from_arrays(pd.DataFrame({"age": ages}), np.arange(len(ages)) % 2)
+    assert (f"column 'age' has {code} far from its other values" in notices()) == named
+
+
+def test_one_label_in_two_spellings_is_named(notices):
+    Dataset.from_arrays(np.arange(30.0)[:, None], ["yes", "no", "yes", "Yes ", "no"] * 6)
+    assert "the labels 'yes', 'Yes ' are two classes" in notices()

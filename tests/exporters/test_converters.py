@@ -27,7 +27,7 @@ from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners._variants import varied_pool
 from evoensemble.learners.classic._ibk import fit_ibk
 from evoensemble.learners.classic._smo import PairwiseMachines
-from evoensemble.storage._format1 import RECORDS, record_class
+from evoensemble.storage._format import RECORDS, record_class
 
 POOLED = {f"{pool}-{each.name}": each for pool in ("best", "paper") for each in resolve_pool(pool)}
 

@@ -35,7 +35,7 @@ from evoensemble.learners._frozen._trees import IN_SET, MISSING_LEFT, Trees, joi
 from evoensemble.learners._kernels import freeze_svc, kernel_ridge
 from evoensemble.learners._neural import freeze_network
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.storage._format1 import tag_of
+from evoensemble.storage._format import tag_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 4])

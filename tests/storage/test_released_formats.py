@@ -12,7 +12,7 @@ import pytest
 from evoensemble import GPEnsembleClassifier, InputError, load, save
 from evoensemble.model._holders import model_of
 from evoensemble.storage._archive import FORMAT_VERSION, read_archive
-from evoensemble.storage._format1 import RECORDS
+from evoensemble.storage._format import RECORDS
 from evoensemble.storage._score_file import load_scores
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -87,10 +87,13 @@ def test_a_file_of_the_oldest_libraries_needs_none_of_them():
         np.testing.assert_allclose(outputs[name], scores, atol=1e-6)
 
 
-def test_the_current_format_has_a_fixture_of_every_record():
+def test_every_format_and_every_record_has_a_fixture():
     stored = ""
-    for path in (*FIXTURES.glob(f"v{FORMAT_VERSION}/*"), *FIXTURES.glob(f"v{FORMAT_VERSION}-*/*")):
+    for path in FIXTURES.glob("v*/*"):
         if kind := {".evo": "model", ".scores": "scores"}.get(path.suffix):
             with read_archive(path, kind) as (manifest, _):
                 stored += json.dumps(manifest)
     assert not {tag for tag in RECORDS if f'"record": "{tag}"' not in stored}
+    for version in range(1, FORMAT_VERSION + 1):
+        for kind in ("model", "scores"):
+            assert f'"format": "evoensemble {kind}", "version": {version},' in stored

@@ -1,6 +1,8 @@
 """Reading a file as a model's input, and its predictions as a table."""
 
+import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,13 @@ from evoensemble._errors import InputError
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import find_column, unique_names
 from evoensemble.estimators._files import load_stored
-from evoensemble.io._read import read_for
+from evoensemble.io._read import read_for, source_name
 from evoensemble.io._read_chunks import read_chunks_for
+from evoensemble.io._sample import RowSample
 from evoensemble.io._table import RawTable
+from evoensemble.model._misfits import give_notice
 from evoensemble.model._model import Model
+from evoensemble.model._profile import CHECKED_ROWS, Profile
 from evoensemble.storage._stored import StoredEstimator
 
 
@@ -52,22 +57,42 @@ def input_of(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     return frame if model.schema.named else frame[list(model.schema.columns)]
 
 
-def predict_file(
-    model: Model, source: str, id_column: str | None, options: dict[str, Any], *, proba: bool
-) -> Iterator[pd.DataFrame]:
-    """A `prediction_table` for each chunk of the file."""
+def checking(model: Model) -> Model:
+    """Commands name a column of unseen categories even if the model has no profile."""
     assert isinstance(model.schema, Schema)
-    for frame in read_chunks_for(
+    return model if model.profile else replace(model, profile=Profile.stand_in(model.schema))
+
+
+def read_chunks(
+    model: Model, source: str, id_column: str | None, options: dict[str, Any]
+) -> Iterator[pd.DataFrame]:
+    assert isinstance(model.schema, Schema)
+    return read_chunks_for(
         model.schema,
         source,
         target=model.roles.get("target"),
         classes=model.target.classes.tolist(),
         keep_text=[id_column] if id_column else [],
         **options,
-    ):
-        values, chosen = model.predict(input_of(model, frame))
+    )
+
+
+def predict_file(
+    model: Model, source: str, id_column: str | None, options: dict[str, Any], *, proba: bool
+) -> Iterator[pd.DataFrame]:
+    """A `prediction_table` for each chunk. The check is of the whole file, which may be sorted."""
+    sample = RowSample(CHECKED_ROWS)
+    for frame in read_chunks(model, source, id_column, options):
+        values, chosen = model.predict(X := input_of(model, frame), check=False)
+        sample.add(X)
         ids = frame.get(find_column(id_column, list(frame)) if id_column else model.roles.get("id"))
         yield prediction_table(model.target.classes, chosen, values if proba else None, ids)
+    schema, profile = model.schema, checking(model).profile
+    if sample.n_rows and isinstance(schema, Schema) and profile is not None:
+        with warnings.catch_warnings(action="ignore"):  # these cells have had their notices
+            features = schema.transform(sample.frame, source=False)
+        if not features.is_sparse:
+            give_notice(profile, schema, sample.frame, features.values, f"{source_name(source)}: ")
 
 
 def prediction_table(

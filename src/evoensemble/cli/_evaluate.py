@@ -29,14 +29,14 @@ def command(
     """Score MODEL on DATA, which should be rows that it was not fitted on."""
     import numpy as np
 
-    from evoensemble.cli._applying import input_of, load_table_model, read_for_model
+    from evoensemble.cli._applying import checking, input_of, load_table_model, read_for_model
     from evoensemble.data._weights import checked_costs
     from evoensemble.data._words import counted
     from evoensemble.inspection._evaluate import evaluate
     from evoensemble.io._roles import row_weights
 
     stored = load_table_model(model, trust)
-    loaded, matrix = stored.model, stored.settings.get("cost_matrix")
+    loaded, matrix = checking(stored.model), stored.settings.get("cost_matrix")
     table = read_for_model(loaded, data, read_options, target=target, labelled=True)
     assert table.labels is not None
     n_rows = int(table.labels.count())

@@ -15,6 +15,7 @@ from evoensemble._first_run import announce_compiling
 from evoensemble._version import __version__
 from evoensemble.cli import (
     _blend,
+    _check,
     _choose,
     _compare,
     _evaluate,
@@ -41,6 +42,7 @@ for _module in (
     _fit,
     _predict,
     _evaluate,
+    _check,
     _show,
     _choose,
     _report,

@@ -8,20 +8,33 @@ from scipy import sparse
 
 from evoensemble._errors import listing, notify
 from evoensemble.data._features import Features
+from evoensemble.data._words import usual_spellings
 
 _FEW_ROWS = 5  # a class with fewer cannot reach every one of five folds
 _LEAK_CELLS = 4_000_000
 _LEAK_ROWS = 20_000
 _DUPLICATE_SHARE = 0.1
+_NINES = [10**digits - 1 for digits in range(1, 10)]
 
 
 def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: Any = None) -> None:
-    """Notify of tiny classes, columns that give the target away, and duplicate rows."""
+    """Notify of tiny classes, doubtful labels and values, leaking columns and duplicate rows."""
     counts = np.bincount(y_codes, minlength=len(classes))
     if len(rare := np.flatnonzero(counts < _FEW_ROWS)):
         notify(
             f"classes with fewer than {_FEW_ROWS} rows can hardly be learnt or scored: "
             f"{listing(classes[rare])}"
+        )
+    words = [label for label in classes.tolist() if isinstance(label, str)]
+    usual = usual_spellings(words, counts.tolist())[0]
+    if twins := [pair for pair in zip(usual, words, strict=True) if pair[0] != pair[1]]:
+        notify(
+            f"the labels {listing(twins[0])} are two classes; if they mean one, spell them alike"
+        )
+    for name, code in _missing_value_codes(features):
+        notify(
+            f"column {name!r} has {code:g} far from its other values; if that stands for no value, "
+            "empty those cells"
         )
     if leaks := _leaking_columns(features, y_codes, groups):
         notify(
@@ -34,6 +47,34 @@ def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: 
             "estimate may be optimistic; remove them, or give copies the same value in a group "
             "column (--group, or groups= in fit)"
         )
+
+
+def check_order(X: Any, **others: Any) -> None:
+    """Rows are paired by position, as in scikit-learn, though an index may say otherwise."""
+    for name, other in others.items() if isinstance(X, pd.DataFrame) else ():
+        index = other.index if isinstance(other, pd.Series | pd.DataFrame) else X.index
+        reordered = len(index) == len(X) and not index.equals(X.index)
+        if reordered and index.isin(X.index).all() and X.index.isin(index).all():
+            notify(
+                f"{name} has the index of X in another order, but rows are paired by position; "
+                f"to pair them by the index, pass {name}.loc[X.index]"
+            )
+
+
+def _missing_value_codes(features: Features) -> list[tuple[str, float]]:
+    """Such as -999. They may be real, so they are named and left as they are."""
+    if features.is_sparse:
+        return []
+    found, values = [], features.values
+    for ends in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        for index in np.flatnonzero(np.isin(np.abs(ends), _NINES) & (features.n_categories == 0)):
+            column, code = values[:, index], ends[index]
+            rest = column[(column != code) & (column == column)]
+            if np.sum(column == code) < 3 or len(rest) < _FEW_ROWS:
+                continue
+            if np.abs(rest - code).min() > np.ptp(rest) > 0 or code < 0 <= rest.min():
+                found.append((features.names[index], code))
+    return found[:_FEW_ROWS]
 
 
 def _leaking_columns(features: Features, y_codes: np.ndarray, groups: Any) -> list[str]:

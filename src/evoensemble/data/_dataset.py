@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evoensemble.data._audit import audit
+from evoensemble.data._audit import audit, check_order
 from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.data._splits import Splits, group_ids, make_splits
@@ -63,6 +63,7 @@ class Dataset:
         features = schema.transform(X)
         target, codes, weights = weighted_labels(y, len(features), sample_weight, class_weight)
         costs = checked_costs(cost_matrix, target.classes)
+        check_order(X, y=y, sample_weight=sample_weight, groups=groups)
         audit(features, codes, target.classes, groups)
         name = getattr(y, "name", None)
         roles = {"target": name} if isinstance(name, str) and name else {}

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 PARTS = ("days", "month", "day", "weekday", "hour")
 ORDERS = ("", "dmy", "mdy")  # "" where the text leaves no doubt
+POSIX_FIRST_YEAR = 1969
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NAME = rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
@@ -20,6 +23,7 @@ _YEAR_LAST = re.compile(
 _DAY_NAME = re.compile(rf"(\d\d?)\.?[- ]{_NAME},?[- ](\d{{4}}|\d\d){_TIME}", re.I)
 _NAME_DAY = re.compile(rf"{_NAME} (\d\d?),? (\d{{4}}){_TIME}", re.I)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?")
+_ZONE = re.compile(r"(?:Z|[+-]\d\d:?\d\d)$")
 
 
 def looks_like_date(text: str) -> bool:
@@ -40,16 +44,96 @@ def date_order(texts: Sequence[str]) -> tuple[str, bool]:
     return ("mdy" if "/" in found[0][0] else "dmy"), False
 
 
-def parse_dates(texts: Sequence[str], order: str) -> np.ndarray:
-    """Microseconds in UTC, with NaT for what is not a date."""
-    iso = pd.Index([_to_iso(text, order) for text in texts], dtype=object)
-    return to_utc(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce"))
+def first_year_of(texts: Sequence[str]) -> int:
+    """Where the century of their two-digit years begins: in the longest run of years unused."""
+    years = np.unique([int(year) for text in texts if len(year := _year(text)) == 2])
+    if len(years) < 2:
+        return POSIX_FIRST_YEAR
+    steps = np.diff(years, append=years[0] + 100)
+    last = years[steps.argmax()] + (2000 if years[steps.argmax()] < 69 else 1900)
+    return int(last - 99 + (steps.max() - 1) // 2)
 
 
-def to_utc(moments: pd.Series | pd.Index) -> np.ndarray:
-    if isinstance(moments.dtype, pd.PeriodDtype):
-        moments = pd.PeriodIndex(moments).to_timestamp()
-    index = pd.DatetimeIndex(moments)
+def has_short_years(texts: Sequence[str]) -> bool:
+    return any(len(_year(text)) == 2 for text in texts)
+
+
+def _year(text: str) -> str:
+    match = _YEAR_LAST.fullmatch(text.strip()) or _DAY_NAME.fullmatch(text.strip())
+    return match[3] if match else ""
+
+
+class Times(NamedTuple):
+    """Microseconds as a clock showed them, with NaT for what is not a date."""
+
+    local: np.ndarray
+    offsets: np.ndarray  # from UTC; NaT where no zone was given
+
+    @property
+    def zoned(self) -> np.ndarray:
+        return ~np.isnat(self.offsets)
+
+    def in_utc(self, zone: str = "UTC") -> np.ndarray:
+        """Those without a zone are in this one."""
+        moments, bare = self.local - self.offsets, ~self.zoned
+        moments[bare] = self.local[bare]
+        if zone != "UTC" and bare.any():
+            # When the clocks change, an hour comes twice or never; either guess is within it.
+            guesses = {"ambiguous": np.ones(bare.sum(), bool), "nonexistent": "shift_forward"}
+            moments[bare] = _naive(pd.DatetimeIndex(moments[bare]).tz_localize(zone, **guesses))
+        return moments
+
+    def usual_offset(self) -> str:
+        """As a zone; "" if none was given."""
+        if not len(offsets := self.offsets[self.zoned]):
+            return ""
+        if len(offsets) * 2 <= np.sum(~np.isnat(self.local)):
+            return "UTC"
+        found, counts = np.unique(offsets // np.timedelta64(1, "m"), return_counts=True)
+        hours, minutes = divmod(abs(usual := int(found[counts.argmax()])), 60)
+        return f"{'+' if usual > 0 else '-'}{hours:02}:{minutes:02}" if usual else "UTC"
+
+
+def parse_dates(texts: Sequence[str], order: str, first_year: int = POSIX_FIRST_YEAR) -> Times:
+    iso = [_to_iso(text, order, first_year) for text in texts]
+    moments = _naive(
+        pd.to_datetime(pd.Index(iso, dtype=object), format="ISO8601", utc=True, errors="coerce")
+    )
+    zones = (text and _ZONE.search(text, 16) for text in iso)
+    offsets = np.array([_minutes(zone[0]) if zone else "NaT" for zone in zones], "timedelta64[m]")
+    offsets[np.isnat(moments)] = "NaT"
+    return Times(np.where(np.isnat(offsets), moments, moments + offsets), offsets)
+
+
+def _minutes(zone: str) -> int:
+    return 0 if zone == "Z" else int(f"{zone[0]}1") * (60 * int(zone[1:3]) + int(zone[-2:]))
+
+
+def typed_dates(column: pd.Series) -> Times:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        index = pd.PeriodIndex(column).to_timestamp()
+    else:
+        index = pd.DatetimeIndex(column)
+    local = _naive(index.tz_localize(None))
+    if index.tz is None:
+        return Times(local, np.full(len(local), "NaT", "timedelta64[us]"))
+    return Times(local, local - _naive(index))
+
+
+def named_zone(dtype: Any) -> str:
+    """Such as Asia/Tokyo, which knows its summer time; "" if the type has none."""
+    name = str(getattr(dtype, "tz", ""))
+    return name if "/" in name and is_zone(name) else ""
+
+
+def is_zone(name: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"[+-]\d\d:\d\d|UTC", name) or ZoneInfo(name))
+    except (KeyError, ValueError, OSError):
+        return False
+
+
+def _naive(index: pd.DatetimeIndex) -> np.ndarray:
     return np.asarray(index if index.tz is None else index.tz_convert(None), "datetime64[us]")
 
 
@@ -69,7 +153,7 @@ def date_part(moments: np.ndarray, part: str) -> np.ndarray:
     return np.where(np.isnat(moments), np.nan, values)
 
 
-def _to_iso(text: str, order: str) -> str | None:
+def _to_iso(text: str, order: str, first_year: int = POSIX_FIRST_YEAR) -> str | None:
     if _ISO.fullmatch(text := text.strip()):
         return text
     if match := _YEAR_FIRST.fullmatch(text):
@@ -87,10 +171,10 @@ def _to_iso(text: str, order: str) -> str | None:
     if not month.isdigit():
         month = str(_MONTHS.index(month.casefold()) + 1)
     if len(year) == 2:
-        year = ("19" if int(year) >= 69 else "20") + year  # the rule of POSIX
+        year = f"{first_year + (int(year) - first_year) % 100:04}"
     date = f"{year}-{month:0>2}-{day:0>2}"
     hour, rest, half, zone = match.groups()[3:]
     if hour is None:
         return date
     hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-    return f"{date}T{hours:02}{rest}{zone if zone and zone[0] in '+-' else ''}"
+    return f"{date}T{hours:02}{rest}{'Z' if zone and zone.isalpha() else zone or ''}"

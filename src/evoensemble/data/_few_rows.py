@@ -1,6 +1,6 @@
 """A frame of a few rows, read cell by cell: pandas' work for each column would cost far more."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from itertools import cycle
 from math import nan
 from typing import Any
@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoensemble.data._inputs import LARGEST, column_names
+from evoensemble.data._inputs import LARGEST
 from evoensemble.data._rule import ColumnRule
-from evoensemble.data._words import match_names
 
 _MOST_ROWS, _MOST_CELLS = 16, 2_000
 _WHOLE = frozenset({int, bool, np.bool_, *(np.dtype(code).type for code in "bhilqBHILQ")})
@@ -20,8 +19,11 @@ _FRACTIONAL = frozenset({float, np.float32, np.float64})
 class FewRows:
     """Takes only cells whose meaning is plain, and leaves any other frame to `Schema`."""
 
-    def __init__(self, columns: Sequence[str], named: bool, used: Mapping[str, ColumnRule]) -> None:
-        self._columns, self._named, self._used = columns, named, used
+    def __init__(
+        self, places: Callable[[pd.DataFrame], list[int] | None], used: Mapping[str, ColumnRule]
+    ) -> None:
+        """`places` finds the used columns in a frame, unless that needs more care."""
+        self._places, self._dated = places, any(rule.kind == "date" for rule in used.values())
         self._vocabularies = [r.vocabulary if r.categories else None for r in used.values()]
         # The last frame's labels and the used columns' places in it, replaced in one step.
         self._layout: tuple[Any, list[int] | None] = (None, None)
@@ -32,11 +34,11 @@ class FewRows:
 
     def values(self, frame: pd.DataFrame) -> np.ndarray | None:
         labels, n_rows = frame.columns, len(frame)
-        if not 0 < n_rows <= _MOST_ROWS or n_rows * len(labels) > _MOST_CELLS:
+        if self._dated or not 0 < n_rows <= _MOST_ROWS or n_rows * len(labels) > _MOST_CELLS:
             return None
         known, positions = self._layout
         if known is None or not (labels.is_(known[0]) or _texts(labels) == known[1]):
-            positions = self._positions(frame)
+            positions = self._places(frame)
             self._layout = (labels, _texts(labels)), positions
         if positions is None:
             return None
@@ -72,18 +74,6 @@ class FewRows:
             code = vocabulary.find(cell)
             values.append(nan if code < 0 else code)
         return values
-
-    def _positions(self, frame: pd.DataFrame) -> list[int] | None:
-        names = column_names(frame)
-        places: Sequence[int | None] = range(len(self._columns))
-        if names is not None and self._named:
-            places = match_names(self._columns, names)
-        elif names is not None or frame.shape[1] != len(self._columns):
-            return None
-        found = dict(zip(self._columns, places, strict=True))
-        positions = [place for name in self._used if (place := found[name]) is not None]
-        dated = any(rule.kind == "date" for rule in self._used.values())
-        return None if dated or len(positions) < len(self._used) else positions
 
 
 def _texts(labels: pd.Index) -> list[str]:

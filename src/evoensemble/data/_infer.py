@@ -1,6 +1,7 @@
 """Deciding what a column is, from all of its cells."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,20 @@ import pandas as pd
 from evoensemble._errors import listing, notify
 from evoensemble.data._dates import (
     PARTS,
+    Times,
     date_order,
     date_part,
+    first_year_of,
+    has_short_years,
     looks_like_date,
+    named_zone,
     parse_dates,
-    to_utc,
+    typed_dates,
 )
 from evoensemble.data._inputs import distinct, is_numeric, tally
-from evoensemble.data._numbers import is_code, may_be_numbers
-from evoensemble.data._rule import NUMBER, ColumnRule, as_numbers, is_date
+from evoensemble.data._notations import CLOCK, TRUTH, is_known, read_cell
+from evoensemble.data._numbers import Numbers, is_code, may_be_numbers
+from evoensemble.data._rule import NUMBER, ColumnRule, as_notated_numbers, as_numbers, is_date
 from evoensemble.data._words import (
     MISSING_NUMBERS,
     as_text,
@@ -29,16 +35,23 @@ from evoensemble.data._words import (
 _FEWEST_ROWS = 20  # in fewer, distinct values are no sign of an identifier
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|index|row|key)|.*[a-z](Id|ID)")
 _SERIAL_NAME = re.compile(r"(?i:.*number|(.*[\W_])?(no|nr)\.?)")
-_NO_NAME = re.compile(r"column 1|Unnamed: 0")
+# What pandas, Arrow and R call an index that was saved with its table.
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|level_0|__index_level_0__|\.\.\.1")
 
 
-def infer_rule(column: pd.Series, name: str, *, tidy: bool, decimal: str) -> ColumnRule:
+def infer_rule(
+    column: pd.Series, name: str, *, tidy: bool, decimal: str, unit: str = "", blank: bool = False
+) -> ColumnRule:
+    """`unit` is the one that a reader took off. A `blank` column alone has no name in its file."""
     if is_numeric(column.dtype):
-        return _number_rule(column.to_numpy(na_value=np.nan, dtype=float), name) if tidy else NUMBER
+        if not tidy:
+            return NUMBER
+        return _number_rule(column.to_numpy(na_value=np.nan, dtype=float), name, unit, blank)
     if column.dtype.kind == "m":
-        return NUMBER
+        return replace(NUMBER, unit=CLOCK)
     if is_date(column.dtype):
-        return _date_rule(to_utc(column)) if tidy else ColumnRule("date", parts=PARTS[:1])
+        dated = _date_rule(typed_dates(column), named_zone(column.dtype))
+        return dated if tidy else replace(dated, kind="date", parts=PARTS[:1])
     codes, values = distinct(column, name)
     counts = tally(codes, len(values))
     texts = [as_text(value) for value in values]
@@ -65,51 +78,71 @@ def category_rule(column: pd.Series, name: str, *, tidy: bool) -> ColumnRule:
             if merged := [text for text, best in zip(texts, usual, strict=True) if text != best]:
                 notify(
                     f"column {name!r}: {listing(merged, 3)} joined a category that differs only "
-                    "in letter case or spacing"
+                    "in letter case, spacing or the word for true or false"
                 )
             texts = usual
         texts.sort(key=(lambda text: (fold(text), text)) if tidy else None)
-    return ColumnRule("category", tuple(dict.fromkeys(texts))) if texts else NUMBER
+    return ColumnRule("category", tuple(dict.fromkeys(texts)), notated=tidy) if texts else NUMBER
 
 
-def _number_rule(values: np.ndarray, name: str) -> ColumnRule:
+def _number_rule(values: np.ndarray, name: str, unit: str, blank: bool = False) -> ColumnRule:
     if (values == values[0]).all() or np.isnan(values).all():
         return ColumnRule("constant")
-    # Distinct whole numbers may well be a measurement, so the name must agree.
-    size = len(values)
+    if _is_identifier(values, name, blank):
+        return ColumnRule("identifier")
+    if not unit and all(np.isin(part[part == part], (0, 1)).all() for part in (values[:9], values)):
+        unit = TRUTH
+    return replace(NUMBER, unit=unit) if unit else NUMBER
+
+
+def _is_identifier(values: np.ndarray, name: str, blank: bool) -> bool:
+    """Distinct whole numbers may well be a measurement, so the name must agree."""
+    size, is_index = len(values), blank or _SAVED_INDEX.fullmatch(name)
     named = _ID_NAME.fullmatch(name) or (size >= 100 and _SERIAL_NAME.fullmatch(name))
-    if size < _FEWEST_ROWS or not (named or _NO_NAME.fullmatch(name)):
-        return NUMBER
+    if size < _FEWEST_ROWS or not (named or is_index or name == "column 1"):
+        return False
     if not (values == np.floor(values)).all():
-        return NUMBER
+        return False
+    n_values = len(pd.unique(values))
+    if is_index:  # rows may have been filtered, and tables stacked
+        return n_values >= _FEWEST_ROWS
     rounded = np.abs(values).max() > 2**53  # ids this long collide as floats
-    if not rounded and len(pd.unique(values)) < size:
-        return NUMBER
     counts_rows = values.min() in (0, 1) and values.max() - values.min() == size - 1
-    return ColumnRule("identifier") if named or counts_rows else NUMBER
+    return bool((rounded or n_values == size) and (named or counts_rows))
 
 
-def _date_rule(moments: np.ndarray, order: str = "", lenient: bool = False) -> ColumnRule:
-    known = moments[~np.isnat(moments)]
+def _date_rule(times: Times, zone: str = "", order: str = "", lenient: bool = False) -> ColumnRule:
+    zone = zone or times.usual_offset()
+    known = (moments := times.in_utc(zone or "UTC"))[~np.isnat(moments)]
     parts = tuple(part for part in PARTS if len(known) and np.ptp(date_part(known, part)) > 0)
-    return ColumnRule("date", (), parts, order, lenient) if parts else ColumnRule("constant")
+    if not parts:
+        return ColumnRule("constant")
+    first, last = (
+        int(each.astype("datetime64[Y]").astype(int)) for each in (known.min(), known.max())
+    )
+    # The century is centred on the fit's years, and always holds the latest.
+    first_year = 1970 + max((first + last) // 2 - 49, last - 99)
+    return ColumnRule("date", (), parts, order, lenient, True, zone=zone, first_year=first_year)
 
 
 def _parsed_rule(
     values: list[Any], texts: list[str], codes: np.ndarray, counts: np.ndarray, name: str, mark: str
 ) -> ColumnRule | None:
     """The rule for text that turns out to be numbers or dates."""
-    if may_be_numbers(texts):
-        numbers = as_numbers(values, mark)
+    if may_be_numbers(texts, read_cell):
+        numbers = as_notated_numbers(values, mark)
         read = ~np.isnan(numbers.values)
         if any(map(is_code, texts)) and read.sum() * 2 <= len(codes):
             return None
-        if read.any() and not numbers.stray.any():
-            return _number_rule(np.append(numbers.values, np.nan)[codes], name)
         # 0, 1, 2 and "3+" are categories; many numbers and a few words are a measurement.
-        if read.sum() > 10 or (numbers.values > np.floor(numbers.values)).any():
+        measured = read.sum() > 10 or (numbers.values > np.floor(numbers.values)).any()
+        if read.any() and not numbers.stray.any():
+            if not measured and _may_be_codes(numbers, values, mark):
+                return None
+            return _number_rule(np.append(numbers.values, np.nan)[codes], name, numbers.unit)
+        if measured:
             if _few(counts[numbers.stray].sum(), counts[read].sum()):
-                return ColumnRule("number", lenient=True)
+                return replace(NUMBER, lenient=True, unit=numbers.unit)
             if counts[read].sum() > counts[numbers.stray].sum():
                 notify(
                     f"column {name!r} mixes numbers with text such as "
@@ -120,8 +153,8 @@ def _parsed_rule(
     if sum(map(looks_like_date, sample)) * 2 < len(sample):
         return None
     order, sure = date_order(texts)
-    moments = parse_dates(texts, order)
-    unread = np.flatnonzero(np.isnat(moments))
+    times = parse_dates(texts, order, first_year_of(texts))
+    unread = np.flatnonzero(np.isnat(times.local))
     strays = sum(counts[i] for i in unread if texts[i].strip().lower() not in MISSING_NUMBERS)
     if not _few(strays, counts.sum() - counts[unread].sum()):
         return None
@@ -131,7 +164,14 @@ def _parsed_rule(
             f"{'day' if order == 'dmy' else 'month'} first; if that is wrong, write them as "
             "YYYY-MM-DD"
         )
-    return _date_rule(moments, order, lenient=bool(strays))
+    rule = _date_rule(times, "", order, lenient=bool(strays))
+    return replace(rule, first_year=first_year_of(texts)) if has_short_years(texts) else rule
+
+
+def _may_be_codes(numbers: Numbers, values: list[Any], mark: str) -> bool:
+    """Whether the unit is only letters on the digits, as in 3G."""
+    is_doubtful = numbers.unit and not is_known(numbers.unit)
+    return bool(is_doubtful and as_numbers(values, mark).stray.any())
 
 
 def _few(strays: int, readable: int) -> bool:

@@ -1,5 +1,6 @@
 """Whatever a caller passes as X, as a pandas frame, a 2-D array or a CSR matrix."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ def as_table(X: Any) -> Any:
         X = X.to_pandas()
     elif isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
         X = pd.DataFrame(X)
+    elif isinstance(X, pd.Series) and pd.api.types.infer_dtype(X.index) == "string":
+        X = pd.DataFrame([X.to_dict()])  # a row of a frame
+    elif isinstance(X, Mapping) and not sparse.issparse(X):
+        X = _from_mapping(X)
     if not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
         X = _as_array(X)
     if X.ndim != 2:
@@ -37,6 +42,14 @@ def as_table(X: Any) -> Any:
     if not isinstance(X, pd.DataFrame) and X.dtype.kind == "c":
         raise InputError("Complex data not supported")
     return X.tocsr() if sparse.issparse(X) else X
+
+
+def _from_mapping(X: Mapping[Any, Any]) -> pd.DataFrame:
+    """Columns by name, or one row's values."""
+    try:
+        return pd.DataFrame(dict(X) if any(map(pd.api.types.is_list_like, X.values())) else [X])
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the columns of X do not make a table: {error}") from None
 
 
 def _as_array(X: Any) -> np.ndarray:

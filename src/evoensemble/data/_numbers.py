@@ -1,15 +1,18 @@
-"""Numbers as people write them: decimal commas, thousands separators, units."""
+"""Numbers as people write them: decimal commas, thousands separators, and a plain unit.
+
+The readers and models of format 1 know these and no more. `_notations` builds on them.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evoensemble.data._words import MISSING_NUMBERS, clean
 
-_PLAIN_SIGNS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+PLAIN_SIGNS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     ord("\N{MINUS SIGN}"): ord("-"),
     ord("\N{EN DASH}"): ord("-"),
     ord("\N{RIGHT SINGLE QUOTATION MARK}"): ord("'"),
@@ -33,6 +36,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # as Python would print it
 _CODE = re.compile(r"0\d+|-?\d{16,}")
 _STRAY = (np.nan, None)
+Parser = Callable[[str, str], tuple[float, str | None]]
 
 
 def parse_number(text: str, decimal: str) -> tuple[float, str | None]:
@@ -42,7 +46,7 @@ def parse_number(text: str, decimal: str) -> tuple[float, str | None]:
         text = clean(text)
         if text.lower() in MISSING_NUMBERS:
             return np.nan, ""
-        text = text.translate(_PLAIN_SIGNS)
+        text = text.translate(PLAIN_SIGNS)
         if text.startswith("(") and text.endswith(")"):
             text = "-" + text[1:-1]
         if not number.fullmatch(text):
@@ -66,14 +70,16 @@ def is_code(text: str) -> bool:
     return bool(_CODE.fullmatch(text))
 
 
-def decimal_evidence(cells: Iterable[str]) -> tuple[str | None, str | None]:
+def decimal_evidence(
+    cells: Iterable[str], read: Parser = parse_number
+) -> tuple[str | None, str | None]:
     """The decimal mark that the cells prove, and a cell such as 1,234 that fits either."""
     votes: Counter[str] = Counter()
     ambiguous = None
     for cell in cells:
         if "," not in cell and "." not in cell:
             continue
-        marks = [mark for mark in ".," if not np.isnan(parse_number(cell, mark)[0])]
+        marks = [mark for mark in ".," if not np.isnan(read(cell, mark)[0])]
         if len(marks) == 1:
             votes[marks[0]] += 1
             if votes[marks[0]] >= 200:
@@ -103,8 +109,8 @@ def parse_numbers(texts: Sequence[str], decimal: str) -> Numbers:
     return Numbers(np.where(stray, np.nan, [value for value, _ in readings]), stray, unit)
 
 
-def may_be_numbers(texts: Sequence[str]) -> bool:
+def may_be_numbers(texts: Sequence[str], read: Parser = parse_number) -> bool:
     """A quick look that spares columns of plain words a full parse."""
     spread = texts[:: max(1, len(texts) // 50)]
-    fits = sum(any(parse_number(text, mark)[1] is not None for mark in ".,") for text in spread)
+    fits = sum(any(read(text, mark)[1] is not None for mark in ".,") for text in spread)
     return fits * 2 >= len(spread)

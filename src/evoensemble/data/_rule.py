@@ -1,5 +1,6 @@
 """How one column becomes features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -11,8 +12,19 @@ import pandas as pd
 
 from evoensemble._errors import InputError, notify
 from evoensemble._records import record, require
-from evoensemble.data._dates import ORDERS, PARTS, date_order, date_part, parse_dates, to_utc
+from evoensemble.data._dates import (
+    ORDERS,
+    PARTS,
+    POSIX_FIRST_YEAR,
+    Times,
+    date_order,
+    date_part,
+    is_zone,
+    parse_dates,
+    typed_dates,
+)
 from evoensemble.data._inputs import distinct, is_numeric, spread
+from evoensemble.data._notations import CLOCK, factor, read_cell, read_numbers
 from evoensemble.data._numbers import Numbers, decimal_evidence, parse_numbers
 from evoensemble.data._words import MISSING_NUMBERS, Vocabulary, as_text, quoted
 
@@ -52,6 +64,17 @@ class ColumnRule:
         Whether dates such as 01/02/2024 have the day or the month first.
     lenient : bool
         The column had stray text at fit time, so such text is missing instead of an error.
+    notated : bool
+        Whether the rule knows the column's notation. Those of format 1 do not: they read cells
+        as that release did, and leave the fields below as they are.
+    unit : str
+        That of the numbers. Cells in a related unit are converted.
+    zone : str
+        That of the times, which later ones without a zone are in; "" if they had none.
+    first_year : int
+        Two-digit years are in the hundred from this one.
+    dtype : str
+        pandas' type at fit time, where a text file would lose it; see `_source`.
     """
 
     kind: str
@@ -59,6 +82,11 @@ class ColumnRule:
     parts: tuple[str, ...] = ()
     order: str = ""
     lenient: bool = False
+    notated: bool = False
+    unit: str = ""
+    zone: str = ""
+    first_year: int = POSIX_FIRST_YEAR
+    dtype: str = ""
 
     def check(self) -> None:
         require(self.kind in USED + LEFT_OUT, "a column has an unknown kind")
@@ -67,6 +95,9 @@ class ColumnRule:
         require(are_distinct_texts(self.parts) and set(self.parts) <= set(PARTS), "bad date parts")
         require(bool(self.parts) == (self.kind == "date"), "date parts are misplaced")
         require(self.order in ORDERS and isinstance(self.lenient, bool), "a column rule is damaged")
+        texts = all(isinstance(each, str) for each in (self.unit, self.zone, self.dtype))
+        require(texts and type(self.first_year) is int, "a column's notation is damaged")
+        require(not self.zone or is_zone(self.zone), f"the time zone {self.zone!r} is unknown")
 
     def feature_names(self, name: str) -> list[str]:
         if self.kind == "date":
@@ -75,7 +106,7 @@ class ColumnRule:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.categories)
+        return Vocabulary(self.categories, loose=self.notated)
 
     def apply(
         self, column: pd.Series, name: str, decimal: str, tally: Strays | None = None
@@ -91,15 +122,28 @@ class ColumnRule:
         if is_numeric(column.dtype):
             return [column.to_numpy(np.float64, na_value=np.nan)]
         if column.dtype.kind == "m":
-            return [column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)]
+            seconds = column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
+            return [seconds * self.factor_from(CLOCK, name)]
         codes, values = distinct(column, name)
-        numbers = as_numbers(values, decimal)
-        self._meet_strays(name, "numbers", values, numbers.stray, codes, tally)
+        if not self.notated:
+            numbers = as_numbers(values, decimal)
+        else:  # after a fit on bare numbers, any one unit is taken to be theirs
+            unit = self.unit if self.unit or self.lenient else None
+            numbers = as_notated_numbers(values, decimal, unit)
+        held = f"numbers ({self.unit})" if self.unit else "numbers"
+        self._meet_strays(name, held, values, numbers.stray, codes, tally)
         return [spread(numbers.values, codes)]
 
+    def factor_from(self, unit: str, name: str) -> float:
+        """What turns numbers in this unit into those of the fit."""
+        if (ratio := factor(unit, self.unit) if self.unit else 1.0) is None:
+            raise InputError(f"column {name!r} was in {self.unit!r} at the fit, and is in {unit!r}")
+        return ratio
+
     def moments(self, column: pd.Series, name: str, tally: Strays | None = None) -> np.ndarray:
+        """In UTC if the fit's times had a zone, and otherwise as a clock showed them."""
         if is_date(column.dtype):
-            return to_utc(column)
+            return self._as_at_fit_time(typed_dates(column), name)
         codes, values = distinct(column, name)
         texts = [as_text(value) for value in values]
         order, sure = (self.order, True) if self.order else date_order(texts)
@@ -108,7 +152,7 @@ class ColumnRule:
                 f"column {name!r} has dates such as {quoted(texts[0])}, where the day or the month "
                 "may come first; write them as YYYY-MM-DD"
             )
-        moments = parse_dates(texts, order)
+        moments = self._as_at_fit_time(parse_dates(texts, order, self.first_year), name)
         stray = np.isnat(moments)
         stray[stray] = [
             texts[i].strip().lower() not in MISSING_NUMBERS for i in np.flatnonzero(stray)
@@ -116,6 +160,20 @@ class ColumnRule:
         held = {"dmy": "day-first dates", "mdy": "month-first dates"}.get(self.order, "dates")
         self._meet_strays(name, held, texts, stray, codes, tally)
         return spread(moments, codes, np.datetime64("NaT", "us"))
+
+    def _as_at_fit_time(self, times: Times, name: str) -> np.ndarray:
+        if not self.notated:
+            return times.in_utc()
+        if not self.zone:
+            if times.offsets[times.zoned].any():
+                notify(
+                    f"column {name!r} has a time zone, and had none at the fit, so its times are "
+                    "read as the local clock shows them"
+                )
+            return times.local
+        if self.zone[0] in "+-" and (~times.zoned & ~np.isnat(times.local)).any():
+            notify(f"column {name!r} has times without a zone; they are read as UTC{self.zone}")
+        return times.in_utc(self.zone)
 
     def _meet_strays(
         self,
@@ -146,7 +204,8 @@ class StrayTextError(InputError):
         self.row = row
 
 
-NUMBER = ColumnRule("number")
+NUMBER = ColumnRule("number", notated=True)
+FORMAT_1_NUMBER = ColumnRule("number")
 
 
 def are_distinct_texts(items: Any) -> bool:
@@ -159,10 +218,21 @@ def is_date(dtype: Any) -> bool:
 
 
 def as_numbers(values: list[Any], decimal: str) -> Numbers:
-    """Read a mix of numbers and text. `decimal` decides only where the text does not."""
+    """As format 1 does. `decimal` decides only where the text does not."""
+    return _mixed(values, lambda texts: parse_numbers(texts, decimal_evidence(texts)[0] or decimal))
+
+
+def as_notated_numbers(values: list[Any], decimal: str, unit: str | None = None) -> Numbers:
+    def read(texts: list[str]) -> Numbers:
+        return read_numbers(texts, decimal_evidence(texts, read_cell)[0] or decimal, unit)
+
+    return _mixed(values, read)
+
+
+def _mixed(values: list[Any], read: Callable[[list[str]], Numbers]) -> Numbers:
+    """Read a mix of numbers and text."""
     typed = np.array([isinstance(value, Real | Decimal | np.bool_) for value in values], bool)
-    texts = [as_text(value) for value, skip in zip(values, typed, strict=True) if not skip]
-    parsed = parse_numbers(texts, decimal_evidence(texts)[0] or decimal)
+    parsed = read([as_text(value) for value, skip in zip(values, typed, strict=True) if not skip])
     numbers, stray = np.empty(len(values)), np.zeros(len(values), bool)
     numbers[typed] = [_as_float(values[position]) for position in np.flatnonzero(typed)]
     numbers[~typed], stray[~typed] = parsed.values, parsed.stray

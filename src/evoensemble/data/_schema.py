@@ -15,14 +15,22 @@ from evoensemble.data._few_rows import FewRows
 from evoensemble.data._infer import category_rule, infer_rule
 from evoensemble.data._inputs import LARGEST, as_table, column_names, is_numeric, is_sparse_column
 from evoensemble.data._limits import require_memory
-from evoensemble.data._rule import LEFT_OUT, NUMBER, USED, ColumnRule, are_distinct_texts
+from evoensemble.data._rule import (
+    FORMAT_1_NUMBER,
+    LEFT_OUT,
+    NUMBER,
+    USED,
+    ColumnRule,
+    are_distinct_texts,
+)
+from evoensemble.data._source import as_typed_at_fit, with_dtype
 from evoensemble.data._words import find_column, match_names
 
 _CELLS_A_BLOCK = 2**19
 _REASONS = {
     "identifier": "left out as identifiers, since nearly every row has its own value",
     "constant": "left out, since they never vary",
-    "text": "left out as free text",
+    "text": "of free text, which the built-in learners leave out",
 }
 
 
@@ -40,12 +48,18 @@ class Schema:
         For the columns that are not plain numbers.
     decimal : str
         The decimal mark at fit time, which settles numbers such as 1,234 later.
+    notated : bool
+        As for a rule. It goes for the columns that have none.
+    numbered : bool
+        Whether the fit had a frame with the labels 0, 1, 2..., which then match like names.
     """
 
     columns: tuple[str, ...]
     named: bool
     rules: dict[str, ColumnRule]
     decimal: str = "."
+    notated: bool = False
+    numbered: bool = False
 
     @classmethod
     def infer(
@@ -71,26 +85,28 @@ class Schema:
             raise InputError("a sparse matrix cannot have categorical columns")
         is_frame = isinstance(table, pd.DataFrame)
         if not is_frame and table.dtype.kind in "biuf" and not forced:
-            return cls(columns, False, rules)
+            return cls(columns, False, rules, notated=True)
 
         frame = table if is_frame else pd.DataFrame(table).infer_objects()
         decimal = "," if frame.attrs.get("decimal") == "," else "."
         cells = dict(zip(columns, _series(frame), strict=True))
+        units, blank = frame.attrs.get("units", {}), "column 2" not in cells
         for name, column in cells.items():
             if name in dropped:
                 continue
             if name in forced:
                 rules[name] = category_rule(column, name, tidy=tidy)
             elif not is_sparse_column(column.dtype) and (names or not is_numeric(column.dtype)):
-                rules[name] = infer_rule(column, name, tidy=tidy, decimal=decimal)
+                facts = {"unit": units.get(name, ""), "blank": blank and name == "column 1"}
+                rules[name] = infer_rule(column, name, tidy=tidy, decimal=decimal, **facts)
         if all(rules.get(name, NUMBER).kind in LEFT_OUT for name in columns):
             for name in rules.keys() - dropped:
                 rules[name] = infer_rule(cells[name], name, tidy=False, decimal=decimal)
         for kind, reason in _REASONS.items():
             if left := [name for name, rule in rules.items() if rule.kind == kind]:
                 notify(f"columns {reason}: {listing(left)}")
-        special = {name: rule for name, rule in rules.items() if rule is not NUMBER}
-        return cls(columns, names is not None, special, decimal)
+        special = {name: with_dtype(r, cells[name]) for name, r in rules.items() if r is not NUMBER}
+        return cls(columns, names is not None, special, decimal, True, is_frame and names is None)
 
     def check(self) -> None:
         require(are_distinct_texts(self.columns), "the column names are not distinct text")
@@ -103,7 +119,7 @@ class Schema:
         require(self.feature_names, "the schema has no features")
 
     def rule(self, name: str) -> ColumnRule:
-        return self.rules.get(name, NUMBER)
+        return self.rules.get(name, NUMBER if self.notated else FORMAT_1_NUMBER)
 
     @property
     def n_features_in(self) -> int:
@@ -138,6 +154,10 @@ class Schema:
 
         Without `source`, the result leaves out the table as it was given.
         """
+        if type(X) is not pd.DataFrame:
+            X = as_table(X)
+        if isinstance(X, pd.DataFrame) and "units" in X.attrs:
+            X = self._in_own_units(X)
         table, values = None, self._few_rows.values(X) if type(X) is pd.DataFrame else None
         if values is None or source:
             table = self._aligned(as_table(X))
@@ -146,10 +166,52 @@ class Schema:
         given = self._source(table) if source else None
         return Features(values, self._n_categories, self.feature_names, given)
 
+    def cells(self, X: Any, name: str) -> pd.Series:
+        """One column of a table that `transform` takes, as it was given."""
+        table, position = self._aligned(as_table(X)), self.columns.index(name)
+        if isinstance(table, pd.DataFrame):
+            return table.iloc[:, position]
+        return pd.Series(
+            table[:, [position]].toarray()[:, 0] if sparse.issparse(table) else table[:, position]
+        )
+
+    def _in_own_units(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Convert the numbers whose unit a reader took off."""
+        units, places = frame.attrs["units"], self._places(frame)
+        for name, place in zip(self.columns, places or (), strict=False):
+            if place is None or not (unit := units.get(frame.columns[place])):
+                continue
+            column, ratio = frame.iloc[:, place], self.rule(name).factor_from(unit, name)
+            if ratio != 1 and is_numeric(column.dtype):
+                frame = frame.copy(deep=False)
+                frame.isetitem(place, column * ratio)
+        return frame
+
     @cached_property
     def _few_rows(self) -> FewRows:
         used = {name: self.rule(name) for name in self.used_columns}
-        return FewRows(self.columns, self.named, used)
+        return FewRows(self._places_of_used, used)
+
+    def _places_of_used(self, frame: pd.DataFrame) -> list[int] | None:
+        if (places := self._places(frame)) is None:
+            plain = column_names(frame) is None and frame.shape[1] == len(self.columns)
+            return self._used if plain else None
+        found = [place for position in self._used if (place := places[position]) is not None]
+        return found if len(found) == len(self._used) else None
+
+    def _places(self, table: Any) -> list[int | None] | None:
+        """Where a frame has each column, by its label. None if columns match by position."""
+        if not isinstance(table, pd.DataFrame):
+            return None
+        names = column_names(table)
+        labels = names or tuple(map(str, range(table.shape[1])))
+        if self.numbered and all(map(str.isdecimal, labels)):
+            return match_names(self.columns, [f"x{label}" for label in labels])
+        if self.named:
+            by_label = names or (self.notated and set(labels).issuperset(self.used_columns))
+        else:
+            by_label = set(labels).issuperset(self.columns)
+        return match_names(self.columns, labels) if by_label else None
 
     def _values(self, table: Any) -> Any:
         is_frame = isinstance(table, pd.DataFrame)
@@ -180,24 +242,30 @@ class Schema:
 
     def _aligned(self, table: Any) -> Any:
         """The table with the fit-time columns, in their order."""
-        names = column_names(table)
-        if names is None or not (self.named or set(names).issuperset(self.columns)):
+        if (places := self._places(table)) is None:
             if table.shape[1] != len(self.columns):
                 raise InputError(
                     f"X has {table.shape[1]} features, but evoensemble is expecting "
                     f"{len(self.columns)} features as input"
                 )
-            if self.named and isinstance(table, pd.DataFrame):
-                return table.set_axis(self.columns, axis=1)
+            if not isinstance(table, pd.DataFrame):
+                return table
+            if (labels := table.columns).dtype.kind == "i" and not labels.is_monotonic_increasing:
+                notify("X's columns are numbered out of order; they are taken by their positions")
+            return table.set_axis(self.columns, axis=1) if self.named else table
+        if table.columns.tolist() == self._labels:
             return table
-        if names == self.columns:
-            return table
-        found = dict(zip(self.columns, match_names(self.columns, names), strict=True))
+        found = dict(zip(self.columns, places, strict=True))
         if absent := [name for name in self.used_columns if found[name] is None]:
             raise InputError(f"columns that the model needs are missing: {listing(absent)}")
         present = {name: position for name, position in found.items() if position is not None}
         table = table.iloc[:, list(present.values())].set_axis(list(present), axis=1)
-        return table if len(present) == len(found) else table.reindex(columns=self.columns)
+        table = table if len(present) == len(found) else table.reindex(columns=self.columns)
+        return table.set_axis(self._labels, axis=1) if self.numbered else table
+
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return list(range(len(self.columns)) if self.numbered else self.columns)
 
     def _from_frame(self, frame: pd.DataFrame) -> Any:
         if frame.attrs:  # pandas would copy them, row weights and all, for every part
@@ -256,6 +324,8 @@ class Schema:
     def _source(self, table: Any) -> Any:
         if self.named and isinstance(table, np.ndarray):
             table = pd.DataFrame(table, columns=self.columns).infer_objects()
+        if isinstance(table, pd.DataFrame):
+            table = as_typed_at_fit(table, map(self.rule, self.columns), self.decimal)
         if not any(rule.kind == "dropped" for rule in self.rules.values()):
             return table
         kept = [i for i, name in enumerate(self.columns) if self.rule(name).kind != "dropped"]

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ MISSING_WORDS = MISSING_MARKS | {"na", "n/a", "n.a.", "null", "(null)"}
 # Among text these are often real categories.
 MISSING_NUMBERS = MISSING_WORDS | {"none", "nil", "missing", "unknown", "undefined", "-nan"}
 MISSING_NUMBERS |= {".", "..", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}"}
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
+TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060")) | {0xA0: " ", 0x202F: " "}
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
@@ -59,9 +62,11 @@ def usual_spellings(words: Sequence[str], counts: Sequence[int]) -> tuple[list[s
 
     Letter case is the whole point of short codes, such as the genotypes AA, Aa and aa.
     """
-    groups = defaultdict(list)
-    for position, word in enumerate(words):
-        groups[fold(word)].append(position)
+    keys, groups = [fold(word) for word in words], defaultdict(list)
+    if _are_truths(keys):
+        keys = [str(TRUTHS[key]) for key in keys]
+    for position, key in enumerate(keys):
+        groups[key].append(position)
     clashes = {key: group for key, group in groups.items() if len(group) > 1}
     codes = all(len(key) <= 2 and key.isalpha() for key in clashes) and clashes.keys() - _INITIALS
     usual, apart = list(words), []
@@ -76,10 +81,27 @@ def usual_spellings(words: Sequence[str], counts: Sequence[int]) -> tuple[list[s
     return usual, sorted(set(apart))
 
 
-class Vocabulary:
-    """Finds values among known categories or classes: exactly, then by another spelling."""
+def _are_truths(keys: Sequence[str]) -> bool:
+    """Only a column with both answers shows that F is false, and not a grade."""
+    return {TRUTHS.get(key) for key in keys} == {True, False}
 
-    def __init__(self, known: Iterable[Any]) -> None:
+
+def _skeleton(key: str) -> str:
+    """What other programs leave of a folded value: no accents, hyphens or leading zeros."""
+    letters = (
+        each for each in unicodedata.normalize("NFD", key) if not unicodedata.combining(each)
+    )
+    return re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])|^0+(?=\d+$)", "", "".join(letters))
+
+
+class Vocabulary:
+    """Finds values among known categories or classes: exactly, then by another spelling.
+
+    A `loose` one also takes yes for true, and 2134 for 02134, where no other value fits.
+    """
+
+    def __init__(self, known: Iterable[Any], *, loose: bool = False) -> None:
+        self._loose = loose
         self._exact = {as_text(word): code for code, word in enumerate(known)}
         self._folded: dict[str, int] = {}
         self._by_value: dict[float, int] = {}
@@ -104,9 +126,19 @@ class Vocabulary:
         number = _value_of(key)
         # The text "01" is not the text "1", but the number 1 may have been read from either.
         digits = isinstance(value, str) and key.lstrip("+-").isdigit()
-        if number is None or (digits and "true" not in self._folded):
-            return -1
-        return self._by_value.get(number, -1)
+        if number in self._by_value and not (digits and "true" not in self._folded):
+            return self._by_value[number]
+        return self._by_skeleton.get(_skeleton(key), -1) if self._loose else -1
+
+    @cached_property
+    def _by_skeleton(self) -> dict[str, int]:
+        found: dict[str, int] = {}
+        truths = _are_truths(list(self._folded))
+        for key, code in self._folded.items():
+            same = [word for word in TRUTHS if truths and TRUTHS[word] == TRUTHS[key]]
+            for form in same or [_skeleton(key)]:
+                found[form] = -1 if form in found else code
+        return found
 
 
 def _value_of(key: str) -> float | None:

@@ -20,7 +20,7 @@ from evoensemble.formula._formula import Formula
 from evoensemble.inspection._menu import menu_rows
 from evoensemble.model._holders import ModelHolder
 from evoensemble.model._model import ESTIMATOR_NAMES, Model
-from evoensemble.storage._format1 import Unsaved, fitted_attributes, fitted_names, model_from
+from evoensemble.storage._format import Unsaved, fitted_attributes, fitted_names, model_from
 
 if TYPE_CHECKING:
     from evoensemble.training._options import Options

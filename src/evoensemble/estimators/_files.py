@@ -9,7 +9,7 @@ from evoensemble import learners
 from evoensemble._errors import InputError
 from evoensemble._records import require
 from evoensemble.model._holders import is_ours, model_of
-from evoensemble.storage._format1 import fitted_names
+from evoensemble.storage._format import fitted_names
 from evoensemble.storage._model_file import read_model, write_model
 from evoensemble.storage._stored import StoredEstimator
 

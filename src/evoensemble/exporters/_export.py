@@ -103,7 +103,7 @@ def _graph(model: Model, data: Any) -> Checked:
     differences = {}
     for name, rows in {_PROBES: probes, _GIVEN: data}.items():
         if rows is not None:
-            ours, chosen = model.predict(rows)
+            ours, chosen = model.predict(rows, check=False)
             differences[name] = len(ours), compare(model, ours, chosen, run(rows, len(ours)), name)
     return Checked(content, differences)
 

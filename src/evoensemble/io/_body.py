@@ -74,14 +74,15 @@ class Body:
             data, lines = self._rewritten(self.data[start:end])
             frame = self._parse(data, 0, len(lines), "\t", keeps)
         columns = [column for _, column in frame.items()]
+        units = {}
         for position, keep in keeps.items():
             if keep is Keep.SHORT_LABELS:
                 continue
             name = self.names[position] or f"column {position + 1}"
-            columns[position] = type_text(
+            columns[position], units[position] = type_text(
                 columns[position], name, keep, self.decimal, self.request, plain=plain
             )
-        return RawRows(columns, lines)
+        return RawRows(columns, lines, units={at: unit for at, unit in units.items() if unit})
 
     def _keep(self, position: int, wanted: Wanted) -> Keep | None:
         """None where pandas may read the column as numbers."""

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from evoensemble.data._inputs import distinct, spread
-from evoensemble.data._numbers import INTEGER, decimal_evidence, may_be_numbers, parse_numbers
+from evoensemble.data._notations import is_scale
+from evoensemble.data._numbers import (
+    INTEGER,
+    Numbers,
+    decimal_evidence,
+    may_be_numbers,
+    parse_numbers,
+)
 from evoensemble.data._words import MISSING_WORDS, clean, quoted, spellings
 from evoensemble.io._table import Request
 
@@ -52,28 +59,30 @@ def choose_decimal(cells: Iterable[str], sep: str, request: Request) -> str:
 
 def type_text(
     column: pd.Series, name: str, keep: Keep, decimal: str, request: Request, *, plain: bool
-) -> Any:
-    """Numbers or clean text. `plain` promises ASCII with no apostrophe, tab or line break."""
+) -> tuple[Any, str]:
+    """Numbers and their unit, or clean text.
+
+    `plain` promises ASCII with no apostrophe, tab or line break.
+    """
     if keep in (Keep.WORDS, Keep.VERBATIM):
         text = column.str
         if plain and not _has_edge_spaces(column):
-            return column
+            return column, ""
         if (text.isascii() & ~text.startswith("'")).all() and text.strip().equals(column):
-            return column
+            return column, ""
     codes, words = distinct(column, name)
     words = list(map(clean, words))
     fractions = keep is Keep.CODES and any(decimal in word for word in words)
-    if (keep is Keep.UNDECIDED or fractions) and may_be_numbers(words):
-        values = _numbers(words, name, decimal, request)
-        if values is not None:
-            values = spread(values, codes)
-            whole = (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
-            return values.astype(np.int64) if whole else values
+    may_be = (keep is Keep.UNDECIDED or fractions) and may_be_numbers(words)
+    if may_be and (numbers := _numbers(words, name, decimal, request)) is not None:
+        values = spread(numbers.values, codes)
+        whole = (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
+        return values.astype(np.int64) if whole else values, numbers.unit
     absent = {""} if keep is Keep.VERBATIM else MISSING
     if keep is Keep.TEXT:  # a model fitted on a frame may know NA as a category
         absent = {word for word in absent if not word or word.lower() not in request.known_values}
     cells = [None if word in absent else word for word in words]
-    return pd.array(cells, dtype="str").take(codes, allow_fill=True)
+    return pd.array(cells, dtype="str").take(codes, allow_fill=True), ""
 
 
 def _has_edge_spaces(column: pd.Series) -> bool:
@@ -103,10 +112,13 @@ def short_labels(column: pd.Series) -> Any:
     return pd.array([word or None for word in words], dtype="str").take(codes)
 
 
-def _numbers(words: list[str], name: str, decimal: str, request: Request) -> np.ndarray | None:
+def _numbers(words: list[str], name: str, decimal: str, request: Request) -> Numbers | None:
+    """Only plain ones: the schema reads the other notations, as the model knows them."""
     proven, ambiguous = (None, None) if request.decimal else decimal_evidence(words)
     numbers = parse_numbers(words, proven or decimal)
     if numbers.stray.any() or (np.isnan(numbers.values).all() and not MISSING.issuperset(words)):
+        return None
+    if is_scale(numbers.unit):
         return None
     if numbers.unit:
         request.notes.append(f"column {name!r} is read as numbers, without {numbers.unit!r}")
@@ -115,4 +127,4 @@ def _numbers(words: list[str], name: str, decimal: str, request: Request) -> np.
             f"column {name!r}: the mark in {quoted(ambiguous)} is read as a thousands "
             "separator; set --decimal if it is a decimal mark"
         )
-    return numbers.values
+    return numbers

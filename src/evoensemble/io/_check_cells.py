@@ -1,12 +1,11 @@
 """Meeting a file's cells with a model's rules, while their lines are known."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from evoensemble._errors import InputError, listing
+from evoensemble._errors import InputError
 from evoensemble.data._dates import date_order
 from evoensemble.data._inputs import distinct, is_numeric
 from evoensemble.data._rule import Strays, StrayTextError, is_date
@@ -14,7 +13,7 @@ from evoensemble.data._schema import Schema
 from evoensemble.data._words import as_text
 from evoensemble.io._table import RawTable
 
-_EXAMPLES, _FIRST_ROWS = 3, 1000
+_FIRST_ROWS = 1000
 
 
 class CellCheck:
@@ -24,8 +23,6 @@ class CellCheck:
         self._schema, self._chunked = schema, chunked
         self._rules = {name: schema.rule(name) for name in schema.used_columns}
         self._n_rows = 0
-        self._n_unseen: Counter[str] = Counter()
-        self._unseen: dict[str, list[object]] = defaultdict(list)
         self._strays: dict[str, Strays] = defaultdict(Strays)
         self._first_numbers: dict[str, np.ndarray] = {}
         self._undecided: set[str] = set()
@@ -49,35 +46,22 @@ class CellCheck:
                 continue
             self._strays[name].first_row = n_repeated
             try:
-                if rule.kind == "category":
-                    self._count_unseen(name, table.frame[name].iloc[n_repeated:])
-                elif rule.kind == "number":
+                if rule.kind == "number":
                     self._read_numbers(name, table, n_repeated)
-                else:
+                elif rule.kind == "date":
                     moments = rule.moments(table.frame[name], name, self._strays[name])
                     if self._chunked and (rule.lenient or rule is not self._schema.rule(name)):
                         table.frame[name] = moments
+                        if rule.zone:
+                            table.frame[name] = table.frame[name].dt.tz_localize("UTC")
             except StrayTextError as error:
                 if error.row < n_repeated:
                     raise _another_style(name, table, n_repeated) from None
                 raise InputError(f"line {table.lines[error.row]}: {error}") from None
 
-    def report(self, notes: list[str]) -> None:
+    def report(self) -> None:
         for name, strays in self._strays.items():
             strays.report(name, self._n_rows)
-        notes += [
-            f"column {name!r} mostly has categories that the model has not seen, which count as "
-            f"missing, such as {listing(self._unseen[name])}"
-            for name, count in self._n_unseen.items()
-            if count * 2 > self._n_rows
-        ]
-
-    def _count_unseen(self, name: str, column: pd.Series) -> None:
-        (codes,) = self._rules[name].apply(column, name, self._schema.decimal)
-        unseen = column[np.isnan(codes) & column.notna().to_numpy()]
-        self._n_unseen[name] += len(unseen)
-        examples = dict.fromkeys([*self._unseen[name], *unseen.unique()[:_EXAMPLES]])
-        self._unseen[name] = list(examples)[:_EXAMPLES]
 
     def _read_numbers(self, name: str, table: RawTable, n_repeated: int) -> None:
         rule, column, decimal = self._rules[name], table.frame[name], self._schema.decimal

@@ -58,7 +58,8 @@ def read_table(
     Returns
     -------
     X : DataFrame of shape (rows, columns)
-        An ARFF file's row weights are in ``X.attrs["weights"]``.
+        An ARFF file's row weights are in ``X.attrs["weights"]``, and the units that were
+        taken off numbers in ``X.attrs["units"]``.
     y : Series of shape (rows,)
         The labels, named for their column.
 
@@ -149,7 +150,7 @@ def read_for(
             labels.attrs = {}
         cells = CellCheck(schema)
         cells.check(table)
-        cells.report(request.notes)
+        cells.report()
         n_unlabelled = 0 if labels is None else int(labels.isna().sum())
         return replace(table, target=target, labels=labels, n_unlabelled=n_unlabelled)
 
@@ -177,12 +178,15 @@ def as_at_fit_time(
     return replace(opened, names=names), wanted
 
 
+def source_name(source: Source) -> str:
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the table"
+    return "standard input" if name == "-" else name
+
+
 @contextmanager
 def reading(source: Source, options: dict[str, Any]) -> Iterator[tuple[str, Request]]:
     """Put the file's name on every error and notice."""
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the table"
-    name = "standard input" if name == "-" else name
-    request = _request(**options)
+    name, request = source_name(source), _request(**options)
     try:
         yield name, request
     except InputError as error:
@@ -250,6 +254,8 @@ def table_of(opened: Opened, name: str, rows: RawRows) -> RawTable:
     frame = pd.DataFrame(dict(zip(opened.names, rows.columns, strict=True)), copy=False)
     if rows.weights is not None:
         frame.attrs["weights"] = rows.weights
+    if units := {opened.names[position]: unit for position, unit in rows.units.items()}:
+        frame.attrs["units"] = units
     if opened.guesses.get("decimal") == ",":
         frame.attrs["decimal"] = ","
     return RawTable(frame, rows.lines, name, opened.guesses, opened.target)
@@ -262,6 +268,8 @@ def _fit_time_names(
     wanted = [*schema.columns, *([target] if target and target not in schema.columns else [])]
     names = list(opened.names)
     if opened.has_header:
+        if schema.numbered:
+            names = [f"x{name}" if name.isdecimal() else name for name in names]
         for known, position in zip(wanted, match_names(wanted, names), strict=True):
             if position is not None:
                 names[position] = known

@@ -52,4 +52,4 @@ def read_chunks_for(
                 if opened.chunks and cells.dates_are_settled(waiting[-1][0]):
                     yield from release()
             yield from release()
-            cells.report(request.notes)
+            cells.report()

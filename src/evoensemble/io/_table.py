@@ -39,6 +39,7 @@ class RawRows:
     lines: np.ndarray
     weights: np.ndarray | None = None
     n_repeated: int = 0  # of a chunk: how many of the file's first rows stand before its own
+    units: dict[int, str] = field(default_factory=dict)  # taken off numbers, by position
 
 
 @dataclass(frozen=True)

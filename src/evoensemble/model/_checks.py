@@ -9,6 +9,7 @@ from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
 from evoensemble.metrics._summary import Summary
 from evoensemble.model._model import Model
+from evoensemble.model._profile import Profile
 from evoensemble.model._votes import VoteRule
 
 
@@ -19,6 +20,10 @@ def check_model(model: Model) -> None:
     require(all(isinstance(name, str) for name in model.roles.values()), "bad column roles")
     fitted = all(hasattr(member.predictor, "scores") for member in model.members)
     require(fitted, "a member is not a fitted learner")
+    if (profile := model.profile) is not None:
+        require(isinstance(profile, Profile), "the profile has the wrong type")
+        sizes = len(model.schema.feature_names), len(classes)  # type: ignore[union-attr]
+        require((len(profile.use), len(profile.outputs)) == sizes, "the profile is another model's")
     if isinstance(model.combiner, Formula):
         _check_formulas(model, model.combiner)
     elif isinstance(model.combiner, VoteRule):

@@ -24,6 +24,10 @@ def is_ours(estimator: object) -> bool:
     return kind.__name__ in OWN_ESTIMATORS and kind.__module__.startswith("evoensemble.")
 
 
+def is_model(estimator: object) -> bool:
+    return isinstance(estimator, ModelHolder) or is_ours(estimator)
+
+
 def model_of(estimator: Any) -> Model:
     """That of an ensemble, or a classic learner as a model of one member."""
     if isinstance(estimator, ModelHolder):

@@ -20,6 +20,8 @@ from evoensemble.learners._declared_classes import DeclaredClasses
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._protocol import Predictor
 from evoensemble.metrics._summary import Columns, MenuPoint, Summary
+from evoensemble.model._misfits import give_notice
+from evoensemble.model._profile import Profile
 from evoensemble.model._votes import VoteRule, member_probabilities
 
 Method = Literal["fusion", "blend", "bagging", "classic"]
@@ -63,6 +65,8 @@ class Model:
         Why each learner that gave no scores was left out.
     diversity, front : dict
         For bagging: how differently the members err, and size against error.
+    profile : Profile or None
+        Of the training rows. Blends, sparse tables, lone learners and format 1 have none.
     """
 
     schema: Schema | ScoreSchema
@@ -74,6 +78,7 @@ class Model:
     skipped: dict[str, str] = field(default_factory=dict)
     diversity: dict[str, float] = field(default_factory=dict)
     front: Columns = field(default_factory=dict)
+    profile: Profile | None = None
 
     @property
     def method(self) -> Method:
@@ -101,11 +106,17 @@ class Model:
         """A formula's learners."""
         return {member.name: member.predictor for member in self.members}
 
-    def predict(self, X: Any) -> Prediction:
+    def predict(self, X: Any, *, check: bool = True) -> Prediction:
+        """With `check`, a notice names each column that no longer fits the profile."""
         if isinstance(self.schema, ScoreSchema):
             assert self.formula is not None
             return Prediction(*self.formula._run(self.schema.by_name(X)))
-        features = self.schema.transform(X, source=self._reads_source)
+        features = self.schema.transform(X, source=self.reads_source)
+        if check and self.profile is not None and type(features.values) is np.ndarray:
+            give_notice(self.profile, self.schema, X, features.values)
+        return self.predict_features(features)
+
+    def predict_features(self, features: Features) -> Prediction:
         n_rows, step = len(features), self._rows_a_chunk(features)
         if n_rows <= step:
             return self._combined(features)
@@ -125,7 +136,7 @@ class Model:
             assert self.formula is not None
             inputs = self.formula._inputs(self.schema.by_name(X))[0]
             return {name: scores.T for name, scores in inputs.items()}
-        features = self.schema.transform(X, source=self._reads_source)
+        features = self.schema.transform(X, source=self.reads_source)
         if isinstance(self.combiner, VoteRule):
             return self._ballots(self.combiner, features)
         return {
@@ -163,7 +174,7 @@ class Model:
         )
 
     @cached_property
-    def _reads_source(self) -> bool:
+    def reads_source(self) -> bool:
         return any(type(member.predictor) is not FrozenModel for member in self.members)
 
     def _rows_a_chunk(self, features: Features) -> int:

@@ -10,7 +10,7 @@ from typing import IO, Any
 from evoensemble._atomic import atomic_write
 from evoensemble._errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 512 * 2**20
 _MANIFEST = "manifest.json"

@@ -15,7 +15,7 @@ from evoensemble._errors import InputError
 from evoensemble.formula._formula import Formula
 from evoensemble.storage._archive import read_member
 from evoensemble.storage._arrays import STEPS, Unpacker, pack
-from evoensemble.storage._format1 import check_fitted, fields_of, record_class, tag_of
+from evoensemble.storage._format import check_fitted, fields_of, record_class, tag_of
 from evoensemble.storage._stored import SCALARS, StoredEstimator
 
 

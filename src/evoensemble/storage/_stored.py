@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evoensemble.model._model import Model
-from evoensemble.storage._format1 import Unsaved, fitted_attributes, model_from
+from evoensemble.storage._format import Unsaved, fitted_attributes, model_from
 
 SCALARS = (type(None), bool, int, float, str)
 

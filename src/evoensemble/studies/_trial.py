@@ -144,7 +144,7 @@ class Trial:
         test, data = self.split[1], self.dataset
         options = BaggingOptions(random_state=self.seed)
         model = fit_bagging(self._as_a_user_would(), options, TimeBudget())
-        known = *model.predict(data.rows(test)), model.target.classes
+        known = *model.predict(data.rows(test), check=False), model.target.classes
         return model, among_all_classes(*known, data.y[test], len(data.classes))
 
     def _as_a_user_would(self) -> Dataset:

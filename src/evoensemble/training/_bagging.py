@@ -37,6 +37,7 @@ from evoensemble.search.bagging._published import GenomeSearch
 from evoensemble.search.bagging._search import ENSEMBLE, BaggingSearch, Selection, front_of
 from evoensemble.training._bag_scores import BagScores, mean_scores, vote_table
 from evoensemble.training._options import BaggingOptions, default_metric
+from evoensemble.training._profiling import with_profile
 from evoensemble.training._sampling import bags_within_reach
 
 _EVOLVED = "The counts were evolved on {} scores; a log-linear pool joins the learners."
@@ -80,6 +81,7 @@ def fit_bagging(
         )
     if result.combiner.bags and not members:
         model = _without_members(model, dataset)
+    model = with_profile(model, dataset, budget)
     if model.summary.outcome == "class shares":
         notify(model.summary.note)
     budget.report_overrun()

@@ -20,7 +20,7 @@ from evoensemble.learners._protocol import Learner, Predictor
 from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import RefitFacts
 from evoensemble.model._model import Model
-from evoensemble.storage._format1 import Unsaved
+from evoensemble.storage._format import Unsaved
 from evoensemble.training._options import FusionOptions
 
 

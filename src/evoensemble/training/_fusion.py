@@ -39,6 +39,7 @@ from evoensemble.training import _time_shares as shares
 from evoensemble.training._choosing import refit_facts
 from evoensemble.training._options import BlendOptions, FusionOptions
 from evoensemble.training._pool_search import evolve_pool
+from evoensemble.training._profiling import with_profile
 from evoensemble.training._racing import score_pool
 from evoensemble.training._sampling import enough_folds, splits_within_reach
 
@@ -98,6 +99,7 @@ def fit_fusion(
     members = tuple(Member(*pair) for pair in predictors.items())
     summary = replace(summary, refit=facts)
     model = Model(dataset.schema, dataset.target, members, formula, summary, dataset.roles, skipped)
+    model = with_profile(model, dataset, budget)
     _give_notices(model, settings, budget)
     return Fusion(model, scores)
 

@@ -25,7 +25,7 @@ from evoensemble.learners import (
     RBFNetwork,
     REPTree,
 )
-from evoensemble.storage._format1 import tag_of
+from evoensemble.storage._format import tag_of
 
 ALL = [getattr(learners, name) for name in learners.__all__]
 NOT_REPEATS = {

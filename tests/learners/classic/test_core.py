@@ -12,7 +12,7 @@ from evoensemble import InputError
 from evoensemble.data._features import Features
 from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners.classic._core import CLASSIC, UNWEIGHTED, Names, Readable, prepare
-from evoensemble.storage._format1 import tag_of
+from evoensemble.storage._format import tag_of
 
 each_learner = pytest.mark.parametrize("name", CLASSIC)
 

@@ -1,5 +1,6 @@
-"""Format 1, in full: each record and each fitted attribute, under the name that files give it.
+"""What files hold, in full: each record and fitted attribute, under the name that they give it.
 
+Format 2 added the profile, and the fields of a schema and a rule from `notated` on.
 Released files depend on all that is here. The keys inside a summary's `menu` and `refit` are those
 of `MenuPoint` and `RefitFacts`. Pickles of the ensembles hold the same attributes.
 """
@@ -23,8 +24,12 @@ from evoensemble.model._votes import VoteRule
 _FROZEN, _CLASSIC = "learners._frozen", "learners.classic"
 # A record's tag, where its class is, and its fields. No other class is imported on a file's word.
 RECORDS = {
-    "schema": ("data._schema.Schema", "columns named rules decimal"),
-    "column_rule": ("data._rule.ColumnRule", "kind categories parts order lenient"),
+    "schema": ("data._schema.Schema", "columns named rules decimal notated numbered"),
+    "column_rule": (
+        "data._rule.ColumnRule",
+        "kind categories parts order lenient notated unit zone first_year dtype",
+    ),
+    "profile": ("model._profile.Profile", "n_rows edges shares limits rates use outputs"),
     "score_set": (
         "data._score_set.ScoreSet",
         "scores names kinds classes y weights folds groups ordered fit_seconds predict_seconds "
@@ -36,8 +41,8 @@ RECORDS = {
         "diagnostics reliance member_pairs menu point refit",
     ),
     "diagnostics": ("metrics._diagnostics.Diagnostics", "confusion class_rows reliability"),
-    "unsaved": ("storage._format1.Unsaved", "description"),
-    "committee": ("storage._format1.Committee", "members learners variants rule"),
+    "unsaved": ("storage._format.Unsaved", "description"),
+    "committee": ("storage._format.Committee", "members learners variants rule"),
     "majority_vote": ("model._votes.MajorityVote", "shares"),
     "soft_vote": ("model._votes.SoftVote", "sharpness weights floor bias costs"),
     "bagged_predictor": ("learners._bagged.BaggedPredictor", "members"),
@@ -108,9 +113,9 @@ _TAGS = {f"evoensemble.{home}": tag for tag, (home, _) in RECORDS.items()}
 # Each method's fitted attributes. Those that users added end in an underscore, and follow them.
 _FITTED = {
     "fusion": "classes_ n_features_in_ _schema _roles feature_names_in_ formula_ _summary "
-    "_predictors skipped_",
+    "_predictors skipped_ _profile",
     "bagging": "classes_ n_features_in_ _schema _roles feature_names_in_ diversity_ skipped_ "
-    "_committee _front _summary",
+    "_committee _front _summary _profile",
     "blend": "classes_ n_features_in_ formula_ _names _summary feature_names_in_",
     "classic": "model_ schema_ declared_classes_ classes_ n_features_in_ feature_names_in_",
 }
@@ -173,6 +178,8 @@ def fitted_attributes(model: Model) -> dict[str, Any]:
     values: dict[str, Any] = {"classes_": model.target.classes, "_summary": model.summary}
     values |= {"n_features_in_": len(schema.columns), "_roles": model.roles}
     values |= {"skipped_": model.skipped, "diversity_": model.diversity, "_front": model.front}
+    if model.profile is not None:
+        values["_profile"] = model.profile
     if schema.named:
         values["feature_names_in_"] = np.array(schema.columns, object)
     if model.formula is not None:
@@ -197,14 +204,22 @@ def model_from(estimator_name: str, fitted: Mapping[str, Any]) -> Model:
         return Model(names, target, (), fitted["formula_"], summary)
     schema, facts = fitted["_schema"], (summary, fitted["_roles"], fitted.get("skipped_", {}))
     require(isinstance(schema, Schema), "the schema has the wrong type")
+    profile = fitted.get("_profile")
     if method == "fusion":
         members = tuple(Member(*pair) for pair in fitted["_predictors"].items())
-        return Model(schema, target, members, fitted["formula_"], *facts)
+        return Model(schema, target, members, fitted["formula_"], *facts, profile=profile)
     stored = fitted["_committee"]
     require(isinstance(stored, Committee), "the members have the wrong type")
     members = tuple(map(Member, stored.variants, stored.members, stored.learners))
     return Model(
-        schema, target, members, stored.rule, *facts, fitted["diversity_"], fitted["_front"]
+        schema,
+        target,
+        members,
+        stored.rule,
+        *facts,
+        fitted["diversity_"],
+        fitted["_front"],
+        profile,
     )
 
 
@@ -214,7 +229,7 @@ def check_fitted(estimator_name: str, fitted: Mapping[str, Any]) -> None:
     for name in fitted:
         is_users = name.endswith("_") and not name.endswith("__")
         require(name in known or is_users, f"{name!r} is not a fitted attribute")
-    needed = set(known) - {"n_features_in_", "feature_names_in_", "skipped_"}
+    needed = set(known) - {"n_features_in_", "feature_names_in_", "skipped_", "_profile"}
     require(needed <= fitted.keys(), "a fitted attribute is missing")
     model = model_from(estimator_name, fitted)
     require(model.method == _method_of(estimator_name), "its combiner has the wrong type")

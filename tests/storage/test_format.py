@@ -10,7 +10,7 @@ import pytest
 import evoensemble
 from evoensemble import InputError, load
 from evoensemble.metrics._summary import MenuPoint, RefitFacts
-from evoensemble.storage._format1 import RECORDS, fields_of, record_class
+from evoensemble.storage._format import RECORDS, fields_of, record_class
 
 PACKAGE = Path(evoensemble.__file__).parent
 

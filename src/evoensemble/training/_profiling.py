@@ -1,0 +1,57 @@
+"""The last step of a fit: the model takes note of its rows, and of the columns that it uses."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._budget import TimeBudget
+from evoensemble._errors import InputError
+from evoensemble.data._dataset import Dataset
+from evoensemble.data._features import Features
+from evoensemble.model._model import Model
+from evoensemble.model._profile import Profile
+
+_SHUFFLED_ROWS = 4_000  # for all columns together
+_ROWS_A_COLUMN = (16, 200)
+_MOST_COLUMNS = 500
+_PLAIN_ROWS = 1_000
+
+
+def with_profile(model: Model, dataset: Dataset, budget: TimeBudget) -> Model:
+    """Where the use of columns is not measured, they all count alike."""
+    if dataset.features.is_sparse:
+        return model
+    schema, features = dataset.schema, dataset.features
+    use, outputs = np.ones(len(features.names)), np.full(model.target.n_outputs, np.nan)
+    if not budget.expired():
+        features = features if model.reads_source else replace(features, source=None)
+        rows = np.random.default_rng(0).permutation(len(features))[:_PLAIN_ROWS]
+        with suppress(InputError):  # a user's estimator may refuse rows that are made up
+            plain = model.predict_features(sample := features.take(rows)).values
+            outputs = plain.mean(axis=0)
+            if len(schema.used_columns) <= _MOST_COLUMNS:
+                use = _use(model, dataset, sample, plain)
+    return replace(model, profile=Profile.of(schema, features, use, outputs))
+
+
+def _use(model: Model, dataset: Dataset, sample: Features, plain: np.ndarray) -> np.ndarray:
+    """It needs no labels, so the model's own training rows will do."""
+    schema, names = dataset.schema, dataset.schema.used_columns
+    size = min(int(np.clip(_SHUFFLED_ROWS // len(names), *_ROWS_A_COLUMN)), len(sample))
+    # A block of rows for each column, in which each row has that column from the next.
+    own, blocks = np.tile(np.arange(size), len(names)), np.arange(len(names)).repeat(size)
+    owners = np.array([names.index(name) for name in schema.feature_columns])
+    donors = (own[:, None] + (blocks[:, None] == owners)) % size
+    shuffled = replace(sample.take(own), values=np.take_along_axis(sample.values, donors, axis=0))
+    given = [name for name in schema.columns if schema.rule(name).kind != "dropped"]
+    for block, name in enumerate(names if shuffled.source is not None else ()):
+        rows, place = (own + (blocks == block)) % size, given.index(name)
+        if isinstance(shuffled.source, pd.DataFrame):
+            shuffled.source.isetitem(place, sample.source.iloc[rows, place].array)
+        else:
+            shuffled.source[:, place] = sample.source[rows, place]
+    moves = np.abs(model.predict_features(shuffled).values - plain[own]).sum(axis=1)
+    use = moves.reshape(len(names), size).mean(axis=1)
+    return (use / use.max() if use.max() > 1e-6 else 0 * use)[owners]
