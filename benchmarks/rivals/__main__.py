@@ -1,14 +1,15 @@
-"""evoensemble against AutoGluon, logistic stacking and LightGBM, on the same splits and one core.
+"""evoensemble against AutoGluon, CatBoost, stacking and LightGBM, on the same splits and one core.
 
     PEER=benchmarks/.store/autogluon
     python3 -m venv $PEER
     $PEER/bin/pip install "autogluon.tabular[lightgbm,catboost,xgboost,fastai]"
-    python -m benchmarks.rivals --run autogluon default
+    python -m benchmarks.rivals --suite business --run autogluon default
 
-Each run is added to results/rivals.csv as it ends, and is not repeated while it stands there.
+Each run is added to results/SUITE.csv as it ends, and is not repeated while it stands there.
 """
 
 import argparse
+import fcntl
 import os
 import sys
 import tempfile
@@ -20,46 +21,54 @@ from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks._common import RESULTS
-from benchmarks.rivals._sets import DATA, data_sets, split
+from benchmarks.rivals._sets import DATA, SUITES, data_sets
 from benchmarks.rivals._systems import STORE, SYSTEMS, compile_kernels
 from benchmarks.rivals._tables import print_tables
 from evoensemble._atomic import atomic_write
 
-RUNS = RESULTS / "rivals.csv"
+
+def finished_runs(suite):
+    path = RESULTS / f"{suite}.csv"
+    return pd.read_csv(path) if path.exists() else pd.DataFrame(columns=["system", "set"])
 
 
-def finished_runs():
-    return pd.read_csv(RUNS) if RUNS.exists() else pd.DataFrame(columns=["system", "set"])
-
-
-def run(system, name, dataset, size, half):
-    X, y, X_test, y_test = split(dataset)
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = (name, X, y, X_test, len(dataset.classes), Path(folder))
-        probabilities, figures = SYSTEMS[system](*arguments)
-    chosen = probabilities.argmax(axis=1)
-    likelihoods = probabilities[np.arange(len(y_test)), y_test].astype(float).clip(1e-15, 1)
-    row = {
-        "system": system,
-        "set": name,
-        "size": size,
-        "half": half,
-        "log_loss": -np.log(likelihoods).mean(),
-        "accuracy": (chosen == y_test).mean(),
-        "macro_f1": f1_score(y_test, chosen, average="macro"),
-        **figures,
+def quality(predictions, y, n_classes):
+    if not n_classes:
+        return {
+            "rmse": np.sqrt(np.mean((predictions - y) ** 2)),
+            "mae": np.abs(predictions - y).mean(),
+        }
+    chosen = predictions.argmax(axis=1)
+    return {
+        "log_loss": -np.log(predictions[np.arange(len(y)), y].astype(float).clip(1e-15, 1)).mean(),
+        "accuracy": (chosen == y).mean(),
+        "macro_f1": f1_score(y, chosen, average="macro"),
     }
-    runs = pd.DataFrame([*finished_runs().to_dict("records"), row])
-    with atomic_write(RUNS) as file:
-        file.write(runs.to_csv(index=False, float_format="%.6g").encode())
-    print(system, name, f"{row['log_loss']:.4f}, {row['fit_seconds']:.1f} s", file=sys.stderr)
+
+
+def run(suite, system, name, split, size, half):
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = (name, split.X, split.y, split.X_test, split.n_classes, Path(folder))
+        predictions, figures = SYSTEMS[suite][system](*arguments)
+    np.save(STORE / "rivals" / f"{name} {system}.npy", predictions)
+    scores = quality(predictions, split.y_test, split.n_classes)
+    row = {"system": system, "set": name, "size": size, "half": half, **scores, **figures}
+    with (STORE / "rivals" / "lock").open("w") as lock:  # another core may run another system
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        runs = pd.DataFrame([*finished_runs(suite).to_dict("records"), row])
+        with atomic_write(RESULTS / f"{suite}.csv") as file:
+            file.write(runs.to_csv(index=False, float_format="%.6g").encode())
+    loss = next(iter(scores.values()))
+    print(system, name, f"{loss:.4f}, {row['fit_seconds']:.1f} s", file=sys.stderr)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--run", nargs="*", choices=list(SYSTEMS), default=[])
+    parser.add_argument("--suite", choices=SUITES, default=SUITES[0])
+    parser.add_argument("--run", nargs="*", default=[], help="such as default, autogluon, lightgbm")
+    parser.add_argument("--half", choices=["development", "held out"], help="by default, both")
     parser.add_argument("--sets", nargs="*", help="by default, all")
     parser.add_argument("--core", type=int, help="by default, the last")
     parser.add_argument("--data", type=Path, default=DATA)
@@ -72,11 +81,12 @@ def main():
         compile_kernels()
     (STORE / "rivals").mkdir(parents=True, exist_ok=True)
     for system in options.run:
-        for name, entry in data_sets(options.data).items():
-            done = finished_runs().query("system == @system and set == @name")
-            if done.empty and name in (options.sets or [name]):
-                run(system, name, *entry)
-    print_tables(finished_runs())
+        for name, entry in data_sets(options.suite, options.data).items():
+            done = finished_runs(options.suite).query("system == @system and set == @name")
+            wanted = name in (options.sets or [name]) and options.half in (None, entry[2])
+            if done.empty and wanted:
+                run(options.suite, system, name, *entry)
+    print_tables(finished_runs(options.suite))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How every system's prediction time and size are measured. It needs only NumPy."""
 
+import os
 import time
 import zlib
 from pathlib import Path
@@ -7,7 +8,12 @@ from pathlib import Path
 import numpy as np
 
 
-def prediction_costs(predict_proba, X, clock=time.perf_counter):
+def cpu_seconds():
+    """Of this process and its finished children. On one core it is the time that a user waits."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def prediction_costs(predict_proba, X, clock=time.process_time):
     """The probabilities, and the median milliseconds for one row and the least for all rows."""
 
     def timed(rows):

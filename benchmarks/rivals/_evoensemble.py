@@ -2,23 +2,22 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.rivals._costs import prediction_costs, sizes
+from benchmarks.rivals._costs import cpu_seconds, prediction_costs, sizes
 from evoensemble import GPEnsembleClassifier, load, save
 
 
 def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
     y = train.pop("label_index")
-    model = GPEnsembleClassifier(preset=preset, time_limit=time_limit, random_state=0)
-    started = time.perf_counter()
+    model = GPEnsembleClassifier(preset=preset, time_limit=time_limit or None, random_state=0)
+    started = cpu_seconds()
     model.fit(train, y)
-    seconds = time.perf_counter() - started
+    seconds = cpu_seconds() - started
     save(model, path := folder / "model.evo")
     probabilities, costs = prediction_costs(load(path).predict_proba, test)
     every_class = np.zeros((len(test), n_classes))

@@ -5,7 +5,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from evoensemble.data._schema import Schema
 from evoensemble.learners._built_in import constant_model
@@ -61,3 +61,63 @@ class EarlyStoppedLightGBM:
 
     def predict_proba(self, X):
         return self.model_.predict_proba(X.astype(self.kinds_))
+
+
+class BaggedLightGBM:
+    """The mean of five folds' models, each stopped on its own fold."""
+
+    def __init__(self, n_classes):
+        self.n_classes = n_classes
+
+    def fit(self, X, y):
+        self.kinds_ = {
+            name: X[name].astype("category").dtype for name in X.select_dtypes(exclude="number")
+        }
+        X, self.models_ = self._coded(X), []
+        kind = lightgbm.LGBMClassifier if self.n_classes else lightgbm.LGBMRegressor
+        settings = {"learning_rate": 0.04, "num_leaves": 16, "min_child_samples": 15}
+        settings |= {"colsample_bytree": 0.4, "subsample": 0.8, "subsample_freq": 1}
+        folds = (StratifiedKFold if self.n_classes else KFold)(5, shuffle=True, random_state=0)
+        for train, held in folds.split(X, y):
+            model = kind(n_estimators=5000, reg_lambda=3, n_jobs=1, verbosity=-1, **settings)
+            stopping = [lightgbm.early_stopping(60, verbose=False)]
+            model.fit(
+                X.iloc[train], y[train], eval_set=[(X.iloc[held], y[held])], callbacks=stopping
+            )
+            self.models_.append(model)
+        return self
+
+    def _coded(self, X):
+        coded = {
+            name: X[name].where(X[name].isin(kind.categories)) for name, kind in self.kinds_.items()
+        }
+        return X.assign(**coded).astype(self.kinds_).set_axis(range(X.shape[1]), axis=1)
+
+    def predict_proba(self, X):
+        X, method = self._coded(X), "predict_proba" if self.n_classes else "predict"
+        return np.mean([getattr(model, method)(X) for model in self.models_], axis=0)
+
+
+class DefaultCatBoost:
+    """Every column that is not numeric holds categories."""
+
+    def __init__(self, n_classes):
+        self.n_classes = n_classes
+
+    def fit(self, X, y):
+        import catboost
+
+        self.words_ = list(X.select_dtypes(exclude="number"))
+        kind = catboost.CatBoostClassifier if self.n_classes else catboost.CatBoostRegressor
+        self.model_ = kind(thread_count=1, verbose=0, allow_writing_files=False)
+        self.model_.fit(self._filled(X), y, cat_features=self.words_)
+        return self
+
+    def _filled(self, X):
+        return X.assign(
+            **{name: X[name].astype(object).fillna("").map(str) for name in self.words_}
+        )
+
+    def predict_proba(self, X):
+        method = self.model_.predict_proba if self.n_classes else self.model_.predict
+        return method(self._filled(X), thread_count=1)

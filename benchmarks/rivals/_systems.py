@@ -12,10 +12,14 @@ import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 
 from benchmarks.rivals._costs import prediction_costs, sizes
-from benchmarks.rivals._peers import EarlyStoppedLightGBM, pool_stacking
+from benchmarks.rivals._peers import (
+    BaggedLightGBM,
+    DefaultCatBoost,
+    EarlyStoppedLightGBM,
+    pool_stacking,
+)
 from evoensemble import GPEnsembleClassifier
 
-DEFAULT_LIMIT, BEST_LIMIT = 300, 120
 ROOT = Path(__file__).resolve().parents[2]
 STORE = ROOT / "benchmarks" / ".store"
 AUTOGLUON_PYTHON = STORE / "autogluon" / "bin" / "python"
@@ -42,20 +46,43 @@ def compile_kernels():
 def peer(make, name, X, y, X_test, n_classes, folder):
     """These have one thread and no time limit, so CPU time serves."""
     started = time.process_time()
-    model = make().fit(X, y)
+    model = make(n_classes).fit(X, y)
     seconds = time.process_time() - started
     joblib.dump(model, path := folder / "model.joblib")
-    probabilities, costs = prediction_costs(model.predict_proba, X_test, time.process_time)
+    probabilities, costs = prediction_costs(model.predict_proba, X_test)
+    figures = {"fit_seconds": seconds, **costs, **sizes(path)}
+    if not n_classes:
+        return probabilities, figures
     every_class = np.zeros((len(X_test), n_classes))
     every_class[:, np.unique(y)] = probabilities
-    return every_class, {"fit_seconds": seconds, **costs, **sizes(path)}
+    return every_class, figures
 
 
+def ours(preset, limit=0):
+    return partial(in_process_of_its_own, "evoensemble", preset, limit)
+
+
+def autogluon(preset, limit=0):
+    return partial(in_process_of_its_own, "autogluon", preset, limit)
+
+
+_ON_BUSINESS_TABLES = {
+    "default": ours("default"),
+    "autogluon": autogluon("default"),
+    "catboost": partial(peer, DefaultCatBoost),
+    "lightgbm": partial(peer, BaggedLightGBM),
+    "best": ours("best", 300),
+    "autogluon-best": autogluon("best_quality_v150", 300),
+}
 SYSTEMS = {
-    "default": partial(in_process_of_its_own, "evoensemble", "default", DEFAULT_LIMIT),
-    "autogluon": partial(in_process_of_its_own, "autogluon", "default", DEFAULT_LIMIT),
-    "stacking": partial(peer, pool_stacking),
-    "lightgbm": partial(peer, EarlyStoppedLightGBM),
-    "best": partial(in_process_of_its_own, "evoensemble", "best", BEST_LIMIT),
-    "autogluon-best": partial(in_process_of_its_own, "autogluon", "best_quality", BEST_LIMIT),
+    "rivals": {
+        "default": ours("default", 300),
+        "autogluon": autogluon("default", 300),
+        "stacking": partial(peer, lambda _: pool_stacking()),
+        "lightgbm": partial(peer, lambda _: EarlyStoppedLightGBM()),
+        "best": ours("best", 120),
+        "autogluon-best": autogluon("best_quality", 120),
+    },
+    "business": _ON_BUSINESS_TABLES,
+    "regression": _ON_BUSINESS_TABLES,
 }
