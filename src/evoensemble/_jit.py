@@ -4,11 +4,12 @@ Numba's disk cache misses edits in other files, so kernels that call each other 
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 from evoensemble import _first_run
 
@@ -35,13 +36,33 @@ def as_argument(array: np.ndarray, dtype: type | None = None) -> np.ndarray:
     return np.array(array, dtype, order="C")
 
 
+class _ForgivingCache(caching.FunctionCache):
+    """A damaged file or a full disk costs a compilation, and nothing more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling can raise anything
+            self._forget()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:
+            self._forget()  # the index is written first, and may now name a stale file
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            self.flush()
+
+
 def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        settings = {"nogil": True, "error_model": "numpy", **options}
-        try:
-            return numba.njit(cache=True, **settings)(function)
-        except RuntimeError:  # no writable folder for the cache
-            return numba.njit(**settings)(function)
+        compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # no writable folder for the cache
+            compiled._cache = _ForgivingCache(function)  # as `cache=True` sets Numba's own
+        return compiled
 
     return compile_lazily
 
