@@ -2,11 +2,17 @@
 
 import os
 import secrets
+import signal
 import stat
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+# Unlike Ctrl-C, these end Python without running any `finally`.
+_ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+_DRAFTS: set[Path] = set()
 
 
 @contextmanager
@@ -20,16 +26,42 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     target = given.resolve()
     draft = target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.tmp")
     try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
+        with _removed_in_the_end(draft):
+            with draft.open("xb") as stream:
+                if target.exists():
+                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
     except OSError as error:
         if error.errno is None:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+@contextmanager
+def _removed_in_the_end(draft: Path) -> Iterator[None]:
+    """A signal that the program handles or ignores is left alone."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    taken = [s for s in _ENDINGS if on_main_thread and signal.getsignal(s) is signal.SIG_DFL]
+    _DRAFTS.add(draft)
+    try:
+        for number in taken:
+            signal.signal(number, _remove_drafts_and_end)
+        yield
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+        _DRAFTS.discard(draft)
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _remove_drafts_and_end(number: int, frame: object) -> None:
+    for draft in list(_DRAFTS):
+        with suppress(OSError):
+            draft.unlink()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process outlives its own signal
