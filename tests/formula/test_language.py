@@ -150,6 +150,17 @@ def test_faults_are_located(text, message):
         Formula.parse(text)
 
 
+@pytest.mark.parametrize(("start", "piece"), [("", "a+"), ("", "("), ("a\nbias = [", "1,")])
+def test_a_huge_text_is_refused_near_its_start(start, piece):
+    with pytest.raises(InputError, match=r"column 4000\d\d: it has over 400,000"):
+        Formula.parse(start + piece * 4_000_000)
+
+
+def test_costs_may_hold_more_than_any_expression():
+    costs = (1 - np.eye(450, dtype=int)).tolist()
+    assert str(Formula.parse(f"a\ncosts = {costs}")).count(",") == 450**2 - 1
+
+
 def test_the_deepest_and_widest_formulas_work():
     deep = Formula.parse("sqrt(" * 198 + "a" + ")" * 198)
     assert Formula.parse(deep.to_prefix()) == deep.simplify()

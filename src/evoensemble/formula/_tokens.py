@@ -3,16 +3,18 @@
 import json
 import math
 import re
+from array import array
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn, TypeVar
 
 from evoensemble._errors import InputError
 from evoensemble.formula._print import PLAIN_NAME
-from evoensemble.formula._tree import Label
+from evoensemble.formula._tree import MAX_NODES, Label
 
 T = TypeVar("T")
 
 MAX_CHARACTERS = 10_000_000
+_MOST_TOKENS = 20 * MAX_NODES  # in any one list, and outside the lists
 _LONGEST_NUMBER = 400
 
 _TOKEN = re.compile(
@@ -36,29 +38,50 @@ class Token(NamedTuple):
     position: int
 
 
+def _token(match: re.Match[str]) -> Token:
+    kind, piece = str(match.lastgroup), match.group()
+    if kind == "sign":
+        piece = _SPELLINGS.get(piece, piece.replace(" ", ""))
+    if piece == "\N{SQUARE ROOT}":
+        kind, piece = "name", "sqrt"
+    return Token(kind, piece, match.start())
+
+
 class Tokens:
-    """Line breaks count as tokens, except inside brackets."""
+    """Line breaks count as tokens, except inside brackets.
+
+    Only their positions are kept, since a matrix of costs can have millions.
+    """
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"The formula is longer than {MAX_CHARACTERS:,} characters.")
         self._text = text
-        self._tokens: list[Token] = []
+        self._positions = array("I")
+        self._latest = Token("end", "", len(text))
         self.index = 0
-        open_brackets = 0
+        open_brackets, in_list, n_in_list, n_outside = 0, False, 0, 0
         for match in _TOKEN.finditer(text):
-            kind, piece = str(match.lastgroup), match.group()
-            if kind == "sign":
-                piece = _SPELLINGS.get(piece, piece.replace(" ", ""))
-                open_brackets += (piece in "([") - (piece in ")]")
-            if piece == "\N{SQUARE ROOT}":
-                kind, piece = "name", "sqrt"
-            if kind != "space" and not (piece == "\n" and open_brackets > 0):
-                self._tokens.append(Token(kind, piece, match.start()))
-        self._tokens.append(Token("end", "", len(text)))
+            piece = match.group()
+            if match.lastgroup == "space" or (piece == "\n" and open_brackets > 0):
+                continue
+            open_brackets += (piece in ("(", "[")) - (piece in (")", "]"))
+            if piece in ("[", "]"):
+                in_list, n_in_list = piece == "[", 0
+            n_in_list += in_list
+            n_outside += not in_list
+            if max(n_in_list, n_outside) > _MOST_TOKENS:
+                self.fail(f"it has over {_MOST_TOKENS:,} names, numbers and signs", _token(match))
+            self._positions.append(match.start())
 
     def peek(self, ahead: int = 0) -> Token:
-        return self._tokens[min(self.index + ahead, len(self._tokens) - 1)]
+        if self.index + ahead >= len(self._positions):
+            return Token("end", "", len(self._text))
+        if (position := self._positions[self.index + ahead]) != self._latest.position:
+            match = _TOKEN.match(self._text, position)
+            assert match is not None
+            self._latest = _token(match)
+        return self._latest
 
     def next(self) -> Token:
         token = self.peek()
