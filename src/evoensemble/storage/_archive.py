@@ -54,8 +54,7 @@ def read_archive(
             with zipfile.ZipFile(stream) as archive:
                 if _MANIFEST not in archive.namelist():
                     raise foreign
-                sizes = [member.file_size for member in archive.infolist()]
-                _check_size(path, archive.getinfo(_MANIFEST).file_size, sum(sizes))
+                _check_size(path, archive.getinfo(_MANIFEST).file_size, unpacked_size(archive))
                 manifest = json.loads(read_member(archive, _MANIFEST))
                 if (
                     not isinstance(manifest, dict)
@@ -69,6 +68,14 @@ def read_archive(
         except Exception as error:
             reason = " ".join(str(error).split())[:200] or type(error).__name__
             raise InputError(f"{os.fspath(path)} is truncated or damaged: {reason}") from error
+
+
+def unpacked_size(archive: zipfile.ZipFile) -> int:
+    """Refuses bzip2 and LZMA, which `zipfile` unpacks without a bound, whatever size they claim."""
+    for member in archive.infolist():
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{member.filename!r} is neither stored nor deflated")
+    return sum(member.file_size for member in archive.infolist())
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
