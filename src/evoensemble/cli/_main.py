@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import glob
 import os
 import sys
 import warnings
@@ -30,6 +31,7 @@ from evoensemble.cli import (
 from evoensemble.cli._text import one_line
 
 _USAGE_ERROR, _INTERRUPTED = 2, 130
+_SHELL_EXPANDS_WILDCARDS = os.name != "nt"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -63,12 +65,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the real command line, not a caller in Python
         announce_compiling()
         atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes 0.15 s
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+        arguments = [each for argument in sys.argv[1:] for each in _expanded(argument)]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", EvoensembleWarning)
             warnings.showwarning = _NoticePrinter()
-            with commands.make_context("evoensemble", arguments or ["--help"]) as context:
+            with commands.make_context("evoensemble", list(arguments) or ["--help"]) as context:
                 commands.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as done:
@@ -87,6 +89,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("there is not enough memory; use fewer rows, columns or jobs")
     return 0
+
+
+def _expanded(argument: str) -> list[str]:
+    """Windows leaves * and ? to the program. There, brackets are ordinary parts of a name."""
+    if _SHELL_EXPANDS_WILDCARDS or not {"*", "?"} & set(argument):
+        return [argument]
+    # Sorted, since `blend` pairs two lists of files by their order.
+    return sorted(glob.glob(argument.replace("[", "[[]"))) or [argument]  # noqa: PTH207
 
 
 def _fail(message: str, status: int = _USAGE_ERROR) -> int:
