@@ -22,6 +22,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from evoensemble.data._features import Features
+from evoensemble.data._schema import Schema
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import NotApplicable
 
@@ -157,3 +158,48 @@ def test_sparse_input_stays_sparse_or_the_estimator_steps_aside():
     for estimator in (GaussianNB(), LinearDiscriminantAnalysis(), make_pipeline(GaussianNB())):
         with pytest.raises(NotApplicable, match="dense"):
             fit(estimator, features)
+
+
+@pytest.mark.parametrize("dtype", ["str", "string", object, "category", "array"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LGBMClassifier(n_estimators=20, monotone_constraints=[0, 0, 0, 1], verbose=-1),
+        HistGradientBoostingClassifier(max_iter=20, monotonic_cst=[0, 0, 0, 1]),
+        make_pipeline(RandomForestClassifier(10, monotonic_cst=[0, 0, 0, 1])),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+@pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
+def test_constraints_stay_on_their_columns_beside_text(estimator, dtype):
+    rng = np.random.default_rng(0)
+    shop, size = rng.choice(["a", "b", "c", None], 600), rng.normal(size=600)
+    X = pd.DataFrame({"shop": shop, "same": 1.0, "sex": rng.choice(["f", "m"], 600), "size": size})
+    y = (shop == "b") | (abs(size) > 1)
+    new = pd.DataFrame({"shop": ["a"] * 9 + ["b", "new", None], "same": 1.0, "sex": "f"})
+    new["size"] = [*np.linspace(-2, 2, 9), 0, 0, 0]
+    X, new = (t.to_numpy() if dtype == "array" else t.astype({"shop": dtype}) for t in (X, new))
+    schema = Schema.infer(X)
+    predictor = fit(estimator, schema.transform(X), y.astype(int), n_classes=2)
+    p = predictor.scores(schema.transform(new))[:, 1]
+    assert (np.diff(p[:9]) >= 0).all()
+    assert min(p[8], p[9]) > p[4] + 0.2
+    assert p[10] == p[11]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_catboost_is_copied_and_keeps_to_one_thread(nested, monkeypatch):
+    kind = pytest.importorskip("catboost").CatBoostClassifier
+    settings = {"cat_features": ["colour"], "class_weights": [1, 2, 1], "verbose": 0}
+    own = kind(5, allow_writing_files=False, **settings).fit(FRAME, Y[::-1])
+    threads, predict = [], kind._predict
+
+    def counted(self, *arguments):
+        threads.extend([self.get_params().get("thread_count"), arguments[4]])
+        return predict(self, *arguments)
+
+    monkeypatch.setattr(kind, "_predict", counted)
+    scores = fit(make_pipeline(own) if nested else own).scores(MIXED)
+    assert (scores.argmax(axis=1) == Y).all()
+    assert threads == [1, 1]
+    assert "thread_count" not in own.get_params()

@@ -1,5 +1,7 @@
 """A user's fitted estimator, made to answer like a built-in learner."""
 
+import inspect
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,8 +55,17 @@ class UserPredictor:
             scores[rows] = self._aligned(X, X.shape[0])
         return scores
 
+    @cached_property
+    def _options(self) -> dict[str, int]:
+        """CatBoost predicts on every core, whatever it was fitted with."""
+        last = self.estimator
+        while type(last).__module__ == "sklearn.pipeline":  # which hands options to its last step
+            last = last[-1]
+        parameters = inspect.signature(getattr(last, self.method)).parameters
+        return {"thread_count": 1} if "thread_count" in parameters else {}
+
     def _aligned(self, X: Any, n_rows: int) -> np.ndarray:
-        outputs = np.asarray(getattr(self.estimator, self.method)(X))
+        outputs = np.asarray(getattr(self.estimator, self.method)(X, **self._options))
         if self.method == "predict":
             labels = getattr(self.estimator, "classes_", np.arange(len(self.seen)))
             outputs = outputs.reshape(-1, 1) == np.asarray(labels)
