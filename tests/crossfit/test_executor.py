@@ -2,6 +2,8 @@
 
 import math
 import os
+import socket
+import sys
 import tempfile
 import threading
 import warnings
@@ -15,7 +17,7 @@ from sklearn.datasets import make_blobs
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from evoensemble import EvoensembleWarning, InputError
 from evoensemble._budget import TimeBudget
@@ -121,6 +123,50 @@ def test_a_learner_that_kills_its_worker_is_named():
     np.testing.assert_array_equal(scores.scores, score([other]).scores)
 
 
+def test_a_worker_starts_in_spite_of_its_surroundings(tmp_path, monkeypatch, capfd):
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text("print('Welcome', flush=True); print(open(0).read())")
+    (tmp_path / "signal.py").write_text("raise SystemExit")
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    monkeypatch.chdir(tmp_path)
+    X, y = make_blobs(10_000, 3, random_state=0)  # enough to go through a file
+    dataset = Dataset.from_arrays(X, y)
+    pool = resolve_pool([Scripted(lambda X, _: print("fitting", flush=True) or X.max())])
+    socket.setdefaulttimeout(60)
+    try:
+        with CrossFitter(dataset, dataset.splits(2, 0), TimeBudget(600)) as fitter:
+            scores = fitter.score(pool).scores
+    finally:
+        socket.setdefaulttimeout(None)
+    assert scores.max() == np.float32(X.max())
+    out, err = capfd.readouterr()
+    assert (out, err.count("fitting")) == ("", 2)
+
+
+def test_fits_that_overlap_leave_the_filters_and_thread_limits_as_they_were():
+    entered, released = threading.Semaphore(0), [threading.Event(), threading.Event()]
+
+    def fit(turn):
+        def wait(X, weights):
+            if not released[turn].is_set():
+                entered.release()
+                released[turn].wait()
+
+        score([Scripted(wait)])
+
+    threads = [threading.Thread(target=fit, args=[turn], daemon=True) for turn in (0, 1)]
+    with threadpool_limits(2, "blas"):
+        before = list(warnings.filters), threadpool_info()
+        for thread in threads:
+            thread.start()
+            assert entered.acquire(timeout=120)
+        for thread, event in zip(threads, released, strict=True):
+            event.set()
+            thread.join()
+        assert (warnings.filters, threadpool_info()) == before
+
+
 def test_a_fit_that_is_given_up_ends():
     clock, threads = FakeClock(), []
 
@@ -174,8 +220,7 @@ def test_workers_map_the_table(order, tmp_path, monkeypatch):
     assert is_mapped(loaded)
     assert loaded.flags.writeable
     np.testing.assert_array_equal(loaded, values)
-    del loaded
-    mapped.remove()
-    assert list(tmp_path.iterdir()) == []
+    assert os.name == "nt" or list(tmp_path.iterdir()) == []  # where it has a name while open
+    mapped.close()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     np.testing.assert_array_equal(MappedWorkload.of(workload).load().features.values, values)

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 from joblib import Parallel, delayed
 from joblib import parallel as backends
-from threadpoolctl import threadpool_limits
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
+from evoensemble._process_wide import one_thread
 from evoensemble.crossfit._cluster import Cluster, active_client, count_threads, is_dask
 from evoensemble.crossfit._cores import worker_count
 from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Workload, is_built_in
@@ -147,7 +147,7 @@ class Local:
                 self._idle.pop().release()
         finally:
             if self._mapped is not None:
-                self._mapped.remove()
+                self._mapped.close()
 
     def _needs_a_process(self, job: Job) -> bool:
         if is_built_in(job.learner) or not (self._timed or (self._may_boot and self.n_slots > 1)):
@@ -221,5 +221,5 @@ class OtherBackend:
 
 
 def _numbered(index: int, job: Job, workload: Workload) -> tuple[int, Outcome]:
-    with threadpool_limits(1):
+    with one_thread():
         return index, job.run(workload)

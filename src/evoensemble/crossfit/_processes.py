@@ -12,13 +12,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from multiprocessing import Pipe
 from typing import IO, Any
 
 import cloudpickle
 
+from evoensemble.crossfit import _channel
 from evoensemble.crossfit._code import LoadedCode
 from evoensemble.crossfit._jobs import DIED, Dropped, Job, Outcome, Workload, is_built_in
 
@@ -28,17 +29,20 @@ _MAPPED_BYTES = 100_000
 _ALIGNMENT = 64
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _PROGRAM = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
-    "from evoensemble.crossfit._processes import serve; serve()"
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[2:]; "
+    "from evoensemble.crossfit._processes import serve; serve(int(sys.argv[1]))"
 )
 
 
 @dataclass(frozen=True)
 class MappedWorkload:
-    """A table whose large arrays lie in one temporary file, which all the workers map."""
+    """A table whose large arrays lie in one temporary file, which all the workers map.
+
+    The file has no name, so nothing is left of it however the processes end.
+    """
 
     content: bytes
-    path: str | None = None
+    file: IO[bytes] | None = None
     spans: tuple[tuple[int, int], ...] = ()
 
     @classmethod
@@ -54,43 +58,48 @@ class MappedWorkload:
         mapped = cls(cloudpickle.dumps(workload, protocol=5, buffer_callback=is_small))
         if not arrays:
             return mapped
+        spans = []
         try:
-            handle, path = tempfile.mkstemp(prefix="evoensemble-")
-            mapped, spans = replace(mapped, path=path), []
-            with os.fdopen(handle, "wb") as stream:
+            with ExitStack() as on_failure:
+                file = on_failure.enter_context(tempfile.TemporaryFile())
                 for array in arrays:
-                    stream.write(bytes(-stream.tell() % _ALIGNMENT))
-                    spans.append((stream.tell(), stream.tell() + array.nbytes))
-                    stream.write(array)
+                    file.write(bytes(-file.tell() % _ALIGNMENT))
+                    spans.append((file.tell(), file.tell() + array.nbytes))
+                    file.write(array)
+                file.flush()
+                on_failure.pop_all()
         except OSError:  # with no room for the file, each worker needs a copy after all
-            mapped.remove()
             return cls(cloudpickle.dumps(workload))
-        return replace(mapped, spans=tuple(spans))
+        return cls(mapped.content, file, tuple(spans))
 
     def load(self) -> Workload:
-        if self.path is None:
+        if self.file is None:
             return pickle.loads(self.content)
-        with Path(self.path).open("rb") as stream:
-            # Copy on write, because Numba would compile its kernels again for read-only arrays.
-            view = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY))
+        # Copy on write, because Numba would compile its kernels again for read-only arrays.
+        view = memoryview(mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_COPY))
         return pickle.loads(self.content, buffers=[view[a:b] for a, b in self.spans])
 
-    def remove(self) -> None:
-        if self.path is not None:
-            with suppress(OSError):
-                Path(self.path).unlink()
+    def close(self) -> None:
+        if self.file is not None:
+            self.file.close()
 
 
 class Process:
     """Its methods but `kill` wait for an answer, so each is called from a thread."""
 
     def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
-        )
+        # Not stdin and stdout, which any code that runs as Python starts may use.
+        self._connection, theirs = Pipe()
+        self._in_use = threading.Lock()
+        with theirs:
+            self._process = subprocess.Popen(
+                # -P keeps the current folder's modules from hiding the standard library's.
+                [sys.executable, "-P", "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=os.environ | _ONE_THREAD,
+                **_channel.bequeath(theirs),
+            )
         self._surroundings, self._timer = _surroundings(), threading.Timer(0, bool)
         self._code: LoadedCode | None = LoadedCode()  # None if it cannot be told
         _ALL.add(self)
@@ -107,7 +116,7 @@ class Process:
         return None
 
     def load(self, workload: MappedWorkload) -> Dropped | None:
-        return self._ask(workload)
+        return self._ask(replace(workload, file=None), workload.file)
 
     def run(self, job: Job) -> Outcome:
         if self._code is not None and not is_built_in(job.learner):
@@ -131,9 +140,8 @@ class Process:
         _ALL.discard(self)
         self._process.kill()
         self._process.wait()
-        for pipe in (self._process.stdin, self._process.stdout):
-            with suppress(OSError):
-                pipe and pipe.close()
+        with self._in_use:
+            self._connection.close()
 
     def _is_as_good_as_new(self) -> bool:
         if self._process.poll() is None and self._surroundings == _surroundings():
@@ -147,17 +155,16 @@ class Process:
                 _SPARE.remove(self)
                 self.kill()
 
-    def _ask(self, request: Any) -> Any:
-        assert self._process.stdin is not None
-        assert self._process.stdout is not None
+    def _ask(self, request: Any, file: IO[bytes] | None = None) -> Any:
         try:
             content = cloudpickle.dumps(request)
         except Exception as error:
             return Dropped.by(error)
         try:
-            _send(self._process.stdin, content)
-            content = _receive(self._process.stdout)
-        except (OSError, EOFError, ValueError):
+            with self._in_use:
+                _channel.send(self._connection, content, file, self._process.pid)
+                content = self._connection.recv_bytes()
+        except (OSError, EOFError, ValueError, RuntimeError):
             return DIED
         try:
             return pickle.loads(content)
@@ -181,56 +188,39 @@ def _kill_all() -> None:
             process.kill()
 
 
-def _send(pipe: IO[bytes], content: bytes) -> None:
-    pipe.write(len(content).to_bytes(8))
-    pipe.write(content)
-    pipe.flush()
-
-
-def _receive(pipe: IO[bytes]) -> bytes:
-    header = pipe.read(8)
-    content = pipe.read(int.from_bytes(header))
-    if len(header) < 8 or len(content) < int.from_bytes(header):
-        raise EOFError
-    return content
-
-
-def serve() -> None:
+def serve(handle: int) -> None:
     """A worker's life: a table, jobs on it, then None, and perhaps the same again."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(nowhere := os.open(os.devnull, os.O_RDWR), 0)
-    if hasattr(os, "register_at_fork"):  # a learner's own children must not hide this one's death
-        os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, answers.fileno()))
-    os.dup2(2, 1)  # what a learner prints must not pass for an answer
-    inbox = queue.SimpleQueue[bytes]()
-    mapped, workload = MappedWorkload(b""), None
-
-    def leave() -> None:
-        mapped.remove()  # the parent is gone, and cannot
-        os._exit(0)
+    connection = _channel.inherit(handle)
+    os.dup2(2, 1)  # what a learner prints is shown, but not among a command's results
+    inbox = queue.SimpleQueue[tuple[bytes, IO[bytes] | None]]()
+    workload = None
 
     def listen() -> None:
-        with suppress(OSError, EOFError):
+        try:
             while True:
-                inbox.put(_receive(requests))
-        leave()
+                inbox.put(_channel.receive(connection))
+        finally:
+            os._exit(0)  # the parent is gone
 
     threading.Thread(target=listen, daemon=True).start()
     import evoensemble.learners._pools  # noqa: F401  so that imports do not count as a job's time
 
     while True:
+        content, file = inbox.get()
         try:
-            request, answer = pickle.loads(inbox.get()), None
+            request, answer = pickle.loads(content), None
             if isinstance(request, MappedWorkload):
-                mapped, workload = request, request.load()
+                workload = replace(request, file=file).load()
             elif request is None:
-                mapped, workload = MappedWorkload(b""), None
+                workload = None
             else:
                 answer = request.run(workload)
             content = cloudpickle.dumps(answer)
         except Exception as error:
             content = cloudpickle.dumps(Dropped.by(error))
+        if file is not None:
+            file.close()
         try:
-            _send(answers, content)
+            connection.send_bytes(content)
         except OSError:
-            leave()
+            os._exit(0)

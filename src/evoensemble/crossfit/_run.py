@@ -4,10 +4,10 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 
-from threadpoolctl import threadpool_limits
-
 from evoensemble._budget import Clock, TimeBudget, stopwatch
+from evoensemble._process_wide import held_jointly, one_thread
 from evoensemble._progress import Progress, silent
+from evoensemble._warning_filters import filters_kept
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._executor import Executor, Workers
 from evoensemble.crossfit._fit_cache import FitCache
@@ -22,7 +22,7 @@ from evoensemble.crossfit._jobs import (
     Workload,
     is_built_in,
 )
-from evoensemble.learners._quiet import filters_kept
+from evoensemble.learners._quiet import SOLVER_WARNINGS
 from evoensemble.learners._user import UserLearner
 
 _UNKNOWN_SECONDS = 1.0  # where a user's estimator stands in the queue
@@ -31,6 +31,8 @@ _GUESS_ERROR = 5  # times by which a guess from sizes may be too long
 _POLL_SECONDS = 0.02
 _FINAL_OVERRUN, _TRIFLE = 0.04, 0.1  # a share of the limit, and seconds, that a refit is worth
 _GRACE_FOR_FINAL_FITS = 2.0  # seconds, after Ctrl-C
+
+_filters_kept = held_jointly(filters_kept)
 
 
 class Runner:
@@ -149,7 +151,7 @@ class Runner:
         need_one = need_one and not any(map(self.is_done, jobs))
         # Thread limits and warning filters belong to the process. Set here, they hold even when
         # jobs on several threads restore them out of turn.
-        with threadpool_limits(1), filters_kept():
+        with one_thread(), _filters_kept(*SOLVER_WARNINGS):
             try:
                 while waiting or running:
                     window = window.at_most(grace) if budget.interrupted else window

@@ -1,13 +1,11 @@
 """The plain fusers. Each takes probabilities of shape (learners, classes, rows)."""
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._machine import Machine, softmax
+from evoensemble.learners._quiet import quiet_solvers
 from evoensemble.search.fusion._calibration import calibrate
 
 GREEDY_ROUNDS = 100
@@ -59,9 +57,7 @@ def logistic_stacking(
     if len(present) == 1:
         result[present] = 1
         return result
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
+    with quiet_solvers():
         stacker = LogisticRegression()
         stacker.fit(columns(probabilities), y, sample_weight=weights / weights.mean())
     result[present] = stacker.predict_proba(columns(unseen)).T
