@@ -101,6 +101,14 @@ def tables_held(client):
     return sum(map(len, held.values()))
 
 
+def assert_tables_get_freed(client):
+    for _ in range(600):
+        if not tables_held(client):
+            break
+        time.sleep(0.05)
+    assert tables_held(client) == 0
+
+
 def test_each_worker_gets_the_table_once_and_then_frees_it(client, tmp_path):
     expected = scored()
     with parallel_config("dask", client=client), running(client, 12):
@@ -115,11 +123,7 @@ def test_the_table_of_a_client_that_left_is_freed(client):
     ):
         Executor().open(Workload.of(DATASET, 0), TimeBudget())
         assert tables_held(client) == 2
-    for _ in range(600):
-        if not tables_held(client):
-            break
-        time.sleep(0.05)
-    assert tables_held(client) == 0
+    assert_tables_get_freed(client)
 
 
 def test_bagging_is_the_same_on_a_cluster(client):
@@ -157,6 +161,47 @@ def test_a_study_is_sent_to_each_worker_once(client, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGSTOP")
+@pytest.mark.parametrize("study", [False, True], ids=["fit", "study"])
+def test_a_frozen_worker_is_passed_over(client, study):
+    methods = [("a", DummyClassifier()), ("b", DummyClassifier())]
+    (frozen, pid), (sound, _) = client.run(os.getpid).items()
+    before = tasks_run(client)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        with parallel_config("dask", client=client):
+            compare(X, Y, methods=methods, n_runs=12) if study else scored()
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert tasks_run(client) == {frozen: before[frozen], sound: before[sound] + 12}
+    assert_tables_get_freed(client)
+
+
+def test_an_adaptive_cluster_starts_a_worker():
+    with (
+        distributed.LocalCluster(n_workers=0, processes=False, **ON_THIS_MACHINE) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        expected = scored()
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        with parallel_config("dask", client=client):
+            np.testing.assert_equal(scored(), expected)
+
+
+def test_a_package_that_the_workers_lack_is_named(client):
+    class Absent:
+        def __reduce__(self):
+            return __import__, ("absent_package",)
+
+    workload = Workload.of(replace(DATASET, features=replace(DATASET.features, source=Absent())), 0)
+    with (
+        parallel_config("dask", client=client),
+        pytest.raises(InputError, match=r"same packages.*absent_package"),
+    ):
+        Executor().open(workload, TimeBudget())
+    assert not client.cluster.scheduler.worker_plugins.keys() - {"shuffle"}
+
+
 def test_a_worker_killed_midway_changes_nothing(client):
     (_, victim), (survivor, _) = client.run(os.getpid).items()
     expected, victims, before = scored(), [victim], tasks_run(client)[survivor]
@@ -192,9 +237,10 @@ def test_a_limit_shortens_the_wait_for_workers(limit, seconds):
         raise TimeoutError
 
     budget, waits = TimeBudget(limit, clock := FakeClock()), []
+    client = SimpleNamespace(wait_for_workers=wait_for_workers, nthreads=lambda: {"closing": 1})
     clock.now = 10
     with pytest.raises(InputError, match="no workers"):
-        Cluster(SimpleNamespace(wait_for_workers=wait_for_workers), Workload.of(DATASET, 0), budget)
+        Cluster(client, Workload.of(DATASET, 0), budget)
     assert waits == [seconds]
 
 

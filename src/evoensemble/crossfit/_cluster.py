@@ -3,6 +3,7 @@
 import queue
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
@@ -76,40 +77,60 @@ class _Tasks:
         self._client, self._shared, self._budget = client, Shared(content), budget.uninterrupted()
         self.futures: dict[Hashable, Any] = {}
         self._done = queue.SimpleQueue[Hashable]()
-        self._n_threads, self._count_holds = 0, self._budget.lasting(0)
+        self._threads, self._count_holds = dict[str, int](), self._budget.lasting(0)
         self._patience: TimeBudget | None = None
+        self.lacking: set[str] = set()  # workers that are slow, frozen or lost, and get no calls
         with scheduler_errors(client):
+            # An adaptive cluster starts a worker only for a task, and keeps one for its result.
+            self._probe = None if client.nthreads() else client.submit(int, pure=False)
             try:
                 client.wait_for_workers(1, timeout=self._seconds_to_wait())
             except TimeoutError:
+                self._probe = None
                 raise InputError(_NO_WORKERS) from None
-            try:
+        try:
+            with scheduler_errors(client):
                 self._shared.register(client)
-            except ImportError as error:
-                raise InputError(
-                    f"the Dask cluster needs the same packages as here: {error}"
-                ) from None
+                self.lacking = self._shared.lacking(client)
+        except ImportError as error:  # on the scheduler, which therefore holds nothing
+            raise InputError(f"the Dask cluster needs the same packages as here: {error}") from None
+        except BaseException:
+            self.close()
+            raise
 
     def n_threads(self) -> int:
         """Counted now and then. It raises once the cluster has long had none."""
         if self._count_holds.expired():
             with scheduler_errors(self._client):
-                self._n_threads = sum(self._client.nthreads().values())
+                if self.lacking:
+                    self.lacking = self._shared.lacking(self._client)
+                threads = self._client.nthreads()
+            self._threads = {each: n for each, n in threads.items() if each not in self.lacking}
             self._count_holds = self._budget.lasting(_RECOUNT_SECONDS)
-            if self._n_threads:
+            if self._threads:
                 self._patience = None
             elif self._patience is None:
                 self._patience = self._budget.lasting(self._seconds_to_wait())
             elif self._patience.expired():
                 raise InputError(_NO_WORKERS)
-        return self._n_threads
+        return sum(self._threads.values())
+
+    def has_room(self) -> bool:
+        # With no worker at all, one waiting call makes an adaptive cluster start one.
+        return len(self.futures) < (self.n_threads() or not self.lacking)
 
     def submit(self, key: Hashable, call: Callable[[Any], Any], priority: int = 0) -> None:
         from evoensemble.crossfit._dask import call_with_shared
 
+        where = {"workers": list(self._threads), "allow_other_workers": True}
         with scheduler_errors(self._client):
             self.futures[key] = future = self._client.submit(
-                call_with_shared, self._shared.name, call, pure=False, priority=priority
+                call_with_shared,
+                self._shared.name,
+                call,
+                pure=False,
+                priority=priority,
+                **(where if self.lacking else {}),
             )
         future.add_done_callback(lambda _: self._done.put(key))
 
@@ -134,9 +155,10 @@ class _Tasks:
 
     def close(self) -> None:
         self.futures.clear()
+        self._probe = None
         if self._client.status == "running":
             with scheduler_errors(self._client):
-                self._client.unregister_worker_plugin(self._shared.name)
+                self._shared.unregister(self._client)
 
     def _seconds_to_wait(self) -> float:
         return min(max(self._budget.remaining(), _LEAST_WAIT_SECONDS), _WAIT_FOR_A_WORKER_SECONDS)
@@ -156,7 +178,7 @@ class Cluster:
         """Its workers are not ours to start."""
 
     def start(self, job: Job) -> bool:
-        if has_room := len(self._tasks.futures) < self.n_slots:
+        if has_room := self._tasks.has_room():
             self._tasks.submit(job, job.run)
         return has_room
 
@@ -179,9 +201,12 @@ def call_all(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
     if not calls:
         return
     with closing(_Tasks(client, calls, TimeBudget())) as tasks:
-        for index in range(len(calls)):
-            tasks.submit(index, partial(_call, index), priority=-index)
-        while tasks.futures:
+        waiting = deque(range(len(calls)))
+        while waiting or tasks.futures:
+            # A frozen worker seems idle, so Dask would hand it the calls that queue at the others.
+            while waiting and (not tasks.lacking or tasks.has_room()):
+                index = waiting.popleft()
+                tasks.submit(index, partial(_call, index), priority=-index)
             for _, outcome in tasks.finished(_RECOUNT_SECONDS):
                 if outcome is DIED:
                     raise InputError(f"a run failed: {DIED.reason}")
