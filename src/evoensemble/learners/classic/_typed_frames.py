@@ -81,7 +81,7 @@ def _read(X: Any) -> _Typed | None:
 
 def _copy(series: pd.Series, column: np.ndarray) -> tuple[str, ...] | None:
     """Copy numbers or codes, and return the categories. None if the type is any other."""
-    cells = series.values
+    cells = series.values if isinstance(series.dtype, np.dtype) else series.array
     if isinstance(cells, pd.Categorical):
         column[:] = cells.codes
         return texts(cells.categories)
