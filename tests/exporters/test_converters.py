@@ -36,6 +36,7 @@ def through_onnx(function, values):
     graph = Graph(["x", "y"])
     graph.output("y", function(graph.input("x", DOUBLE, values.shape[1], doc="")), np.float64, None)
     session = onnxruntime.InferenceSession(graph.finish("test", {}).SerializeToString())
+    assert len(session.run(None, {"x": np.empty((0, values.shape[1]))})[0]) == 0
     return session.run(None, {"x": values.astype(np.float64)})[0]
 
 

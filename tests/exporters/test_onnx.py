@@ -43,7 +43,7 @@ NOT_CONVERTIBLE = {
     FIXTURES / "classic_members.evo",
     FIXTURES.parent / "v1-own-estimator" / "pipeline.evo",
 }
-CONVERTIBLE = sorted(set(FIXTURES.parent.glob("v*/*.evo")) - NOT_CONVERTIBLE)
+CONVERTIBLE = sorted(set(FIXTURES.parent.glob("v1*/*.evo")) - NOT_CONVERTIBLE)
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def run(path, rows):
             feeds["day"] = (pd.to_datetime(rows["day"]) - pd.Timestamp(0)).dt.total_seconds().values
         else:
             column = np.asarray(rows[each.name], float)
-            feeds[each.name] = column.reshape(len(column), -1) if len(each.shape) > 1 else column
+            feeds[each.name] = column[:, None] if len(each.shape) > column.ndim else column
     return session.run(None, feeds)
 
 
@@ -78,6 +78,7 @@ def test_every_kind_of_model(file, path):
     export(model, path, data=ROWS)
     onnx.checker.check_model(path, full_check=True)
     assert_agrees(model, path, ROWS)
+    assert [each.shape for each in run(path, ROWS[:0])] == [(0,), (0, len(model.classes_))]
     about = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map
     assert json.loads(about["classes"]) == model.classes_.tolist()
 
@@ -109,6 +110,49 @@ def test_usual_spellings_are_known_and_others_are_reported(path):
     with pytest.warns(EvoensembleWarning, match="'colour' has spellings such as ' rEd'"):
         export(model, path, data=ROWS.assign(colour=" rEd"))
     assert_agrees(model, path, ROWS.assign(colour=["RED", "Blue", None, "teal"] * 2))
+
+
+@pytest.mark.parametrize(
+    ("category", "gap"),
+    [("", ""), ("None", None), ("NONE", None), ("NaN", np.nan), ("<NA>", pd.NA)],
+)
+def test_a_category_that_looks_like_a_gap_is_reported_with_a_marker_that_works(category, gap, path):
+    X = pd.DataFrame({"kind": [category, "a", "b", "b"] * 10})
+    model = NaiveBayes().fit(X, X["kind"] == category)
+    with pytest.warns(EvoensembleWarning, match=f"'kind': the graph reads '{gap}'") as said:
+        export(model, path)
+    marker = re.search("gaps with '(.*)'", str(said[0].message))[1]
+    rows = pd.DataFrame({"kind": [category, None]})
+    assert model.predict(rows).tolist() == [True, False]
+    assert_agrees(model, path, rows, rows.fillna(marker))
+    assert f"{marker!r} if missing" in onnx.load(path).graph.input[0].doc_string
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_gap_is_missing_among_ordinary_categories(path):
+    X = pd.DataFrame({"kind": ["nil", "a", "b", "b"] * 10})
+    export(model := NaiveBayes().fit(X, X["kind"] == "nil"), path)
+    gaps = np.array(["", None, np.nan, pd.NA], object)
+    theirs = onnxruntime.InferenceSession(path).run(None, {"kind": gaps})[1]
+    np.testing.assert_allclose(theirs, model.predict_proba(pd.DataFrame({"kind": [None] * 4})))
+
+
+@pytest.mark.parametrize("name", ["notations", "bagging"])
+def test_a_model_with_notations_takes_numbers_in_the_units_that_it_names(name, path):
+    model = load(FIXTURES.parent / "v2" / f"{name}.evo")
+    rows = pd.read_csv(FIXTURES.parent / "v2" / "rows.csv")
+    export(model, path, data=rows)
+    said = {each.name: each.doc_string.split(";")[0] for each in onnx.load(path).graph.input}
+    assert (said["weight"], said["arrival"]) == ("in kg", "in seconds")
+    born = pd.Timestamp("1956-03-28 07:00", tz="America/Lima").timestamp()
+    fed = {"weight": [19.5], "arrival": [(11 * 60 + 26) * 60], "postcode": "10001", "born": born}
+    assert_agrees(model, path, rows[:1], pd.DataFrame(fed))
+
+
+@pytest.mark.filterwarnings("error")
+def test_made_up_rows_have_a_time_zone_if_the_fit_had_one(path):
+    X = pd.DataFrame({"at": pd.date_range("2024-01-01 00:00+02:00", periods=40, freq="7h")})
+    export(C45().fit(X, X["at"].dt.day > 5), path)
 
 
 def test_every_part_of_a_date():

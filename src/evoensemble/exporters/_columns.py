@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from evoensemble._errors import listing, notify
 from evoensemble._printable import printable
 from evoensemble.data._inputs import as_table, distinct
+from evoensemble.data._notations import CLOCK, LAP
 from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import as_text, unique_names
@@ -17,6 +19,8 @@ from evoensemble.exporters._probes import unseen_category
 _MATRIX = "X"
 _LARGEST = float(np.finfo(np.float32).max)
 _A_DAY, _AN_HOUR = 86_400e6, 3_600e6  # microseconds
+# ONNX has no missing text. Its runtime calls str() on whatever a column holds in a gap.
+_GAPS = tuple(map(str, ("", None, np.nan, pd.NA, pd.NaT)))
 
 
 def takes_matrix(schema: Schema) -> bool:
@@ -50,7 +54,8 @@ def _used_positions(schema: Schema) -> list[int]:
 
 def _column_features(graph: Graph, name: str, rule: ColumnRule) -> list[Tensor]:
     if rule.kind == "category":
-        text, known = graph.input(name, STRING, doc="a category's name"), spellings(rule)
+        known = spellings(rule)
+        text = graph.input(name, STRING, doc=f"a category's name; {_gap_marker(rule)!r} if missing")
         code = text.op(
             "LabelEncoder",
             keys_strings=list(known),
@@ -61,7 +66,8 @@ def _column_features(graph: Graph, name: str, rule: ColumnRule) -> list[Tensor]:
     if rule.kind == "date":
         seconds = graph.input(name, DOUBLE, doc="seconds since 1970 in UTC; NaN if missing")
         return _date_parts((seconds * 1e6).op("Round"), rule.parts)
-    return [graph.input(name, DOUBLE, doc="NaN if missing")]
+    unit = "seconds" if rule.unit in (CLOCK, LAP) else rule.unit
+    return [graph.input(name, DOUBLE, doc=f"in {unit}; " * bool(unit) + "NaN if missing")]
 
 
 def spellings(rule: ColumnRule) -> dict[str, int]:
@@ -72,6 +78,22 @@ def spellings(rule: ColumnRule) -> dict[str, int]:
         for form in (word, word.lower(), word.upper(), word.title(), word.capitalize(), f"{word}.0")
     )
     return {form: code for form in forms if (code := rule.vocabulary.find(form)) >= 0}
+
+
+def _gap_marker(rule: ColumnRule) -> str:
+    return "" if rule.vocabulary.find("") < 0 else unseen_category(rule)
+
+
+def notify_of_gap_clashes(schema: Schema) -> None:
+    for name in schema.used_columns:
+        rule = schema.rule(name)
+        known = spellings(rule)
+        if clashes := [gap for gap in _GAPS if gap in known]:
+            notify(
+                f"column {name!r}: the graph reads {listing(clashes)} as a category, and cannot "
+                f"tell that from a gap; fill this column's gaps with {_gap_marker(rule)!r} before "
+                "you run the graph"
+            )
 
 
 def _date_parts(microseconds: Tensor, wanted: tuple[str, ...]) -> list[Tensor]:
@@ -132,4 +154,4 @@ class Feeds:
             if (code := rule.vocabulary.find(value)) != known.get(texts[position], -1):
                 self.respelled.setdefault(name, texts[position])
                 texts[position] = rule.categories[code] if code >= 0 else unseen_category(rule)
-        return np.array([*texts, unseen_category(rule)], object)[codes]
+        return np.array([*texts, _gap_marker(rule)], object)[codes]

@@ -112,7 +112,11 @@ class Tensor:
 
     def smallest(self, k: int) -> tuple["Tensor", "Tensor"]:
         """Each row's `k` least values in rising order, and their positions."""
-        values, positions = self.graph.node("TopK", [self, self.graph.indices([k])], 2, largest=0)
+        indices = self.graph.indices
+        # With a spare row, since TopK of no rows kills the process in older runtimes.
+        padded = self.op("Pad", indices([0, 0, 1, 0]))
+        found = self.graph.node("TopK", [padded, indices([k])], 2, largest=0)
+        values, positions = (each.op("Slice", indices([0]), indices([-1])) for each in found)
         return values, positions
 
 

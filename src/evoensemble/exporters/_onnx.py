@@ -15,7 +15,7 @@ from evoensemble._printable import printable
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import quoted, unique_names
 from evoensemble.exporters._check import Answers, plain_labels
-from evoensemble.exporters._columns import Feeds, features, input_names
+from evoensemble.exporters._columns import Feeds, features, input_names, notify_of_gap_clashes
 from evoensemble.exporters._graph import DOUBLE, Graph, Tensor
 from evoensemble.exporters._learners import classic_probabilities, convert_all
 from evoensemble.exporters._models import given_scores, learners_of, score_names
@@ -42,6 +42,9 @@ class _Tensors:
 
     def of_class(self, value: Tensor, position: int) -> Tensor:
         return value.columns([position])
+
+    def flushed(self, value: Tensor) -> Tensor:
+        return value  # rounding to float32 does it
 
     def divisor(self, value: Tensor, smallest: float) -> Tensor:
         return (abs(value) >= smallest).choose(value, 1)
@@ -158,6 +161,8 @@ def onnx_file(model: Model) -> bytes:
     built = graph.finish(model.estimator_name, metadata)
     if built.ByteSize() > onnx.checker.MAXIMUM_PROTOBUF:
         raise InputError("the model is larger than the 2 GB that an ONNX file can hold")
+    if isinstance(schema, Schema):
+        notify_of_gap_clashes(schema)
     return bytes(built.SerializeToString())
 
 

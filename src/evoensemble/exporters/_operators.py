@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from math import exp, log, sqrt
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, EXP_LIMIT, LOG_FLOOR, SMALLEST_DIVISOR, Node
 
 _DEEPEST = 16  # levels in one expression: parsers limit nesting
+SMALLEST = 1e-45  # float32 has nothing below
+_DIGITS = 53  # binary, of a double
+_USUAL_PLACES = 170 + _DIGITS  # of a number that is 0, or at least a millionth of SMALLEST
+_MOST_PLACES = 500  # a product of two such numbers is still a normal double
 
 
 class Language(Protocol):
@@ -19,6 +23,7 @@ class Language(Protocol):
     def least(self, first: Any, second: Any) -> Any: ...
     def greatest(self, first: Any, second: Any) -> Any: ...
     def clip(self, value: Any, limit: float) -> Any: ...
+    def flushed(self, value: Any) -> Any: ...
     def divisor(self, value: Any, smallest: float) -> Any: ...
     def function(self, name: str, value: Any) -> Any: ...
     def to_single(self, value: Any) -> Any: ...
@@ -32,17 +37,19 @@ def translate(
 ) -> tuple[Any, Any]:
     """The formula's values, and the merits whose first largest picks the label.
 
-    `scores` are within BOUND. With `single`, each step is rounded to float32, as the machine's is.
+    `scores` are flushed, and within BOUND. With `single`, each step is rounded to float32, as the
+    machine's is.
     """
     walk = _Walk(language, single)
     for name in parts.learners():
-        walk.inputs[name, False] = walk.kept(scores[name], name), BOUND
+        walk.inputs[name, False] = _Bounded(walk.kept(scores[name], name), BOUND, _USUAL_PLACES)
     for name, tree in parts.calibrations.items():
-        value, size = walk.value(tree)
-        walk.inputs[name, True] = language.named(value, f"calibrated {name}"), size
+        value, size, places = walk.value(tree)
+        value = language.named(value, f"calibrated {name}")
+        walk.inputs[name, True] = _Bounded(value, size, places)
     normalised = parts.expression.op == "softmax"
     body = parts.expression.args[0] if normalised else parts.expression
-    values = merits = language.named(walk.value(body)[0], "formula")
+    values = merits = language.named(walk.value(body).value, "formula")
     if normalised:
         values = language.named(language.softmax(merits), "probability")
     if parts.costs is not None:
@@ -52,41 +59,68 @@ def translate(
     return values, merits
 
 
-def _bounded(value: float) -> float:
-    return min(max(value, -BOUND), BOUND)
+def _in_range(value: float) -> float:
+    return min(max(value, -BOUND), BOUND) if abs(value) >= SMALLEST else 0.0
+
+
+class _Bounded(NamedTuple):
+    """A value of at most `size`, with at most `places` binary digits after the point."""
+
+    value: Any
+    size: float
+    places: int
+
+
+def _places_of(number: float) -> int:
+    return float(number).as_integer_ratio()[1].bit_length() - 1
+
+
+def _places(op: str, operands: Sequence[int]) -> int:
+    """Places, unlike a least size, survive the cancellation in a sum."""
+    if op in ("mul", "square"):
+        return operands[0] + operands[-1]
+    if op == "div":
+        return operands[0] + int(BOUND).bit_length() + _DIGITS
+    if op == "sqrt":
+        return (operands[0] + 1) // 2 + _DIGITS
+    return max(operands) if op in ("add", "sub", "min", "max") else _USUAL_PLACES
 
 
 class _Walk:
-    """Tracks how large each value can get, so that only those which can pass BOUND are clipped."""
+    """Tracks how large and how small each value can get, to clip or flush only where it must."""
 
     def __init__(self, language: Language, single: bool) -> None:
         self._language, self._single = language, single
-        self.inputs: dict[tuple[str, bool], tuple[Any, float]] = {}
+        self.inputs: dict[tuple[str, bool], _Bounded] = {}
 
     def kept(self, value: Any, hint: str) -> Any:
         return self._language.named(self._rounded(value), hint) if self._single else value
 
-    def value(self, node: Node, level: int = 1) -> tuple[Any, float]:
+    def value(self, node: Node, level: int = 1) -> _Bounded:
         language = self._language
         if node.op == "score":
-            value, size = self.inputs[node.value.learner, node.value.calibrated]
-            column = node.value.column
-            return (value if column is None else language.of_class(value, column)), size
-        if node.op == "constant":
-            value, size = language.number(_bounded(node.value)), abs(_bounded(node.value))
-        elif node.op == "per_class":
-            numbers = [*map(_bounded, node.value)]
-            value, size = language.per_class(numbers), max(map(abs, numbers))
-        elif len(node.args) == 1:
-            value, size = self._unary(node.op, *self.value(node.args[0], level + 1))
+            value, size, places = self.inputs[node.value.learner, node.value.calibrated]
+            if node.value.column is not None:
+                value = language.of_class(value, node.value.column)
+            return _Bounded(value, size, places)
+        if not node.args:
+            alone = node.op == "constant"
+            numbers = [*map(_in_range, [node.value] if alone else node.value)]
+            value = language.number(numbers[0]) if alone else language.per_class(numbers)
+            size, places = max(map(abs, numbers)), max(map(_places_of, numbers))
+            return _Bounded(self._rounded(value), size, places)
+        a, *others = operands = [self.value(operand, level + 1) for operand in node.args]
+        if others:
+            value, size = self._binary(node, a.value, a.size, others[0].value, others[0].size)
         else:
-            first, second = (self.value(operand, level + 1) for operand in node.args)
-            value, size = self._binary(node, *first, *second)
-        if node.args and not level % _DEEPEST:
+            value, size = self._unary(node.op, a.value, a.size)
+        if not level % _DEEPEST:
             value = language.named(value, "part")
+        if (places := _places(node.op, [each.places for each in operands])) > _MOST_PLACES:
+            value, places = language.flushed(value), _USUAL_PLACES
         if size > BOUND:
             value, size = language.clip(value, BOUND), BOUND
-        return self._rounded(value), size
+        return _Bounded(self._rounded(value), size, places)
 
     def _rounded(self, value: Any) -> Any:
         return self._language.to_single(value) if self._single else value

@@ -64,7 +64,7 @@ def probe_rows(schema: Schema, learners: Iterable[Any]) -> pd.DataFrame | np.nda
     return frame if schema.named else frame.to_numpy()
 
 
-def _cells(rule: ColumnRule, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _cells(rule: ColumnRule, values: np.ndarray, rng: np.random.Generator) -> Any:
     if rule.kind == "category":
         words = np.array([*rule.categories, unseen_category(rule), None], object)
         gaps = rng.integers(-2, 0, len(values))
@@ -73,7 +73,8 @@ def _cells(rule: ColumnRule, values: np.ndarray, rng: np.random.Generator) -> np
     if rule.kind == "date":
         if "days" not in rule.parts:
             values = values * 0 + rng.uniform(0, 25_000, len(values))
-        return (values.clip(*_DAYS) * 86_400).round().astype("datetime64[s]")
+        moments = (values.clip(*_DAYS) * 86_400).round().astype("datetime64[s]")
+        return pd.DatetimeIndex(moments, tz="UTC") if rule.zone else moments
     return values
 
 

@@ -111,6 +111,9 @@ class _Python:
     def clip(self, value: Expression, limit: float) -> Expression:
         return filled("_clip({0}, {1})", value, number(limit))
 
+    def flushed(self, value: Expression) -> Expression:
+        return value  # Python underflows quietly
+
     def divisor(self, value: Expression, smallest: float) -> Expression:
         return filled("_divisor({0}, {1})", value, number(smallest))
 

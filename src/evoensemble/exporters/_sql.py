@@ -15,13 +15,12 @@ import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble.exporters._check import Answers
-from evoensemble.exporters._operators import translate
+from evoensemble.exporters._operators import SMALLEST, translate
 from evoensemble.exporters._terms import Expression, Variables, filled
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, Label
 
 _LONGEST_NAME = 63  # bytes; PostgreSQL cuts a name there
-_SMALLEST = 1e-45  # float32 has nothing below, and PostgreSQL makes underflow an error
 _SPLITTER = 2.0**29 + 1  # Veltkamp's factor, which leaves a double the 24 bits of a float32
 _ROW = "OVER (PARTITION BY id)"
 _HEADER = """\
@@ -110,6 +109,21 @@ class _Sql:
         template = "WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} ELSE {0}"
         return self._case(template, value, number(limit), number(-limit))
 
+    def flushed(self, value: Expression) -> Expression:
+        """PostgreSQL makes underflow an error."""
+        return self._case("WHEN ABS({0}) < {1} THEN 0.0 ELSE {0}", value, number(SMALLEST))
+
+    def finite(self, cell: Expression, hint: str) -> Expression:
+        """NULL unless it is written in digits: NaN and infinity are not, in any database.
+
+        A comparison would not do, since SQLite casts even '' and 'NA' to a number.
+        """
+        text, marks = "CAST({0} AS TEXT)", "+-.eE "
+        digits = f"LTRIM({text}, '{marks}0123456789') = '' AND LTRIM({text}, '{marks}') <> ''"
+        return self.column(
+            self._case(f"WHEN {digits} THEN CAST({{0}} AS DOUBLE PRECISION)", cell), hint
+        )
+
     def divisor(self, value: Expression, smallest: float) -> Expression:
         return self._case("WHEN ABS({0}) >= {1} THEN {0} ELSE 1.0", value, number(smallest))
 
@@ -127,7 +141,7 @@ class _Sql:
         value = self.named(value, "logit")
         behind = value - filled(f"MAX({{0}}) {_ROW}", value)
         template = "WHEN {0} < {1} THEN 0.0 ELSE EXP({0})"
-        power = self._case(template, behind, number(math.floor(math.log(_SMALLEST))))
+        power = self._case(template, behind, number(math.floor(math.log(SMALLEST))))
         power = self.named(power, "power")
         return power / filled(f"SUM({{0}}) {_ROW}", power)
 
@@ -138,17 +152,14 @@ class _Sql:
 
 def sql_query(parts: Parts, classes: list[Label], single: bool) -> str:
     code, columns = _Sql(), score_columns(parts.learners(), classes)
-    given, scores, notes = [], {}, []
+    scores, notes = {}, []
     for learner, names in columns.items():
         # Qualified, since SQLite takes a lone quoted name for text if there is no such column.
         cells = _by_class((f"scores.{_identifier(name)}" for name in names), "\n      ")
-        given.append(
-            raw := code.column(Expression(f"CAST({cells} AS DOUBLE PRECISION)", -1), learner)
-        )
-        usable = f"CASE WHEN ABS({{0}}) < {_SMALLEST} THEN 0.0 ELSE {{1}} END"
-        scores[learner] = code.column(filled(usable, raw, code.clip(raw, BOUND)), learner)
+        given = code.finite(code.column(Expression(cells, -1), learner), learner)
+        scores[learner] = code.column(code.flushed(code.clip(given, BOUND)), learner)
         notes.append(f"--   {learner!a}: {', '.join(map(_identifier, names))}\n")
-    known = code.column(sum(given, number(0)), "known").text  # NULL if any score is
+    known = code.column(sum(scores.values(), number(0)), "known").text  # NULL if any score is
     values, merits = translate(parts, scores, code, single)
     values, merits = code.column(values, "result"), code.column(merits, "merit")
     order = filled("ROW_NUMBER() OVER (PARTITION BY id ORDER BY {0} DESC, k)", merits)
