@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.model_selection import (
@@ -5,6 +7,7 @@ from sklearn.model_selection import (
     KFold,
     RepeatedStratifiedKFold,
     ShuffleSplit,
+    StratifiedKFold,
     TimeSeriesSplit,
 )
 
@@ -107,3 +110,21 @@ def test_missing_groups_are_groups_of_their_own():
 def test_refusals(cv, groups, message):
     with pytest.raises(InputError, match=message):
         split(cv, groups=groups)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_own_folds_are_scikit_learns(seed):
+    y = np.r_[0, 1, 2, np.random.default_rng(seed).permutation(Y)]
+    theirs = StratifiedKFold(5, shuffle=True, random_state=seed).split(y, y)
+    ours = split(5, y, seed=seed).pairs
+    assert [test.tolist() for _, test in ours] == [test.tolist() for _, test in theirs]
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(42)])
+def test_tiny_classes_are_spread_with_no_warning_and_no_filter(groups, monkeypatch):
+    y = np.r_[np.zeros(10, int), 1, 1, np.arange(2, 32)]
+    with monkeypatch.context() as patch:
+        patch.delattr(warnings, "filterwarnings")  # the filters are shared by all threads
+        folds = split(5, y, groups).folds
+    assert np.bincount(folds[:10]).tolist() == [2] * 5
+    assert folds[10] != folds[11]

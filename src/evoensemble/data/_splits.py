@@ -1,7 +1,6 @@
 """Which rows train and which are scored, for any kind of `cv`."""
 
 import copy
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,6 +13,11 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from evoensemble._errors import InputError, notify
 
 Split = tuple[np.ndarray, np.ndarray]
+
+_GROUPS_ADVICE = (
+    " Pass groups= to fit. cross_val_score and cross_validate keep their own groups= from fit, so "
+    'give them params={"groups": groups} as well.'
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +86,11 @@ def make_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> Split
     return Splits(tuple(pairs), _first_tests(pairs, n_rows), in_time is not None)
 
 
+def is_random(cv: Any) -> bool:
+    """Whether it draws folds by lot, so that they stand for nothing that `groups` does not say."""
+    return cv is None or isinstance(cv, Integral) or (type(cv) is StratifiedKFold and cv.shuffle)
+
+
 def _first_tests(pairs: list[Split], n_rows: int) -> np.ndarray:
     folds = np.full(n_rows, -1, np.int32)
     for number in reversed(range(len(pairs))):
@@ -109,10 +118,36 @@ def _stratified(n_folds: int, y: np.ndarray, ids: np.ndarray | None, seed: int) 
         raise InputError(f"cross-validation needs at least 2 {'rows' if ids is None else 'groups'}")
     y = pd.factorize(y)[0]
     largest_class = int(np.bincount(y).max())
-    kinds = (StratifiedKFold, StratifiedGroupKFold) if largest_class > 1 else (KFold, GroupKFold)
     n_folds = min(n_folds, n_units, largest_class if largest_class > 1 else n_units)
-    splitter = kinds[ids is not None](n_folds, shuffle=True, random_state=seed % 2**32)
-    return [pair for pair in _run_splitter(splitter, y, y, ids, seed) if all(map(len, pair))]
+    rng = np.random.RandomState(seed % 2**32)
+    if largest_class == 1:
+        splitter = (KFold if ids is None else GroupKFold)(n_folds, shuffle=True, random_state=rng)
+        return list(splitter.split(y, y, ids))
+    folds = _row_folds(n_folds, y, rng) if ids is None else _group_folds(n_folds, y, ids, rng)
+    pairs = ((np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds))
+    return [pair for pair in pairs if all(map(len, pair))]
+
+
+def _row_folds(n_folds: int, y: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+    """Those of `StratifiedKFold`, whose warning of small classes no thread can safely silence."""
+    in_turn = np.split(np.arange(len(y)) % n_folds, np.cumsum(np.bincount(y))[:-1])
+    folds = np.empty(len(y), np.intp)
+    folds[np.argsort(y, kind="stable")] = np.concatenate(
+        [rng.permutation(np.sort(of_class)) for of_class in in_turn]
+    )
+    return folds
+
+
+def _group_folds(
+    n_folds: int, y: np.ndarray, ids: np.ndarray, rng: np.random.RandomState
+) -> np.ndarray:
+    """Those of `StratifiedGroupKFold`. Made-up rows fill the small classes that it warns of."""
+    counts, n_rows = np.bincount(y), len(y)
+    filling = np.repeat(np.arange(len(counts)), (n_folds - counts).clip(0))
+    y, ids = np.append(y, filling), np.append(ids, ids.max() + 1 + np.arange(len(filling)))
+    # Shuffled here, since its own shuffle loses the strata before scikit-learn 1.8.
+    ids = np.argsort(rng.permutation(ids.max() + 1))[ids]
+    return _first_tests(list(StratifiedGroupKFold(n_folds).split(y, y, ids)), len(y))[:n_rows]
 
 
 def _run_splitter(splitter: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> list[Any]:
@@ -120,14 +155,17 @@ def _run_splitter(splitter: Any, X: Any, y: np.ndarray, groups: Any, seed: int) 
         splitter = copy.copy(splitter)
         splitter.random_state = seed % 2**32
     try:
-        with warnings.catch_warnings():
-            # Small classes and split groups get notices of our own.
-            warnings.filterwarnings("ignore", "The least populated class")
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            return list(splitter.split(X, y, groups))
+        return list(splitter.split(X, y, None if _ignores_groups(splitter) else groups))
     except ValueError as error:
-        raise InputError(f"cv cannot split this table: {error}") from error
+        advice = _GROUPS_ADVICE if groups is None and "groups" in str(error) else ""
+        raise InputError(f"cv cannot split this table: {error}{advice}") from error
+
+
+def _ignores_groups(splitter: Any) -> bool:
+    """scikit-learn's would warn of them, and a divided group has a notice of our own."""
+    if not type(splitter).__module__.startswith("sklearn."):
+        return False
+    return not splitter.get_metadata_routing().consumes("split", ["groups"])
 
 
 def _checked(number: int, split: Any, n_rows: int) -> Split:

@@ -31,6 +31,9 @@ OptionsT = TypeVar("OptionsT", bound="Options")
 class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
     """`fit` imports what it needs, so that predicting never waits for the libraries that fit."""
 
+    # Under metadata routing, groups that reach the outer splitter must reach the inner folds too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     _method: ClassVar[str]
     _model: Model | None = None
     time_limit: float | None
