@@ -81,3 +81,22 @@ def test_a_value_that_may_stand_for_none_is_named(code, named, notices):
 def test_one_label_in_two_spellings_is_named(notices):
     Dataset.from_arrays(np.arange(30.0)[:, None], ["yes", "no", "yes", "Yes ", "no"] * 6)
     assert "the labels 'yes', 'Yes ' are two classes" in notices()
+
+
+@pytest.mark.parametrize("wrap", [np.array, sparse.csr_matrix])
+@pytest.mark.parametrize(("n_rows", "copies", "jitter"), [(100, 5, 1e-4), (4000, 2, 1e-2)])
+def test_near_duplicate_rows(notices, wrap, n_rows, copies, jitter):
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(n_rows * copies) % n_rows
+    X = rng.normal(size=(n_rows, 6))[rows] + rng.normal(0, jitter, (len(rows), 6))
+    X, y = wrap(X * [1, 1, 1, 1, 1e-3, 1e6]), rng.integers(2, size=n_rows)[rows]
+    run(X, y, groups=rows)
+    assert not notices()
+    run(X, y)
+    assert "of the rows are near duplicates" in notices()
+
+
+def test_close_rows_that_give_no_label_away_are_no_twins(notices):
+    run(NOISE[np.arange(600) % 200] + 1e-4 * NOISE, np.random.default_rng(1).permutation(Y))
+    run(NOISE[:, :1], np.sin(9 * NOISE[:, 0]) + NOISE[:, 1] / 3 > 0)
+    assert not notices()

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.metrics import euclidean_distances
+from sklearn.preprocessing import maxabs_scale
 
 from evoensemble._errors import listing, notify
 from evoensemble.data._features import Features
@@ -14,6 +16,10 @@ _FEW_ROWS = 5  # a class with fewer cannot reach every one of five folds
 _LEAK_CELLS = 4_000_000
 _LEAK_ROWS = 20_000
 _DUPLICATE_SHARE = 0.1
+_TWIN_PROBES, _TWIN_ROWS, _TWIN_AXES = 300, 5_000, 24
+_MOST_TWINS = 30  # of one row
+_TWIN_GAP = 4  # how many times farther the first stranger lies than the last twin
+_TWIN_GAIN = 0.02  # the share of rows whose label only a twin gives away
 _NINES = [10**digits - 1 for digits in range(1, 10)]
 
 
@@ -41,12 +47,19 @@ def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: 
             f"the target is given away by {listing(leaks)}, which alone predicts nearly every "
             "row; drop any such column that will not be known at prediction time (--drop)"
         )
-    if groups is None and (n_copies := _count_copies(features, y_codes)):
+    if groups is None and (repeats := _repeats(features, y_codes)):
         notify(
-            f"{n_copies:,} of {len(features):,} rows are exact duplicates of others, so the "
-            "estimate may be optimistic; remove them, or give copies the same value in a group "
-            "column (--group, or groups= in fit)"
+            f"{repeats} of others, so the estimate may be optimistic; remove them, or give copies "
+            "the same value in a group column (--group, or groups= in fit)"
         )
+
+
+def _repeats(features: Features, y_codes: np.ndarray) -> str | None:
+    if n_copies := _count_copies(features, y_codes):
+        return f"{n_copies:,} of {len(features):,} rows are exact duplicates"
+    if share := _share_of_twins(features, y_codes):
+        return f"about {share:.0%} of the rows are near duplicates"
+    return None
 
 
 def check_order(X: Any, **others: Any) -> None:
@@ -131,6 +144,71 @@ def _count_copies(features: Features, y_codes: np.ndarray) -> int:
         if n_copies < 1.5 * by_chance and n_copies - by_chance < _DUPLICATE_SHARE * n_rows:
             return 0
     return n_copies
+
+
+def _share_of_twins(features: Features, y_codes: np.ndarray) -> float:
+    """The share of rows with near copies, if there are many and they give labels away.
+
+    Twins are neighbours before a wide gap. Chance leaves such gaps too, but then the row beyond
+    the gap tells the label as well as those before it.
+    """
+    rng = np.random.default_rng(0)
+    rows = _slab(features, rng)
+    points = _points(features, rows, rng)
+    distinct = np.unique(points[:, 0].round(9), return_index=True)[1]
+    points, labels = points[distinct], y_codes[rows[distinct]]
+    if (reach := min(_MOST_TWINS + 1, len(points) // 4)) < 2:
+        return 0
+    probes = rng.permutation(len(points))[:_TWIN_PROBES]
+    squares = euclidean_distances(points[probes], points, squared=True)
+    squares[np.arange(len(probes)), probes] = np.inf
+    nearest = np.argpartition(squares, reach, axis=1)[:, :reach]
+    nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, 1).argsort(1), 1)
+    squares = np.take_along_axis(squares, nearest, 1) + 1e-10  # above the rounding error
+    gaps = squares[:, 1:] / squares[:, :-1]
+    twinned = gaps.max(axis=1) > _TWIN_GAP**2
+    agrees = (labels[nearest] == labels[probes, None]).astype(int)
+    gains = twinned * (agrees[:, 0] - agrees[np.arange(len(probes)), gaps.argmax(axis=1) + 1])
+    clear = gains.sum() > max(3 * np.linalg.norm(gains), _TWIN_GAIN * len(probes))
+    return float(twinned.mean()) if clear and twinned.mean() >= _DUPLICATE_SHARE else 0
+
+
+def _slab(features: Features, rng: np.random.Generator) -> np.ndarray:
+    """Some rows that lie together along one direction. A random sample would part the twins."""
+    n_rows, width = features.values.shape
+    if n_rows <= _TWIN_ROWS:
+        return np.arange(n_rows)
+    if features.is_sparse:
+        along = features.values @ rng.normal(size=width)
+    else:
+        columns = features.values[:, rng.permutation(width)[:8]]
+        along = _standardised(columns) @ rng.normal(size=columns.shape[1])
+    start = (n_rows - _TWIN_ROWS) // 2
+    return np.argpartition(along, [start, start + _TWIN_ROWS])[start : start + _TWIN_ROWS]
+
+
+def _points(features: Features, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rows along a few random axes, which keep their distances roughly."""
+    width = len(features.names)
+    if features.is_sparse:
+        values = features.values[rows]
+        values.data = np.nan_to_num(values.data)
+        values = maxabs_scale(values)
+        entries = rng.normal(size=width), (np.arange(width), rng.integers(_TWIN_AXES, size=width))
+        points = (values @ sparse.csr_matrix(entries, (width, _TWIN_AXES))).toarray()
+        return points @ rng.normal(size=(_TWIN_AXES, _TWIN_AXES))
+    columns = rng.permutation(width)[: max(_LEAK_CELLS // _TWIN_ROWS, 1)]
+    values, coded = features.values[np.ix_(rows, columns)], features.n_categories[columns] > 0
+    values[:, coded] = np.sin(values[:, coded] ** 2)  # codes in sequence are not alike
+    return _standardised(values) @ rng.normal(size=(len(columns), _TWIN_AXES))
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """A gap becomes its column's mean."""
+    known = ~np.isnan(values)
+    means = np.sum(values, axis=0, where=known) / known.sum(axis=0).clip(1)
+    centred = np.where(known, values - means, 0)
+    return centred / centred.std(axis=0).clip(1e-300)
 
 
 def _row_keys(values: np.ndarray, shuffle: np.random.Generator | None = None) -> np.ndarray:
