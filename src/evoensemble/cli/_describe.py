@@ -50,6 +50,7 @@ def _description(stored: "StoredEstimator") -> dict[str, Any]:
             "front": front(model).to_dict("records"),
         }
     return content | {
+        "target": model.roles.get("target"),
         "classes": model.target.classes.tolist(),
         "columns": list(model.schema.columns) if model.schema.named else None,
         "metric": summary.metric,
@@ -75,7 +76,7 @@ def _print_single_learner(stored: "StoredEstimator", as_json: bool) -> None:
 
 
 def _sections(content: dict[str, Any], menu: list[str]) -> list[str]:
-    sections = []
+    sections = [] if content["target"] is None else [f"Target: {printable(content['target'])}"]
     if "formula" in content:
         sections.append(f"Formula\n{textwrap.indent(content['formula'], '  ')}")
     if used := [name for name in content.get("evolved", ()) if name in content["learners"]]:
