@@ -192,7 +192,7 @@ def test_bags_that_lack_a_class_still_give_every_column(preset, counts):
     probabilities = fitted.predict_proba(X)
     assert probabilities.shape == (len(y), len(counts))
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    assert np.isfinite(fitted.estimate_["log_loss"])
+    assert np.isfinite(fitted.estimate_["log_loss"]) == (len(y) >= 10)
     assert len(y) < 10 or fitted.score(X, names) > 0.85
 
 

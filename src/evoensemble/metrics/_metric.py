@@ -3,13 +3,17 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from evoensemble._errors import InputError, notify
 from evoensemble.metrics import _confusion, _kernels
+
+_LEAST_OF_A_CLASS = 5  # in a fold that is scored alone
+_ROUNDING = 2  # rows of a class by which stratified folds may differ
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +24,34 @@ class Predictions:
     weights: np.ndarray  # float64
     probabilities: np.ndarray  # float64, (rows, classes)
     chosen: np.ndarray  # int64 class indices; not always the most probable
+    fold_sizes: tuple[int, ...] = ()  # if the rows were joined from several folds
 
     @staticmethod
     def joined(pieces: Sequence["Predictions"]) -> "Predictions":
         columns = [(piece.y, piece.weights, piece.probabilities, piece.chosen) for piece in pieces]
-        return Predictions(*map(np.concatenate, zip(*columns, strict=True)))
+        y, weights, probabilities, chosen = map(np.concatenate, zip(*columns, strict=True))
+        return Predictions(y, weights, probabilities, chosen, tuple(len(each.y) for each in pieces))
+
+    @cached_property
+    def unlike_folds(self) -> list["Predictions"]:
+        """The folds, if they differ in their class shares and each can be scored alone.
+
+        Each one's model leans away from the classes that were held out. A metric of all the rows
+        together would read those leanings as skill, or as the lack of it.
+        """
+        spans = pairwise(np.cumsum([0, *self.fold_sizes]))
+        folds = [self.take(slice(start, end)) for start, end in spans]
+        if len(folds) < 2:
+            return []
+        counts = np.array([np.bincount(each.y, minlength=self.y.max() + 1) for each in folds])
+        counts = counts[:, counts.any(axis=0)]
+        unlike = np.ptp(counts, axis=0).max() > _ROUNDING
+        return folds if unlike and counts.min() >= _LEAST_OF_A_CLASS else []
+
+    def take(self, rows: slice | np.ndarray) -> "Predictions":
+        return Predictions(
+            self.y[rows], self.weights[rows], self.probabilities[rows], self.chosen[rows]
+        )
 
     def confusion(self) -> np.ndarray:
         n_classes = self.probabilities.shape[1]
@@ -46,6 +73,9 @@ class Metric:
     def value(self, predictions: Predictions) -> float:
         if self.of_rows is not None:
             return float(np.average(self.of_rows(predictions), weights=predictions.weights))
+        if folds := predictions.unlike_folds:
+            values, weights = map(self.value, folds), [each.weights.sum() for each in folds]
+            return float(np.average(list(values), weights=weights))
         if self.of_confusions is not None:
             return float(self.of_confusions(predictions.confusion()))
         assert self.of_predictions is not None

@@ -53,9 +53,8 @@ def _without(metric: Metric, whole: Predictions, blocks: np.ndarray, n_blocks: i
 
 def _value_on(metric: Metric, whole: Predictions, rows: np.ndarray) -> float:
     if metric.of_confusions is not None:  # these count weights, so no row need be copied
-        return metric.value(replace(whole, weights=whole.weights * rows))
-    kept = whole.y[rows], whole.weights[rows], whole.probabilities[rows], whole.chosen[rows]
+        return metric.value(replace(whole, weights=whole.weights * rows, fold_sizes=()))
     try:
-        return metric.value(Predictions(*kept))
+        return metric.value(whole.take(rows))
     except ValueError:  # a user's metric may refuse a sample that lacks a class
         return np.nan

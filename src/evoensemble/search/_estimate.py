@@ -18,6 +18,8 @@ from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._search import CLASS_PRIOR, Combiner, Entry, Scores, Search, SearchResult
 
 _NO_BETTER = " On held-out rows it is not clearly better than the class shares."
+_UNEVEN = 10  # weights are named once they leave under one row in so many
+_FEW_ROWS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class Estimate(Generic[Combiner]):
         if result.outcome in ("blend", "evolved"):
             gain, error = self.gain_over_prior(held)
             note += _NO_BETTER * bool(gain <= error)
+        if held is not None:
+            note += _note_on_weights(held.weights, result.outcome == "class shares")
         values, errors = estimates(held, self.groups, self.metric)
         steps = [{"generation": i, **step._asdict()} for i, step in enumerate(result.history)]
         return Summary(
@@ -66,6 +70,18 @@ class Estimate(Generic[Combiner]):
     @cached_property
     def _board(self) -> Columns:
         return leaderboard(self.baselines, self.metric)
+
+
+def _note_on_weights(weights: np.ndarray, found_nothing: bool) -> str:
+    relative = weights / weights.max()
+    effective = relative.sum() ** 2 / np.sum(relative**2)
+    if effective * _UNEVEN > len(weights) or (effective > _FEW_ROWS and not found_nothing):
+        return ""
+    harm = "can hide a signal" if found_nothing else "makes the estimate and its errors unreliable"
+    return (
+        f" The weights are so uneven that {len(weights):,} held-out rows count as "
+        f"{effective:,.0f}, which {harm}."
+    )
 
 
 def nested_estimate(

@@ -14,6 +14,8 @@ _VALIDATION_FOLDS = (1, 4, 7)  # of every ten
 _VALIDATION_SHARE = 0.3
 _LEAK_NATS, _LEAK_SHARE = 8.0, 0.02
 _ROWS_KEPT_OF_A_RARE_CLASS = 200
+_LEAST_ROWS = 2 * OUTER_FOLDS
+_TIE_ERRORS = 3.0  # a class that leads by more would lead in any outer fold
 
 
 def assign_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
@@ -46,6 +48,35 @@ def usable_rows(scores: ScoreSet, seed: int) -> ScoreSet:
     return scores
 
 
+def unstratified(scores: ScoreSet, seed: int) -> ScoreSet:
+    """With the classes that vie for the majority dealt among the folds by lot, for the estimate.
+
+    Stratified folds all copy the table's class shares. A class that leads by chance then leads on
+    the held-out rows too, and a search that favours it is credited with that luck: 0.4 / sqrt(rows)
+    of accuracy. Other classes stay stratified, which keeps a rare one on both sides of each split.
+    """
+    free = _contenders(scores)[scores.y]
+    if scores.chose_pool is not None:
+        free &= ~scores.chose_pool
+    units = np.arange(len(scores)) if scores.groups is None else scores.groups
+    _, first_rows, units = np.unique(units, return_index=True, return_inverse=True)
+    folds, dealt = scores.folds[first_rows], free[first_rows]
+    folds[dealt] = np.random.default_rng([seed, 1]).permutation(folds[dealt])
+    return replace(scores, folds=np.where(dealt[units], folds[units], scores.folds))
+
+
+def _contenders(scores: ScoreSet) -> np.ndarray:
+    """For each class, whether it is one of several that chance could have made the heaviest."""
+    weights = scores.row_weights / scores.row_weights.max()
+    counts, totals, squares = (np.bincount(scores.y, each) for each in (None, weights, weights**2))
+    lead = totals.max() - totals
+    close = (lead < _TIE_ERRORS * np.sqrt(squares + squares[totals.argmax()])) & (
+        counts >= _LEAST_ROWS
+    )
+    balanced_by_weights = np.ptp(weights) > 0 and np.allclose(totals, totals.max())
+    return close & (close.sum() > 1 and not balanced_by_weights)
+
+
 def _fold_ranks(scores: ScoreSet) -> np.ndarray:
     return np.searchsorted(np.unique(scores.folds), scores.folds)
 
@@ -53,8 +84,11 @@ def _fold_ranks(scores: ScoreSet) -> np.ndarray:
 def outer_splits(scores: ScoreSet) -> list[Split]:
     """The (train, test) rows for the estimate; the latest first if the folds are in time order.
 
-    Rows that chose the pool are never tested.
+    Rows that chose the pool are never tested. A handful of rows gets no splits: holding out one
+    tilts the rest so far against it that the score says nothing of the model.
     """
+    if len(scores) < _LEAST_ROWS:
+        return []
     ranks = _fold_ranks(scores)
     n_folds = int(ranks.max()) + 1
     if scores.ordered:

@@ -15,7 +15,13 @@ from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import Split, Splits
 from evoensemble.learners._bagged import Round
 from evoensemble.metrics._loss import class_prior
-from evoensemble.search._holdout import assign_folds, outer_splits, subsample, usable_rows
+from evoensemble.search._holdout import (
+    assign_folds,
+    outer_splits,
+    subsample,
+    unstratified,
+    usable_rows,
+)
 from evoensemble.search._search import Scores
 from evoensemble.search.bagging._default import MeanScores
 from evoensemble.search.bagging._means import MeanTable
@@ -54,7 +60,9 @@ def vote_table(bags: Bags, splits: Splits | None, n_bags: int) -> BagScores[Vote
     return BagScores(VoteTable.of(fits, rounds[:n_rounds], dataset), outer, fitter.skipped)
 
 
-def mean_scores(bags: Bags, splits: Splits | None, n_bags: int) -> BagScores[MeanScores]:
+def mean_scores(
+    bags: Bags, splits: Splits | None, n_bags: int, *, random_folds: bool = True
+) -> BagScores[MeanScores]:
     """Without `splits`, out-of-bag scores stand in for folds."""
     fitter, dataset = bags.fitter, bags.fitter.dataset
     (rows, scored), n_slots = _scored_rows(dataset, splits, fitter.seed), _n_slots(bags, n_bags)
@@ -83,7 +91,8 @@ def mean_scores(bags: Bags, splits: Splits | None, n_bags: int) -> BagScores[Mea
     scores = MeanScores(
         table, np.arange(len(rows)), scored, tilted, np.array(most), dataset.costs, weighted
     )
-    return BagScores(scores, outer_splits(scored), fitter.skipped, fits if splits is None else None)
+    outer = outer_splits(unstratified(scored, fitter.seed) if random_folds else scored)
+    return BagScores(scores, outer, fitter.skipped, fits if splits is None else None)
 
 
 def _usable(

@@ -19,7 +19,7 @@ from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.data._dataset import Dataset
-from evoensemble.data._splits import Splits
+from evoensemble.data._splits import Splits, is_random
 from evoensemble.learners._named import FAST_POOL
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import Learner
@@ -59,7 +59,11 @@ def fit_bagging(
     )
     # Threaded BLAS sums in an order that varies with the machine.
     with bags.fitter, threadpool_limits(1):
-        stored: BagScores[Any] = (vote_table if as_published else mean_scores)(bags, splits, n_bags)
+        stored: BagScores[Any] = (
+            vote_table(bags, splits, n_bags)
+            if as_published
+            else mean_scores(bags, splits, n_bags, random_folds=is_random(options.cv))
+        )
         result = search.fit(stored.scores, budget, seed)
         members = _members(bags, stored, result.combiner)
         estimate = nested_estimate(search, stored.scores, stored.outer_splits, metric, budget, seed)

@@ -23,6 +23,12 @@ from evoensemble.model._model import Model
 from evoensemble.storage._format import Unsaved
 from evoensemble.training._options import FusionOptions
 
+_UNUSED = "These rows are ignored, as no learner has to be fitted; to learn from them, fit again"
+_MAY_NOT_SUIT = (
+    "The formula and its estimate still come from the first fit, and may not suit learners fitted "
+    "on these rows"
+)
+
 
 def refit_facts(dataset: Dataset, options: FusionOptions, seed: int) -> RefitFacts:
     facts: RefitFacts = {"seed": seed, "rows": len(dataset), "digest": dataset.digest}
@@ -46,15 +52,18 @@ def choose(
     missing = [name for name in names if name not in model.predictors and model.method != "blend"]
     dataset = None if X is None and y is None else _dataset(model, options, X, y, sample_weight)
     if not missing:
+        if dataset is not None and model.summary.refit:
+            _compare_rows(model.summary.refit, dataset, _UNUSED)
         return model.at_point(point, {})
     if dataset is None:
         raise InputError(f"the training data is needed, to fit {listing(missing)}")
     if not (facts := model.summary.refit) or type(facts.get("seed")) is not int:
         raise InputError("the model does not remember how it was fitted; fit it again")
     if options.prefit:
+        _compare_rows(facts, dataset, _UNUSED)
         return model.at_point(point, _as_given(options.estimators, missing, dataset))
     learners = learners_named(model, options, missing)
-    _compare_rows(facts, dataset)
+    _compare_rows(facts, dataset, _MAY_NOT_SUIT)
     dataset, executor = as_read_by(learners, dataset), Executor(options.n_jobs)
     with CrossFitter(dataset, executor=executor, seed=facts["seed"], progress=progress) as fitter:
         return model.at_point(point, fitter.refit(learners))
@@ -105,17 +114,14 @@ def _dataset(model: Model, options: FusionOptions, X: Any, y: Any, sample_weight
     return Dataset(model.schema, features, *labels, model.costs)
 
 
-def _compare_rows(facts: RefitFacts, dataset: Dataset) -> None:
+def _compare_rows(facts: RefitFacts, dataset: Dataset, consequence: str) -> None:
     if facts.get("rows") != len(dataset):
         difference = f"there are {len(dataset)} rows, and the fit had {facts.get('rows')}"
     elif facts.get("digest") != dataset.digest:
         difference = "its values, labels, weights or order differ"
     else:
         return
-    notify(
-        f"this is not the training data: {difference}. The formula and its estimate still come "
-        "from the first fit, and may not suit learners fitted on these rows"
-    )
+    notify(f"this is not the training data: {difference}. {consequence}")
 
 
 def _as_given(estimators: Any, names: Sequence[str], dataset: Dataset) -> dict[str, Predictor]:

@@ -29,7 +29,7 @@ from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import MenuPoint, Summary
 from evoensemble.model._model import Member, Model
 from evoensemble.search._estimate import nested_estimate
-from evoensemble.search._holdout import outer_splits
+from evoensemble.search._holdout import outer_splits, unstratified
 from evoensemble.search._search import CLASS_PRIOR
 from evoensemble.search.fusion._front import other_points
 from evoensemble.search.fusion._menu import summary_with_menu
@@ -109,6 +109,8 @@ def fit_blend(
 ) -> Model:
     settings = options.settings(given.scores, given.costs, progress)
     scores = given.scores if options.cv is None else given.in_folds(options.cv, settings.seed)
+    if options.cv is None and scores.folds.max() > 0:  # they came with the scores
+        settings = replace(settings, random_folds=False)
     summary = search_and_estimate(scores, settings, budget)[1]
     menu = tuple(_with_sums(point, given.sums) for point in summary.menu)
     formula, summary = menu[summary.point]["formula"], replace(summary, menu=menu)
@@ -138,7 +140,7 @@ def search_and_estimate(
         estimate = nested_estimate(
             shorter,
             scores,
-            outer_splits(scores),
+            outer_splits(unstratified(scores, seed) if settings.random_folds else scores),
             settings.metric,
             budget,
             seed,

@@ -13,6 +13,7 @@ from evoensemble._progress import Progress
 from evoensemble.crossfit._cores import worker_count
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._score_set import ScoreSet
+from evoensemble.data._splits import is_random
 from evoensemble.metrics._metric import (
     ACCURACY,
     LOG_LOSS,
@@ -73,6 +74,7 @@ class BlendOptions(Options):
             if getattr(self, name) is not None
         }
         given |= {"n_threads": worker_count(self.n_jobs), "progress": progress}
+        given["random_folds"] = preset.method == "guarded" and is_random(self.cv)
         return replace(preset, metric=metric, costs=costs, seed=seed, **given)
 
 

@@ -22,7 +22,7 @@ from evoensemble.search.fusion._decisions import bias_shift, decision_offsets
 from evoensemble.search.fusion._evolution import evolve_blends
 from evoensemble.search.fusion._predict import predictions_of
 from evoensemble.search.fusion._search_data import SearchData
-from evoensemble.search.fusion._seeds import Seeder
+from evoensemble.search.fusion._seeds import Seeder, is_pool
 from evoensemble.search.fusion._settings import Settings
 
 LEAST_ROWS_TO_SEARCH = 50
@@ -96,7 +96,9 @@ def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> Gu
         # Its inner constants were tuned to these calibrations, so they stay as the guard saw them.
         calibrations = searched.seeder.sample.calibrations
         sample = SearchData(rows.of_learners(searched.winner.learners()), calibrations)
-        blend, outcome = refit(searched.winner, sample), "evolved"
+        blend = refit(searched.winner, sample)
+        if not (is_pool(blend) or any(searched.winner is seed for seed in searched.seeds)):
+            outcome = "evolved"
     elif searched is not None and seeder() is searched.seeder:
         names = [name for seed in searched.seeds[:2] for name in seed.learners()]
         sample = SearchData(rows.of_learners(names), searched.seeder.sample.calibrations)

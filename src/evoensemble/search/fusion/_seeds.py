@@ -43,6 +43,11 @@ def evidence(name: str) -> Node:
     return apply("log", score(name, calibrated=True))
 
 
+def is_pool(blend: Blend) -> bool:
+    """Whether it only weighs the learners' evidence, however it was found."""
+    return {term.tree for term in blend.terms} <= {evidence(name) for name in blend.learners()}
+
+
 class Seeder:
     """The seeds within any limit. Limits share their work, and their order changes nothing."""
 

@@ -25,6 +25,7 @@ class Settings:
     max_learners: int | None = None
     max_latency: float | None = None  # milliseconds a row, over all of a formula's learners
     newcomers: tuple[str, ...] = ()  # evolved learners, which must pass a guard of their own
+    random_folds: bool = False  # drawn by lot, so the estimate may draw others
     seed: int = 0
     n_threads: int = 1
     progress: Progress = silent
