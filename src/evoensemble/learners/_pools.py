@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from sklearn import clone
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -16,7 +15,7 @@ from evoensemble._extras import require_extra
 from evoensemble.learners._frozen._user import scoring_method
 from evoensemble.learners._named import BY_NAME, OPTIONAL, POOLS
 from evoensemble.learners._protocol import Learner
-from evoensemble.learners._user import UserLearner, suitable_style
+from evoensemble.learners._user import UserLearner, suitable_style, unfitted_copy
 
 
 def resolve_pool(estimators: Any, *, seed: int = 0, classes: Sequence[Any] = ()) -> list[Learner]:
@@ -117,6 +116,8 @@ def _weights_by_index(estimator: Any, classes: Sequence[Any]) -> Any:
     changes = {
         path: {index: value.get(label, 1.0) for index, label in enumerate(classes)}
         for path, value in estimator.get_params(deep=True).items()
-        if path.endswith("class_weight") and isinstance(value, dict) and set(value) & set(classes)
+        if path.endswith(("class_weight", "class_weights"))
+        and isinstance(value, dict)
+        and set(value) & set(classes)
     }
-    return clone(estimator).set_params(**changes) if changes else estimator
+    return unfitted_copy(estimator).set_params(**changes) if changes else estimator

@@ -3,7 +3,6 @@
 import base64
 import io
 import os
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,6 +12,7 @@ import pandas as pd
 
 from evoensemble._atomic import atomic_write
 from evoensemble._version import __version__
+from evoensemble._warning_filters import ignoring
 from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
 from evoensemble.inspection import _facts
@@ -171,9 +171,8 @@ def _plots(model: Model) -> dict[str, str]:
     images = {}
     with (
         plot_extra("matplotlib.style").context(["default", _PLOT_STYLE]),
-        warnings.catch_warnings(),
+        ignoring("Glyph .* missing|Matplotlib currently does not support"),
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         for name, plot in plots.items():
             with suppress(NothingToDraw):
                 images[name] = _as_image(plot(model, FreeAxes).figure)

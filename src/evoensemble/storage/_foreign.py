@@ -2,7 +2,6 @@
 
 import io
 import sys
-import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
 from importlib import metadata
@@ -10,8 +9,9 @@ from typing import Any
 
 from evoensemble._errors import InputError, listing, notify
 from evoensemble._moved import current_name
+from evoensemble._warning_filters import ignoring
 from evoensemble.learners._trusted import ALLOWED_TYPES
-from evoensemble.storage._archive import MAX_UNPACKED_BYTES
+from evoensemble.storage._archive import MAX_UNPACKED_BYTES, unpacked_size
 
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
 
@@ -68,7 +68,7 @@ class ForeignReader:
         from skops import io as skops
 
         with zipfile.ZipFile(io.BytesIO(content)) as inner:
-            if sum(member.file_size for member in inner.infolist()) > MAX_UNPACKED_BYTES:
+            if unpacked_size(inner) > MAX_UNPACKED_BYTES:
                 raise ValueError("an estimator in it unpacks past the size limit")
         types = skops.get_untrusted_types(data=content)
         unknown = sorted(name for name in types if current_name(name) not in self._trusted)
@@ -80,8 +80,7 @@ class ForeignReader:
             )
         saved_with = f"{self._path} holds your own estimators, saved with {self._mismatches}"
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", InconsistentVersionWarning)
+            with ignoring(InconsistentVersionWarning):
                 estimator = skops.loads(content, trusted=types)
         except Exception as error:
             if self._mismatches:

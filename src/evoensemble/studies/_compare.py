@@ -10,10 +10,10 @@ from typing import Any
 
 import joblib
 import pandas as pd
-from sklearn import clone
 
 from evoensemble._errors import InputError, listing
 from evoensemble.learners._pools import named_entries, resolve_pool
+from evoensemble.learners._user import unfitted_copy
 from evoensemble.metrics._metric import resolve_metric
 from evoensemble.search.fusion._settings import PRESETS
 from evoensemble.studies._bags import BAGGING_METHODS
@@ -210,6 +210,6 @@ def _method(name: str, pool: str, metric: str | None) -> Method:
 
 def _digest(estimator: Any) -> str:
     try:
-        return str(joblib.hash(clone(estimator, safe=False)))[:12]
+        return str(joblib.hash(unfitted_copy(estimator)))[:12]
     except PicklingError:  # it holds a lambda, say
         return " ".join(repr(estimator).split())

@@ -1,6 +1,5 @@
 """The studies' figures. Only `save_figure` imports Matplotlib."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._atomic import atomic_write
+from evoensemble._warning_filters import ignoring
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "osD^vP"
@@ -28,8 +28,7 @@ def save_figure(draw: Callable[[Any], None], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    with rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
+    with rc_context(_STYLE), ignoring("Glyph"):
         figure = Figure(layout="constrained")
         draw(figure)
         with atomic_write(path) as stream:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from evoensemble._process_wide import one_thread
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._jobs import as_read_by, checked_scores
@@ -56,7 +56,7 @@ def _computed(
         fitter.report_skipped(bool(names := train.names))
         predictors = fitter.refit([fitter.learners[name] for name in names]).values()
     unseen, n_outputs = dataset.schema.transform(table.rows(held)), dataset.target.n_outputs
-    with threadpool_limits(1):
+    with one_thread():
         scores = np.array([checked_scores(each, unseen, n_outputs).T for each in predictors])
     test = replace(
         train,

@@ -11,9 +11,9 @@ from typing import Any
 
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
-from threadpoolctl import threadpool_limits
 
 from evoensemble._errors import EvoensembleWarning, InputError, listing, notify
+from evoensemble._process_wide import one_thread
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cluster import active_client, call_all
 from evoensemble.crossfit._cores import worker_count
@@ -103,7 +103,7 @@ def run_jobs(ledger: Ledger, jobs: Sequence[Job], place: Workplace, stage: str =
 
 def _quietly(job: Job) -> tuple[dict[Key, Row], set[str]]:
     """A worker's notices go back with its rows, since nobody sees them where it runs."""
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+    with one_thread(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", EvoensembleWarning)
         with parallel_config("sequential"):
             rows = job()

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import notify
+from evoensemble._process_wide import one_thread
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._bags import Bags
 from evoensemble.crossfit._cache import Cache
@@ -58,7 +58,7 @@ def fit_bagging(
         n_bags, size_weight
     )
     # Threaded BLAS sums in an order that varies with the machine.
-    with bags.fitter, threadpool_limits(1):
+    with bags.fitter, one_thread():
         stored: BagScores[Any] = (
             vote_table(bags, splits, n_bags)
             if as_published

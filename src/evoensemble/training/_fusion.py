@@ -9,10 +9,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._errors import notify
+from evoensemble._process_wide import one_thread
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._cross_fitter import CrossFitter
@@ -130,7 +129,7 @@ def search_and_estimate(
         settings.seed,
     )
     scores, elapsed = search.checked(scores), stopwatch(budget.clock)
-    with threadpool_limits(1):  # threaded BLAS sums in an order that varies with the machine
+    with one_thread():  # threaded BLAS sums in an order that varies with the machine
         result = search.fit(scores, budget.share(shares.SEARCH), seed)
         a_fold = elapsed() / 2  # it has fewer rows and a shorter search
         points = []

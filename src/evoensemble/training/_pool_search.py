@@ -7,9 +7,9 @@ result and to estimate the model's quality.
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evoensemble._budget import TimeBudget
+from evoensemble._process_wide import one_thread
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._jobs import ALL_ROWS
 from evoensemble.data._score_set import ScoreSet
@@ -58,7 +58,7 @@ def evolve_pool(
         return scores, {}
     budget = shares.before_fusing(fitter.budget, shares.AFTER_EVOLVING, *shares.sizes_of(scores))
     search = _PoolEvolution(fitter, scores, seen, kinds, settings, budget)
-    with threadpool_limits(1):
+    with one_thread():
         search.run()
     if not search.joined:
         return scores, {}

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
+from evoensemble._process_wide import one_thread
 from evoensemble._progress import silent
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import Split
@@ -134,7 +134,7 @@ def fusion_search(settings: Settings) -> FusionSearch:
 def fuse(scores: ScoreSet, settings: Settings) -> SearchResult[Parts]:
     """One search, with no time limit and no estimate."""
     search = fusion_search(settings)
-    with threadpool_limits(1):  # threaded BLAS sums in an order that varies with the machine
+    with one_thread():  # threaded BLAS sums in an order that varies with the machine
         return search.fit(search.checked(scores), TimeBudget(), settings.seed)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from evoensemble._process_wide import one_thread
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.search._holdout import subsample, usable_rows
 from evoensemble.search.fusion._calibration import calibrate
@@ -27,7 +27,7 @@ def shortlist(
     """The members of the best simple blends and the best single learners, most promising first."""
     scores = usable_rows(scores, 0)
     scores = subsample(scores, max(_CELLS // len(scores.classes), 4000), 0)
-    with threadpool_limits(1):
+    with one_thread():
         seeder = Seeder(SearchData(scores, calibrate(scores)))
         within, unlimited = seeder.blends(limit or CostLimit())[:2], seeder.blends(CostLimit())
     blends = within + unlimited
