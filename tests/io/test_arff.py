@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from evoensemble import InputError, read_table
+from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
-from evoensemble.io._read import read_frame
+from evoensemble.io._read import read_for, read_frame
 
 HEAD = "% note\n@RELATION r\n@attribute n numeric\n@attribute c { x, y }\n@data\n"
 
@@ -94,3 +95,48 @@ def test_a_large_sparse_file_stays_sparse(file):
 def test_faults_are_named(file, text, message):
     with pytest.raises(InputError, match=message):
         read_table(file(text))
+
+
+@pytest.mark.parametrize(
+    ("levels", "data"),
+    [
+        ("{x,y}%note", "%note\n1,x%it's one\n2,y%2,x"),
+        ("{x,y}", " 1,x\n2 y"),
+        ("{x y}", "\n{0 1}%note\n{0 2 1 y}"),
+        ("{x, y z}", "\n1d,x\n2.0F, 'y'"),
+        (r"{'\170','\171'}", "\n1,x\n2 '\\171'"),
+    ],
+)
+def test_wekas_syntax(file, notices, levels, data):
+    X, y = read_table(
+        file(f"@relation r\n@attribute n real%cm\n@attribute c {levels}\n@data{data}")
+    )
+    assert (X["n"].tolist(), y.tolist(), notices()) == ([1, 2], ["x", "y"], "")
+
+
+def test_blanks_and_commas_mix_and_a_weight_needs_neither(file):
+    head = (
+        "@relation r\n@attribute s string\n@attribute n real\n@attribute c {big cat,dog}\n@data\n"
+    )
+    X, y = read_table(file(head + "'a,b' 1,dog{2}\n50%,2,big cat\n{0 c 1 3 2 dog}{4}\n"))
+    assert X.to_numpy().tolist() == [["a,b", 1], ["50%", 2], ["c", 3]]
+    assert (y.tolist(), X.attrs["weights"].tolist()) == (["dog", "big cat", "dog"], [2, 1, 4])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "moment"),
+    [
+        ("yyyy-MM-dd H:m:s.S", "2024-02-03 1:2:3.45", "2024-02-03 01:02:03.045"),
+        ("EEE MMM dd HH:mm:ss zzz yyyy", "Sat Feb 03 10:30:00 PST 2024", "2024-02-03 18:30"),
+        ("d.M.yy HH:mm z", "3.2.24 10:30 GMT+05:30", "2024-02-03 05:00"),
+    ],
+)
+def test_date_letters(file, pattern, cell, moment):
+    table = read_frame(file(f'@relation r\n@attribute d date "{pattern}"\n@data\n"{cell}"\n'))
+    assert table.frame["d"][0] == pd.Timestamp(moment)
+
+
+def test_a_model_of_format_1_is_fed_as_it_was(file):
+    old = Schema(("n", "c"), True, {"c": ColumnRule("category", ("x%a", "y{2}", "170"))})
+    frame = read_for(old, file(HEAD + "1,x%a\n2,y{2}\n3,'\\170'\n")).frame
+    assert old.transform(frame).values[:, 1].tolist() == [0, 1, 2]

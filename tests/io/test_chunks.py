@@ -72,6 +72,7 @@ FILES = {
     "titles": "Report\n\n" + table(),
     "separator line": "sep=;\n" + table().replace(",", ";").replace(".", ","),
     "spaces": table().replace(",", "  "),
+    "quoted rows": "".join(f'"{line}"\n' for line in table().splitlines()),
     "no header": table().partition("\n")[2],
     "line breaks in cells": every(",a", ',"a\n""b"",\n\nc"'),
     "stray quotes": every(",a", ',5" pipe'),

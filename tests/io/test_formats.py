@@ -7,6 +7,7 @@ import pytest
 
 from evoensemble import InputError, read_table
 from evoensemble.data import _limits
+from evoensemble.data._schema import Schema
 from evoensemble.io._read import read_frame, read_labelled
 
 QUOTED_ROWS = "wild/SomervilleHappinessSurvey2015.csv"
@@ -28,7 +29,6 @@ def test_every_reference_file_matches_its_manifest(shared):
         assert whole.isna().to_numpy().sum() == entry.missing_cells, entry.file
 
 
-@pytest.mark.xfail(strict=True, raises=InputError, reason="a quoted row is read as one cell")
 def test_a_file_with_each_whole_row_in_quotes(shared):
     assert read_table(shared / "data" / QUOTED_ROWS, "column 1")[0].shape == (143, 6)
 
@@ -103,3 +103,23 @@ def test_a_missing_extra_names_its_install_command(workbook, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InputError, match=r'pip install "\.\[excel\]"'):
         read_table(workbook)
+
+
+def test_times_to_the_nanosecond_are_read_and_int128_is_named(tmp_path):
+    arrow, polars = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+    times = arrow.array([1, 90 * 10**9 + 1], arrow.time64("ns"))
+    table = arrow.table({"at": times, "y": [0, 1]})
+    pytest.importorskip("pyarrow.parquet").write_table(table, path := tmp_path / "table.parquet")
+    assert read_table(path)[0]["at"].tolist() == [datetime.time(), datetime.time(0, 1, 30)]
+    wide = polars.DataFrame({"n": polars.Series([5, None, 2**70], dtype=polars.Int128), "y": 1})
+    assert Schema.infer(wide).transform(wide).values[::2, 0].tolist() == [5, 2.0**70]
+    wide.write_parquet(path)
+    with pytest.raises(InputError, match="cast Int128"):
+        read_table(path)
+
+
+def test_polars_times_keep_their_zone():
+    polars = pytest.importorskip("polars")
+    X = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=9, freq="7h", tz="Asia/Tokyo")})
+    schema = Schema.infer(X)
+    assert (schema.transform(polars.from_pandas(X)).values == schema.transform(X).values).all()

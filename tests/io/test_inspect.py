@@ -34,3 +34,14 @@ def test_a_continuous_last_column_still_shows_the_others(file, capsys):
     shown = capsys.readouterr()
     assert "category" in shown.out
     assert "'x' cannot be the target" in shown.err
+
+
+def test_a_wide_table_is_summed_up(file, capsys):
+    names = ",".join(f"g{i}" for i in range(300))
+    rows = [("0.5", "Oslo,u"), ("", "Rome,v"), ("0.5", "Oslo,u"), ("1.5", "Rome,v")]
+    path = file(f"{names},town,y\n" + "".join(f"{f'{n},' * 300}{rest}\n" for n, rest in rows))
+    assert main(["inspect", str(path)]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert len(lines) < 30
+    for line in ("g0 number 1 2", "town category 0 2", "number 300 300"):
+        assert line.split() in lines

@@ -1,4 +1,6 @@
 import csv
+import gc
+import sys
 
 import openpyxl
 import pandas as pd
@@ -43,3 +45,32 @@ def test_a_failed_write_leaves_the_previous_file(file, name, message):
     with pytest.raises(InputError, match=message):
         write_table(pd.DataFrame({"a": ["\x07"]}), path)
     assert [each.read_text() for each in path.parent.iterdir()] == ["before"]
+
+
+@pytest.mark.parametrize("sep", [",", "\t"])
+def test_carriage_returns_are_quoted_unchanged(tmp_path, sep):
+    labels = ["a\rb", 'say "c"\r\nd', "e"]
+    path = tmp_path / ("out.csv" if sep == "," else "out.tsv")
+    write_table(pd.DataFrame({"x\ry": labels, "p": 0.5}), path)
+    assert pd.read_csv(path, sep=sep)["x\ry"].tolist() == labels
+    assert path.read_bytes().endswith(f"0.5\ne{sep}0.5\n".encode())
+
+
+def test_a_workbook_cuts_no_text_short(tmp_path):
+    with pytest.raises(InputError, match="too long"):
+        write_table(pd.DataFrame({"a": ["x" * 40_000]}), tmp_path / "out.xlsx")
+
+
+@pytest.mark.parametrize("n_rows", [60, 2000])
+def test_no_room_for_a_workbook_is_one_error(tmp_path, monkeypatch, n_rows):
+    resource, late = pytest.importorskip("resource"), []
+    monkeypatch.setattr(sys, "unraisablehook", late.append)
+    frame, limits = pd.DataFrame({"a": range(n_rows)}), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            write_table(frame, tmp_path / "out.xlsx")
+        gc.collect()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (late, list(tmp_path.iterdir())) == ([], [])

@@ -16,6 +16,8 @@ from evoensemble.io._read import read_for, source_name
 from evoensemble.io._read_chunks import read_chunks_for
 from evoensemble.io._sample import RowSample
 from evoensemble.io._table import RawTable
+from evoensemble.io.predictions._answers import answers_for, submission
+from evoensemble.io.predictions._submission import Sample, read_sample
 from evoensemble.model._misfits import give_notice
 from evoensemble.model._model import Model
 from evoensemble.model._profile import CHECKED_ROWS, Profile
@@ -64,7 +66,11 @@ def checking(model: Model) -> Model:
 
 
 def read_chunks(
-    model: Model, source: str, id_column: str | None, options: dict[str, Any]
+    model: Model,
+    source: str,
+    id_column: str | None,
+    options: dict[str, Any],
+    like: Sample | None = None,
 ) -> Iterator[pd.DataFrame]:
     assert isinstance(model.schema, Schema)
     return read_chunks_for(
@@ -73,6 +79,7 @@ def read_chunks(
         target=model.roles.get("target"),
         classes=model.target.classes.tolist(),
         keep_text=[id_column] if id_column else [],
+        keep_if_present=[like.id] if like and like.id else [],
         **options,
     )
 
@@ -80,13 +87,41 @@ def read_chunks(
 def predict_file(
     model: Model, source: str, id_column: str | None, options: dict[str, Any], *, proba: bool
 ) -> Iterator[pd.DataFrame]:
-    """A `prediction_table` for each chunk. The check is of the whole file, which may be sorted."""
+    """A `prediction_table` for each chunk."""
+    for values, chosen, ids in _predictions(model, source, id_column, options, None):
+        yield prediction_table(model.target.classes, chosen, values if proba else None, ids)
+
+
+def predict_like(
+    model: Model,
+    source: str,
+    id_column: str | None,
+    options: dict[str, Any],
+    like: str,
+    *,
+    proba: bool,
+) -> pd.DataFrame:
+    """The file's predictions in the layout of a sample submission."""
+    target, key = model.roles.get("target"), id_column or model.roles.get("id")
+    sample = read_sample(like, key, target, options.get("encoding"))
+    answers = answers_for(sample, model.target.classes, target, proba=proba)
+    values, chosen, ids = zip(*_predictions(model, source, id_column, options, sample), strict=True)
+    all_ids = None if ids[0] is None else pd.concat(ids, ignore_index=True)
+    rows = sample.rows_for(all_ids, sum(map(len, chosen)), source_name(source))
+    return submission(sample, answers, np.concatenate(values)[rows], np.concatenate(chosen)[rows])
+
+
+def _predictions(
+    model: Model, source: str, id_column: str | None, options: dict[str, Any], like: Sample | None
+) -> Iterator[tuple[np.ndarray, np.ndarray, pd.Series | None]]:
+    """Each chunk's values, decisions and ids. The check is of the whole file: it may be sorted."""
     sample = RowSample(CHECKED_ROWS)
-    for frame in read_chunks(model, source, id_column, options):
+    for frame in read_chunks(model, source, id_column, options, like):
         values, chosen = model.predict(X := input_of(model, frame), check=False)
         sample.add(X)
-        ids = frame.get(find_column(id_column, list(frame)) if id_column else model.roles.get("id"))
-        yield prediction_table(model.target.classes, chosen, values if proba else None, ids)
+        names = list(frame)
+        key = find_column(id_column, names) if id_column else like and like.id_among(names)
+        yield values, chosen, frame.get(key or model.roles.get("id"))
     schema, profile = model.schema, checking(model).profile
     if sample.n_rows and isinstance(schema, Schema) and profile is not None:
         with warnings.catch_warnings(action="ignore"):  # these cells have had their notices

@@ -58,6 +58,8 @@ class _ListCommand(click.Command):
 @click.option("--test", multiple=True, metavar="FILE...", help="Test predictions, in that order.")
 @click.option("--test-ids", metavar="FILE", help="The test rows' ids, for arrays that have none.")
 @click.option("-o", "--output", metavar="FILE", help="The blended test rows.  [default: stdout]")
+@click.option("--like", metavar="FILE", help="A sample submission, whose layout is written.")
+@click.option("--proba", is_flag=True, help="Probabilities, where that sample could hold either.")
 @click.option("--save", "model_file", metavar="MODEL", help="Keep the blend, for show and load().")
 @click.option("--preset", default="default", metavar="NAME", help="default, fast or paper.")
 @metric_option
@@ -76,6 +78,8 @@ def command(
     test: tuple[str, ...],
     test_ids: str | None,
     output: str | None,
+    like: str | None,
+    proba: bool,
     model_file: str | None,
     jobs: int,
     seed: int,
@@ -88,9 +92,11 @@ def command(
     A file is CSV, Parquet or .npy, and holds one model, named by the file's stem, or several.
     """
     budget, elapsed = TimeBudget(flags["time_limit"]), stopwatch()
-    check_outputs([output, model_file], [labels, *oof, *test, test_ids])
+    check_outputs([output, model_file], [labels, *oof, *test, test_ids, like])
     if not test and (output or test_ids):
         raise InputError("-o and --test-ids need --test files; to keep the formula, use --save")
+    if like and not test:
+        raise InputError("--like needs --test files, whose blend it lays out")
     if test_ids and not flags["id"]:
         raise InputError("--test-ids needs --id, to name its column")
     if model_file == "-" or (output == "-" and as_json):
@@ -101,7 +107,9 @@ def command(
     from evoensemble.estimators._files import save_stored
     from evoensemble.io._training_table import ColumnRoles
     from evoensemble.io._write import check_output, write_table
+    from evoensemble.io.predictions._answers import answers_for, submission
     from evoensemble.io.predictions._read import Files, read_blend
+    from evoensemble.io.predictions._submission import read_sample
     from evoensemble.storage._score_file import load_scores
     from evoensemble.storage._stored import StoredEstimator
     from evoensemble.training._fusion import fit_blend
@@ -110,14 +118,22 @@ def command(
     check_output(output or "-")
     columns = ColumnRoles(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
     saved = {path: load_scores(path) for path in oof if _is_ours(path)}
-    blend = read_blend(Files(labels, oof, saved, test, test_ids), columns, read_options)
+    encoding = read_options.get("encoding")
+    sample = read_sample(like, columns.id, columns.target, encoding) if like else None
+    blend = read_blend(Files(labels, oof, saved, test, test_ids), columns, read_options, sample)
+    if sample is not None:  # before the search, which a sample that does not fit would waste
+        answers = answers_for(sample, blend.given.target.classes, columns.target, proba=proba)
+        n_rows = len(next(iter(blend.test.values())))
+        rows = sample.rows_for(blend.test_ids, n_rows, "the test files")
     options = BlendOptions(**flags, n_jobs=jobs, random_state=seed)
     with finishing_on_ctrl_c(budget), progress_bars() as progress:
         model = fit_blend(blend.given, options, budget, progress)
     stored = StoredEstimator.of(model, vars(options))
 
-    def submission() -> Any:
+    def blended() -> Any:
         probabilities, chosen = model.predict(blend.test)
+        if sample is not None:
+            return submission(sample, answers, probabilities[rows], chosen[rows])
         return prediction_table(model.target.classes, chosen, probabilities, blend.test_ids)
 
     if model_file is not None:
@@ -127,7 +143,7 @@ def command(
         if output is None:
             notify("the test predictions were not written; pass -o FILE to keep them")
         else:
-            write_table(submission(), output)
+            write_table(blended(), output)
     with redirect_stdout(sys.stderr if piped else sys.stdout):
         print_model(
             stored,
@@ -139,7 +155,7 @@ def command(
             model=model_file,
         )
     if piped:
-        write_table(submission())
+        write_table(blended())
 
 
 def _refuse_repeats(paths: tuple[str, ...]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections import Counter
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from evoensemble.cli._options import json_option
 from evoensemble.cli._table_options import table_options
 
 _SEPARATORS = {"\t": "tab", " ": "spaces", "  ": "two or more spaces"}
+_MOST_COLUMNS, _OF_EACH_KIND = 200, 10
 
 
 @click.command("inspect")
@@ -53,11 +55,16 @@ def _show(summary: dict[str, Any]) -> None:
     console.print(printable(f"Read as {_settings(summary)}"), soft_wrap=True)
 
     columns = table("column", "kind", "missing", "distinct", n_text=2)
-    for column in summary["columns"]:
-        kind = column["kind"] if column["used"] else f"{column['kind']}, left out"
+    for column in (shown := _shown(summary["columns"])):
         counts = (f"{column[count]:,}" for count in ("missing", "distinct"))
-        columns.add_row(printable(column["name"]), kind, *counts)
+        columns.add_row(printable(column["name"]), _kind(column), *counts)
     console.print("", columns, "", sep="\n")
+    if n_more := len(summary["columns"]) - len(shown):
+        kinds = table("kind", "columns", "with gaps", n_text=1)
+        gapped = Counter(_kind(column) for column in summary["columns"] if column["missing"])
+        for kind, count in Counter(map(_kind, summary["columns"])).most_common():
+            kinds.add_row(kind, f"{count:,}", f"{gapped[kind]:,}")
+        console.print(f"and {n_more:,} more, which --json lists. In all:", kinds, "", sep="\n")
 
     console.print(printable(f"Target: {summary['target']}"), soft_wrap=True)
     if summary["classes"]:
@@ -65,6 +72,23 @@ def _show(summary: dict[str, Any]) -> None:
         for label, count in summary["classes"].items():
             classes.add_row(printable(label), f"{count:,}", f"{count / summary['rows']:.1%}")
         console.print(classes)
+
+
+def _kind(column: dict[str, Any]) -> str:
+    return str(column["kind"]) + ("" if column["used"] else ", left out")
+
+
+def _shown(columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of a wide table, the first few of each kind."""
+    if len(columns) <= _MOST_COLUMNS:
+        return columns
+    seen: Counter[str] = Counter()
+    shown = []
+    for column in columns:
+        seen[column["kind"]] += 1
+        if seen[column["kind"]] <= _OF_EACH_KIND:
+            shown.append(column)
+    return shown
 
 
 def _settings(summary: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ from evoensemble.cli._table_options import table_options
     metavar="FILE",
     help="A .csv, .tsv, .parquet or .xlsx file.  [default: stdout]",
 )
+@click.option("--like", metavar="FILE", help="A sample submission, whose layout is written.")
 @trust_option
 @table_options
 def command(
@@ -27,14 +28,18 @@ def command(
     proba: bool,
     id_column: str | None,
     output: str | None,
+    like: str | None,
     trust: tuple[str, ...],
     read_options: dict[str, Any],
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with MODEL."""
-    check_outputs([output], [model, data])
-    from evoensemble.cli._applying import load_table_model, predict_file
-    from evoensemble.io._write import check_output, write_chunks
+    check_outputs([output], [model, data, like])
+    from evoensemble.cli._applying import load_table_model, predict_file, predict_like
+    from evoensemble.io._write import check_output, write_chunks, write_table
 
     check_output(output or "-")
     loaded = load_table_model(model, trust).model
-    write_chunks(predict_file(loaded, data, id_column, read_options, proba=proba), output)
+    if like is None:
+        write_chunks(predict_file(loaded, data, id_column, read_options, proba=proba), output)
+    else:
+        write_table(predict_like(loaded, data, id_column, read_options, like, proba=proba), output)

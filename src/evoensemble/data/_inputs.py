@@ -77,6 +77,10 @@ def from_polars(column: Any) -> pd.Series:
         return pd.Series(pd.Categorical(column.to_list()))
     if column.dtype.is_nested():
         return pd.Series(column.to_list(), dtype=object)
+    if kind in ("Int128", "UInt128"):  # NumPy has no such type
+        return pd.Series(column.to_list())
+    if zone := getattr(column.dtype, "time_zone", None):  # NumPy gets them in UTC
+        return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
     return pd.Series(column.to_numpy())
 
 

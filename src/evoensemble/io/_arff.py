@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,25 +11,25 @@ import pandas as pd
 
 from evoensemble._errors import InputError, listing
 from evoensemble.data._limits import require_memory, require_width
-from evoensemble.data._numbers import parse_number
 from evoensemble.data._words import Vocabulary, clean, counted, find_column, quoted
+from evoensemble.io._arff_dates import parse_java_dates
+from evoensemble.io._arff_syntax import (
+    Cell,
+    before_percents,
+    by_commas,
+    by_commas_or_blanks,
+    content,
+    dense_row,
+    java_number,
+    name_and_rest,
+    sparse_row,
+    weighed,
+)
 from evoensemble.io._table import Opened, RawRows, Request, Wanted
 
 _START = re.compile(rb"(?:[ \t]*(?:[%#][^\n]*)?\n)*+[ \t]*@(?:relation|attribute)\s", re.I)
-_QUOTED = r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\""""
-_VALUE = re.compile(rf"\s*+(?:(?:{_QUOTED})\s*+|([^,]*+))(,|$)")
-_ENTRY = re.compile(rf"\s*+(\d{{1,9}})\s++(?:(?:{_QUOTED})\s*+|([^,]*+))(,|$)")
-_ATTRIBUTE = re.compile(rf"(?:{_QUOTED}|([^\s{{]+))\s*(.*)")
-_COMMENT = re.compile(rf"{_QUOTED}|(?<!\S)(%)")
-_WEIGHT = re.compile(r"[,\s]\s*\{\s*([^\s{}]+)\s*\}$")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_MISSING = frozenset({"?", "<null>", ""})
-_JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
-_JAVA_DATE |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M"}
-_JAVA_DATE |= {"ss": "%S", "SSS": "%f", "a": "%p", "EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z"}
+_KEYWORD = re.compile(r"([^\s%{]*)\s*(.*)", re.S)
 _DENSE_CELLS = 5_000_000  # a sparse file with more keeps its numeric columns sparse
-
-Cell = str | None
 
 
 @dataclass
@@ -37,7 +37,8 @@ class _Attribute:
     name: str
     kind: str  # numeric, nominal, string or date
     levels: list[str] = field(default_factory=list)
-    date_format: str = "ISO8601"
+    words: list[str] = field(default_factory=list)  # the levels, if blanks separate them too
+    date_pattern: str | None = None
 
 
 def is_arff(data: bytes) -> bool:
@@ -45,19 +46,21 @@ def is_arff(data: bytes) -> bool:
 
 
 def open_arff(data: bytes, request: Request, guesses: dict[str, Any]) -> Opened:
-    lines = _content(data)
+    lines = content(data, codes=not request.format_1)
     attributes: list[_Attribute] = []
     roles: dict[str, list[str]] = {}
     for number, line in lines:
-        keyword, rest = [*line.split(None, 1), ""][:2]
+        keyword, rest = _KEYWORD.findall(line)[0]
         keyword = keyword.lower()
         if keyword == "@data":
+            if rest and not rest.startswith("%"):
+                lines = chain([(number, rest)], lines)
             break
         if keyword == "@attribute":
             attributes.append(_attribute(rest, number))
             require_width(len(attributes))
         elif keyword in ("@input", "@inputs", "@output", "@outputs"):
-            roles[keyword.rstrip("s")] = [name for name in _split(rest) if name]
+            roles[keyword.rstrip("s")] = [name for name in by_commas(rest) if name]
         elif keyword != "@relation" and not keyword.startswith("#"):
             raise InputError(f"line {number}: expected @attribute or @data, not {quoted(line)}")
     if not attributes:
@@ -71,95 +74,51 @@ def open_arff(data: bytes, request: Request, guesses: dict[str, Any]) -> Opened:
         request.notes.append(f"it has several outputs, {listing(outputs)}; --target picks one")
 
     def load(wanted: Wanted) -> RawRows:
-        return _rows(lines, attributes, wanted.text | wanted.verbatim, request.notes)
+        return _rows(lines, attributes, wanted.text | wanted.verbatim, request)
 
     guesses = guesses | {"format": "keel" if roles else "arff"}
     return Opened(names, load, guesses, target=outputs[-1] if outputs else None)
 
 
-def _content(data: bytes) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(data.decode().split("\n"), 1):
-        if "%" in line:
-            line = line[: next((m.start() for m in _COMMENT.finditer(line) if m[3]), len(line))]
-        if line := line.strip():
-            yield number, line
-
-
-def _cell(single: str | None, double: str | None, bare: str | None) -> Cell:
-    if bare is not None:
-        return None if (bare := bare.strip()) in _MISSING else bare
-    text = single or double or ""
-    return re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), text) if "\\" in text else text
-
-
-def _split(line: str) -> list[Cell]:
-    if "'" not in line and '"' not in line:
-        return [None if cell in _MISSING else cell for cell in map(str.strip, line.split(","))]
-    cells = []
-    for match in _VALUE.finditer(line):
-        cells.append(_cell(*match.groups()[:3]))
-        if not match[4]:
-            break
-    return cells
-
-
-def _split_blanks(line: str) -> list[Cell]:
-    return [_cell(*match.groups()) for match in re.finditer(rf"{_QUOTED}|(\S+)", line)]
-
-
 def _attribute(text: str, number: int) -> _Attribute:
-    if match := _ATTRIBUTE.fullmatch(text):
-        name, declared = clean(_cell(*match.groups()[:3]) or ""), match[4]
+    for name, declared in map(name_and_rest, [*before_percents(text), text]):
+        name, kind = clean(name), re.split(r"[\s\[]", declared)[0].lower()
         if declared.startswith("{") and declared.endswith("}"):
-            levels = [level for level in _split(declared[1:-1]) if level is not None]
-            return _Attribute(name, "nominal", list(dict.fromkeys(levels)))
-        kind = re.split(r"[\s\[]", declared)[0].lower()
+            levels, words = (
+                [level for level in dict.fromkeys(split(declared[1:-1])) if level is not None]
+                for split in (by_commas, by_commas_or_blanks)
+            )
+            return _Attribute(name, "nominal", levels, words)
         if kind in ("numeric", "real", "integer"):
             return _Attribute(name, "numeric")
         if kind == "string" or declared.lower() == "date":
             return _Attribute(name, kind)
         if kind == "date":
-            pattern = _split(declared[4:].strip())[0] if declared[4:].strip()[0] in "'\"" else None
-            return _Attribute(name, "date", date_format=_strptime(pattern or declared[4:].strip()))
+            pattern = declared[4:].strip()
+            inside = by_commas(pattern)[0] if pattern.startswith(("'", '"')) else None
+            return _Attribute(name, "date", date_pattern=inside or pattern)
     raise InputError(
         f"line {number}: {quoted(text)} is not a name followed by numeric, string, date or {{...}}"
     )
 
 
-def _strptime(pattern: str) -> str:
-    """Translate a date pattern from Java's notation."""
-    return re.sub(
-        r"'([^']*)'|([A-Za-z])\2*",
-        lambda match: _JAVA_DATE.get(match[0], match[0]) if match[1] is None else match[1],
-        pattern,
-    )
-
-
-def _entries(line: str, number: int, width: int) -> dict[int, Cell]:
-    inside, position = line[1:-1].strip(), 0
-    entries: dict[int, Cell] = {}
-    while position < len(inside) or not line.endswith("}"):
-        match = _ENTRY.match(inside, position) if line.endswith("}") else None
-        if not match or int(match[1]) >= width or int(match[1]) in entries:
-            raise InputError(
-                f"line {number}: a sparse row is {{index value, ...}}, with each index once and "
-                f"below {width}"
-            )
-        entries[int(match[1])], position = _cell(*match.groups()[1:4]), match.end()
-    return entries
-
-
-def _weighed(line: str, number: int) -> tuple[str, float]:
-    if not line.endswith("}") or not (match := _WEIGHT.search(line)):
-        return line, np.nan
-    weight = parse_number(match[1], ".")[0]
-    if not 0 <= weight < np.inf:
-        raise InputError(f"line {number}: {quoted(match[1])} is not a row weight")
-    return line[: match.start()].rstrip(", \t"), weight
+def _uncommented(line: str, number: int, attributes: list[_Attribute]) -> str:
+    """A % starts a comment once the row is whole, unless it belongs to a declared category."""
+    for start in before_percents(line):
+        if start.startswith("{"):
+            if start.endswith("}"):
+                return start
+            continue
+        row = dense_row(weighed(start, number, attached=True)[0], len(attributes))
+        if len(row) == len(attributes) and not any(
+            level.startswith(f"{row[-1]}%") for level in attributes[-1].levels
+        ):
+            return start
+    return line
 
 
 def _rows(
-    lines: Iterator[tuple[int, str]], attributes: list[_Attribute], text: set[int], notes: list[str]
+    lines: Iterator[tuple[int, str]], attributes: list[_Attribute], text: set[int], request: Request
 ) -> RawRows:
     width = len(attributes)
     numbers: list[int] = []
@@ -169,16 +128,15 @@ def _rows(
     rows: list[list[int]] | None = None
     shared: dict[Cell, Cell] = {}
     for number, line in lines:
-        line, weight = _weighed(line, number)
+        if "%" in line and not request.format_1:
+            line = _uncommented(line, number, attributes)
+        line, weight = weighed(line, number, attached=not request.format_1)
         entries: Any
         if line.startswith("{"):
             rows = rows or [list(range(len(numbers))) for _ in attributes]
-            entries = _entries(line, number, width).items()
+            entries = sparse_row(line, number, width).items()
         else:
-            row = _split(line) if "," in line or width == 1 else _split_blanks(line)
-            if len(row) > width and line.endswith(",") and row[width:] == [None]:
-                row.pop()
-            if len(row) != width:
+            if len(row := dense_row(line, width)) != width:
                 raise InputError(
                     f"line {number} has {counted(len(row), 'value')}, but there are "
                     f"{counted(width, 'attribute')}"
@@ -200,7 +158,8 @@ def _rows(
     columns = []
     for position, attribute in enumerate(attributes):
         where = np.array(rows[position], int) if rows else np.arange(size)
-        values = _convert(attribute, cells[position], line_numbers[where], position in text, notes)
+        as_text = position in text
+        values = _convert(attribute, cells[position], line_numbers[where], as_text, request)
         columns.append(_filled(values, where, size, stay_sparse))
         cells[position] = []
     given = None if np.isnan(weights).all() else np.nan_to_num(weights, nan=1.0)
@@ -208,7 +167,7 @@ def _rows(
 
 
 def _convert(
-    attribute: _Attribute, cells: list[Cell], lines: np.ndarray, as_text: bool, notes: list[str]
+    attribute: _Attribute, cells: list[Cell], lines: np.ndarray, as_text: bool, request: Request
 ) -> Any:
     codes, words = pd.factorize(np.array(cells, dtype=object))
 
@@ -220,28 +179,36 @@ def _convert(
             )
 
     if attribute.kind == "nominal":
-        known = Vocabulary(attribute.levels)
+        levels = attribute.levels if request.format_1 else _levels(attribute, set(words))
+        known = Vocabulary(levels)
         found = np.array([known.find(word) for word in words], int)
         if len(extra := words[found < 0]):
-            notes.append(
+            request.notes.append(
                 f"line {lines[np.argmax(codes == np.argmax(found < 0))]}: column "
                 f"{attribute.name!r} has undeclared values, added as categories: {listing(extra)}"
             )
-            found[found < 0] = len(attribute.levels) + np.arange(len(extra))
-        return pd.Categorical.from_codes(np.append(found, -1)[codes], [*attribute.levels, *extra])
+            found[found < 0] = len(levels) + np.arange(len(extra))
+        return pd.Categorical.from_codes(np.append(found, -1)[codes], [*levels, *extra])
     if attribute.kind == "date":
         try:
-            dates = pd.to_datetime(words, format=attribute.date_format, utc=True, errors="coerce")
+            dates = parse_java_dates(words, attribute.date_pattern)
         except (ValueError, re.error):
             raise InputError(f"column {attribute.name!r} has an unknown date format") from None
         refuse(dates.isna(), "a date in the declared format")
-        return dates.tz_convert(None).array.take(codes, allow_fill=True)
+        return dates.array.take(codes, allow_fill=True)
     if attribute.kind == "numeric":
-        readings = [parse_number(word, ".") for word in words]
+        readings = list(map(java_number, words))
         refuse([unit != "" for _, unit in readings], "a number")
         if not as_text:
             return np.array([*(value for value, _ in readings), np.nan])[codes]
     return pd.array(words, dtype="str").take(codes, allow_fill=True)
+
+
+def _levels(attribute: _Attribute, seen: set[str]) -> list[str]:
+    """The rows show whether {p q} declares one category or two."""
+    whole, parts = set(attribute.levels), set(attribute.words)
+    apart = not seen & (whole - parts) and (len(whole) == 1 or seen & (parts - whole))
+    return attribute.words if apart else attribute.levels
 
 
 def _filled(values: Any, rows: np.ndarray, size: int, stay_sparse: bool) -> Any:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -18,8 +19,16 @@ from evoensemble.data._limits import require_memory
 from evoensemble.data._numbers import is_code, is_number, may_be_numbers
 from evoensemble.data._words import counted, quoted
 from evoensemble.io._cells import MISSING, Keep, short_labels, type_text
-from evoensemble.io._count import count_byte, count_unquoted
-from evoensemble.io._split import SPACES, WIDE_SPACES, Record, split_records, text_lines
+from evoensemble.io._count import count_byte, count_unquoted, zero_led_columns
+from evoensemble.io._places import SPELLINGS, is_among_places
+from evoensemble.io._split import (
+    SPACES,
+    WIDE_SPACES,
+    Record,
+    has_open_quote,
+    split_records,
+    text_lines,
+)
 from evoensemble.io._table import RawRows, Request, Wanted
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.I)
@@ -39,6 +48,7 @@ class Body:
     header: Record | None
     sample: list[Record]
     request: Request
+    quoted_rows: bool = False
     # A chunk is the sample's rows and then its own, with this many lines left out in between.
     gap: int = 0
     # Chunks share these: the lines that repeat the header, and why columns are read as text.
@@ -72,7 +82,7 @@ class Body:
         plain = plain and (self.sep == "\t" or b"\t" not in self.data)
         if frame is None:
             data, lines = self._rewritten(self.data[start:end])
-            frame = self._parse(data, 0, len(lines), "\t", keeps)
+            frame = self._parse(data, 0, len(data), len(lines), "\t", keeps)
         columns = [column for _, column in frame.items()]
         units = {}
         for position, keep in keeps.items():
@@ -86,7 +96,7 @@ class Body:
 
     def _keep(self, position: int, wanted: Wanted) -> Keep | None:
         """None where pandas may read the column as numbers."""
-        cells = {row.cells[position] for row in self.sample if position < len(row.cells)} - MISSING
+        cells = self._sampled(position)
         if position == wanted.label and all(len(cell) < 6 and is_number(cell) for cell in cells):
             return Keep.SHORT_LABELS
         if position in wanted.verbatim:
@@ -97,13 +107,19 @@ class Body:
             return Keep.CODES
         if all(map(_PLAIN[self.decimal].fullmatch, cells)):
             return None
-        return Keep.UNDECIDED if may_be_numbers(sorted(cells)) else Keep.WORDS
+        if may_be_numbers(sorted(cells)):
+            return Keep.UNDECIDED
+        places = not self.request.known_names and any(is_among_places(w, cells) for w in SPELLINGS)
+        return Keep.PLACES if places else Keep.WORDS
+
+    def _sampled(self, position: int) -> set[str]:
+        return {row.cells[position] for row in self.sample if position < len(row.cells)} - MISSING
 
     def end(self, notes: list[str]) -> int:
         """Where the rows stop: before blank lines at the end, and before a row of totals."""
         end, seen_totals = len(self.data), False
         while start := self.data.rfind(b"\n", 0, end) + 1:
-            line = self.data[start:end].decode()
+            line = "".join(text_lines(self.data[start:end], self.quoted_rows))
             cells = [cell for cell in next(split_records([line], self.sep)).cells if cell.strip()]
             if not seen_totals and self._is_totals(cells):
                 notes.append(f"skipped the last row, {quoted(line)}, as totals")
@@ -130,6 +146,8 @@ class Body:
         """Parse at full speed, if each line is one row with the right number of cells."""
         if self.sep in (SPACES, WIDE_SPACES, self.decimal) or not self.sep.isascii():
             return None
+        if self.quoted_rows:
+            return None
         if self.width == 1 or any(len(record.cells) != self.width for record in self.sample):
             return None
         # pandas parses in parallel only when it opens the file itself.
@@ -138,7 +156,7 @@ class Body:
         with ThreadPoolExecutor(1) as thread:  # counting fills the parser's idle moments
             separators = thread.submit(count_unquoted, self.data, self.sep, start, end)
             try:
-                frame = self._parse(whole or self.data, start, n_lines, self.sep, found)
+                frame = self._parse(whole or self.data, start, end, n_lines, self.sep, found)
             except (ValueError, pd.errors.ParserWarning):
                 return None
         if separators.result() != n_lines * (self.width - 1):
@@ -152,7 +170,13 @@ class Body:
         return frame
 
     def _parse(
-        self, source: bytes | str, start: int, n_rows: int, sep: str, keeps: dict[int, Keep]
+        self,
+        source: bytes | str,
+        start: int,
+        end: int,
+        n_rows: int,
+        sep: str,
+        keeps: dict[int, Keep],
     ) -> pd.DataFrame:
         """Columns that turn out to hold text are added to `keeps`."""
         head = re.sub(rb'"[^"]*"?', b"", self.data[: 2**17])
@@ -166,6 +190,8 @@ class Body:
         def missing(position: int) -> Collection[str]:
             if position not in keeps:
                 return usual
+            if keeps[position] is Keep.PLACES:
+                return MISSING - SPELLINGS
             return [""] if keeps[position] in (Keep.VERBATIM, Keep.TEXT) else MISSING
 
         def read(forced: Collection[int]) -> pd.DataFrame:
@@ -194,15 +220,27 @@ class Body:
 
         # Left to itself pandas reads words faster, but may take some for numbers or booleans.
         short = {i for i, keep in keeps.items() if keep is Keep.SHORT_LABELS}
-        frame = read({i for i in keeps if i in short or not self._starts_with_word(i)})
-        again = False
+        # A model says which of its columns are codes. Without one, any row may show it.
+        at_fit = not self.request.known_names
+        firsts = self.sample[0].cells[: self.width]
+        whole = any(i not in keeps and self.decimal not in cell for i, cell in enumerate(firsts))
+        data = source if isinstance(source, bytes) else self.data
+        with ThreadPoolExecutor(1) as thread:
+            search = partial(zero_led_columns, data, sep, start, end, self.width)
+            zero_led = thread.submit(search) if at_fit and whole else None
+            frame = read({i for i in keeps if i in short or not self._starts_with_word(i)})
+        codes, again = zero_led.result() if zero_led else set(), False
         for position, column in list(frame.items()):
             if position in short:
                 frame[position] = labels = short_labels(column)
                 again |= labels is None
-            elif position in keeps or column.dtype.kind not in "if":
-                keeps.setdefault(position, Keep.UNDECIDED)
+            elif position in keeps or position in codes or column.dtype.kind not in "if":
                 again |= not isinstance(column.dtype, pd.StringDtype)
+                if position not in keeps:
+                    unseen = at_fit and not self._sampled(position)
+                    places = unseen and not may_be_numbers(list(map(str, column.dropna()[:50])))
+                    keeps[position] = Keep.PLACES if places else Keep.UNDECIDED
+                    again |= places
         if not again:
             return frame
         keeps.update(dict.fromkeys(short, Keep.VERBATIM))
@@ -214,7 +252,7 @@ class Body:
 
     def _rewritten(self, body: bytes) -> tuple[bytes, np.ndarray]:
         """The rows as regular TSV, and their line numbers; or an error that names the line."""
-        source, first = list(text_lines(body)), self.first_line + self.gap
+        source, first = list(text_lines(body, self.quoted_rows)), self.first_line + self.gap
         out, lines = io.StringIO(), []
         writer = csv.writer(out, delimiter="\t", lineterminator="\n")
         for record in split_records(source, self.sep, first):
@@ -248,12 +286,7 @@ class Body:
             return
         swallowed = len(span) > 1 and self.width > 2
         swallowed &= all(line.count(self.sep) == self.width - 1 for line in span)
-        try:
-            tight = (re.sub(rf'" +(?={re.escape(self.sep)}|\r?$)', '"', line) for line in span)
-            list(csv.reader(tight, delimiter=self.sep, skipinitialspace=True, strict=True))
-        except csv.Error as error:
-            swallowed = len(span) > 1 or "end of data" in str(error)
-        if swallowed:
+        if swallowed or has_open_quote(span, self.sep):
             raise InputError(f"line {record.line} has a quote that is never closed")
 
 

@@ -13,10 +13,12 @@ from evoensemble.data._numbers import (
     INTEGER,
     Numbers,
     decimal_evidence,
+    is_code,
     may_be_numbers,
     parse_numbers,
 )
 from evoensemble.data._words import MISSING_WORDS, clean, quoted, spellings
+from evoensemble.io._places import SPELLINGS, is_among_places
 from evoensemble.io._table import Request
 
 MISSING = spellings(MISSING_WORDS)
@@ -30,6 +32,7 @@ class Keep(Enum):
     VERBATIM = auto()  # labels and ids: even NA is text
     TEXT = auto()  # categories or dates at fit time
     WORDS = auto()  # the first rows are not numbers
+    PLACES = auto()  # words among which NA may be one more
     CODES = auto()  # digits such as 007, which stay text unless there are fractions too
     UNDECIDED = auto()  # numbers, if every cell is one
 
@@ -64,6 +67,8 @@ def type_text(
 
     `plain` promises ASCII with no apostrophe, tab or line break.
     """
+    if keep is Keep.PLACES and not column.isin(SPELLINGS).any():
+        keep = Keep.WORDS
     if keep in (Keep.WORDS, Keep.VERBATIM):
         text = column.str
         if plain and not _has_edge_spaces(column):
@@ -72,6 +77,8 @@ def type_text(
             return column, ""
     codes, words = distinct(column, name)
     words = list(map(clean, words))
+    if keep is Keep.UNDECIDED and not request.known_names and any(map(is_code, words)):
+        keep = Keep.CODES
     fractions = keep is Keep.CODES and any(decimal in word for word in words)
     may_be = (keep is Keep.UNDECIDED or fractions) and may_be_numbers(words)
     if may_be and (numbers := _numbers(words, name, decimal, request)) is not None:
@@ -81,6 +88,15 @@ def type_text(
     absent = {""} if keep is Keep.VERBATIM else MISSING
     if keep is Keep.TEXT:  # a model fitted on a frame may know NA as a category
         absent = {word for word in absent if not word or word.lower() not in request.known_values}
+    if keep is Keep.PLACES:
+        others = set(words) - MISSING
+        for word in sorted(SPELLINGS.intersection(words)):
+            if is_among_places(word, others):
+                absent = absent - {word}
+                request.notes.append(
+                    f"column {name!r}: {word!r} is kept as a category, like {quoted(min(others))}; "
+                    "empty its cells if it means no value"
+                )
     cells = [None if word in absent else word for word in words]
     return pd.array(cells, dtype="str").take(codes, allow_fill=True), ""
 

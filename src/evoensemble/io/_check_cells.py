@@ -41,8 +41,10 @@ class CellCheck:
 
     def check(self, table: RawTable, n_repeated: int = 0) -> None:
         self._n_rows += len(table.frame) - n_repeated
+        units = table.frame.attrs.get("units", {})
         for name, rule in self._rules.items():
-            if rule.lenient and not self._chunked:
+            # The schema converts from a reader's unit only what is a number already.
+            if rule.lenient and not self._chunked and name not in units:
                 continue
             self._strays[name].first_row = n_repeated
             try:

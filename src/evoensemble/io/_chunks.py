@@ -23,12 +23,11 @@ from evoensemble.io._delimited import find_layout, holds_sample, layout_guesses,
 from evoensemble.io._formats import may_be_text, open_content, open_file
 from evoensemble.io._parquet import open_parquet
 from evoensemble.io._source import blocks, open_stream, rejoined, unpack
-from evoensemble.io._split import SPACES, WIDE_SPACES
+from evoensemble.io._split import LONGEST_ROW, SPACES, WIDE_SPACES
 from evoensemble.io._table import Opened, RawRows, Request, Wanted
 from evoensemble.io._text import Transcoder
 
 CHUNK_BYTES = 2**23
-_LONGEST_ROW = 2**26
 
 
 @contextmanager
@@ -106,7 +105,7 @@ def _chunks(head: Body, texts: Iterator[bytes], wanted: Wanted) -> Iterator[RawR
             yield marked(body.rows(wanted, end))
             gap += count_byte(pending, b"\n", 0, used)
             pending = pending[used:]
-        elif len(pending) - cut > _LONGEST_ROW:
+        elif len(pending) - cut > LONGEST_ROW:
             line = last_line + gap + count_byte(pending, b"\n", 0, cut) + 1
             raise InputError(f"line {line} has a quote that is never closed, or has no end")
     yield marked(replace(head, data=head.data + pending, gap=gap).load(wanted))

@@ -7,16 +7,17 @@ from typing import Any
 from evoensemble._errors import InputError
 from evoensemble.data._limits import require_width
 from evoensemble.data._numbers import is_number
-from evoensemble.data._words import clean, counted, quoted
+from evoensemble.data._words import clean, counted, fold, quoted
 from evoensemble.io._body import Body
 from evoensemble.io._cells import choose_decimal
 from evoensemble.io._count import count_byte
-from evoensemble.io._header import find_header
+from evoensemble.io._header import find_header, spanned_names
 from evoensemble.io._split import (
     SPACES,
     WIDE_SPACES,
     Record,
     guess_separator,
+    has_quoted_rows,
     split_records,
     text_lines,
     usual_width,
@@ -50,12 +51,18 @@ def find_layout(data: bytes, request: Request) -> Body:
         sep, data = sep or hint[1].decode("latin-1"), data[hint.end() - 1 :]
     above = max((request.header or 0) - 1, 0)
     lines = _first_lines(data, above)
+    # A model may know the whole of such a row as the name or a value of its one column.
+    first = fold(lines[0].strip().strip('"')) if lines else ""
+    known = first in request.known_values or first in map(fold, request.known_names[:2])
+    if quoted_rows := not known and has_quoted_rows(lines[above:], sep):
+        request.notes.append("whole rows are in quotes, which are taken off")
+        lines = list(islice(text_lines(data, quoted_rows), len(lines)))
     if sep is None:
         sep = guess_separator(lines[above:] or lines)
     elif sep == SPACES and guess_separator(lines[above:]) == WIDE_SPACES:
         sep = WIDE_SPACES
     # Read on past the sampled lines, in case they end inside a quoted cell.
-    records = islice(split_records(text_lines(data), sep), len(lines))
+    records = islice(split_records(text_lines(data, quoted_rows), sep), len(lines))
     sample = [record for record in records if not record.blank]
     if not sample:
         raise InputError("the file is empty")
@@ -67,11 +74,13 @@ def find_layout(data: bytes, request: Request) -> Body:
         if header is not None and header.end > header.line:
             raise InputError(f"line {header.line} has a quote that is never closed")
         raise InputError("the file has a header but no rows")
-    names = _names(header, rows, data, request)
+    below = [record for record in sample[:start] if header and record.line > header.line]
+    named = spanned_names(header, below[0], request) if header and below else header
+    names = _names(named, rows, data, request)
     _note_layout(header, [record for record in sample[:start] if record is not header], request)
     decimal = choose_decimal(chain.from_iterable(row.cells for row in rows), sep, request)
     first_line = sample[start - 1].end + 1 if start else rows[0].line
-    return Body(data, sep, decimal, first_line, names, header, rows, request)
+    return Body(data, sep, decimal, first_line, names, header, rows, request, quoted_rows)
 
 
 def _first_lines(data: bytes, above: int) -> list[str]:
@@ -114,6 +123,7 @@ def _note_layout(header: Record | None, skipped: list[Record], request: Request)
         numbers = ", ".join(str(record.line) for record in skipped[:8])
         first = " ".join(filter(None, skipped[0].cells))
         request.notes.append(
-            f"skipped {counted(len(skipped), 'line')} of titles, types or units (line {numbers}: "
-            f"{quoted(first)}); set --header to the line of the column names if that is wrong"
+            f"skipped {counted(len(skipped), 'line')} of titles, questions, types or units (line "
+            f"{numbers}: {quoted(first)}); set --header to the line of the column names if that "
+            "is wrong"
         )

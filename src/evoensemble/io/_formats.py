@@ -1,25 +1,22 @@
-"""Telling a file's format from its content, and opening workbooks."""
+"""Telling a file's format from its content."""
 
 import codecs
-import csv
-import datetime
 import io
 import os
-import warnings
 import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evoensemble._errors import InputError, listing
+from evoensemble._errors import InputError
 from evoensemble.data import _limits
-from evoensemble.data._words import as_text, match_names
 from evoensemble.io._arff import is_arff, open_arff
 from evoensemble.io._delimited import open_delimited
 from evoensemble.io._parquet import open_parquet
-from evoensemble.io._source import DAMAGED, archive_members, import_extra, read_bytes, unpack
+from evoensemble.io._source import DAMAGED, archive_members, read_bytes, unpack
 from evoensemble.io._table import Opened, Request
 from evoensemble.io._text import to_utf8
+from evoensemble.io._workbook import open_workbook
 
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -51,7 +48,7 @@ def open_content(data: bytes, path: Path | None, request: Request) -> Opened:
     if data.startswith(b"PK\x03\x04"):
         data, is_workbook = _from_archive(data)
         if is_workbook:
-            return _open_workbook(data, request)
+            return open_workbook(data, request)
     if request.sheet is not None:
         raise InputError("--sheet is for workbooks, and this is not one")
     if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
@@ -94,68 +91,3 @@ def _from_archive(data: bytes) -> tuple[bytes, bool]:
         raise InputError(f"the workbook unpacks to more than the limit of {limit:.1f} GiB")
     _limits.require_memory(2 * size)
     return data, True
-
-
-def _open_workbook(data: bytes, request: Request) -> Opened:
-    """Write a sheet as CSV, a row a line, so that it is laid out and typed like any other."""
-    openpyxl = import_extra("openpyxl", "excel")
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            title, rows = _chosen_sheet(book.worksheets, request)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl lets the errors of its zip and XML layers through
-        raise InputError(f"the workbook is damaged ({type(error).__name__})") from None
-    width = max(map(len, rows), default=0)
-    _limits.require_memory(16 * width * sum(map(bool, rows)))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(row + [""] * (width - len(row)) if row else row for row in rows)
-    guesses = {"format": "xlsx", "sheet": title}
-    opened = open_delimited(text.getvalue().encode(), replace(request, sep=","), guesses)
-    return replace(opened, guesses={k: v for k, v in opened.guesses.items() if k != "sep"})
-
-
-def _chosen_sheet(sheets: list[Any], request: Request) -> tuple[str, list[list[str]]]:
-    titles = [sheet.title for sheet in sheets]
-    if request.sheet is None:
-        candidates = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    elif (position := match_names([str(request.sheet)], titles)[0]) is not None:
-        candidates = [sheets[position]]
-    elif str(request.sheet) in map(str, range(1, len(sheets) + 1)):
-        candidates = [sheets[int(request.sheet) - 1]]
-    else:
-        raise InputError(f"there is no sheet {request.sheet!r}; the sheets are {listing(titles)}")
-    for sheet in candidates:
-        sheet.reset_dimensions()  # some programs record them wrongly
-        rows = [_row_text(row, request.decimal) for row in sheet.iter_rows(values_only=True)]
-        # A cover sheet of a line or two is not the table.
-        if sum(len(row) > 1 for row in rows) > 1 or (sheet is candidates[-1] and any(rows)):
-            break
-    else:
-        if len(candidates) < 2:
-            raise InputError("the sheet is empty")
-        sheet = candidates[0]
-        rows = [_row_text(row, request.decimal) for row in sheet.iter_rows(values_only=True)]
-    if request.sheet is None and len(sheets) > 1:
-        request.notes.append(
-            f"read the sheet {sheet.title!r}; --sheet picks another of {listing(titles)}"
-        )
-    return sheet.title, rows
-
-
-def _row_text(row: tuple[Any, ...], decimal: str | None) -> list[str]:
-    cells = [_cell_text(value, decimal or ".") for value in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _cell_text(value: Any, decimal: str) -> str:
-    if isinstance(value, float):
-        return as_text(value).replace(".", decimal)
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    return "" if value is None else " ".join(str(value).splitlines())

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import islice, pairwise
 
 from evoensemble._errors import InputError
@@ -18,6 +19,8 @@ _TYPE = re.compile(
     r"|continuous|date(time)?|time(stamp)?|long|enum|dbl|chr|fct)\d*(\(.*\)|\[.*\])?"
 )
 _TARGET_NAMES = frozenset({"class", "label", "target", "y", "outcome", "category"})
+_IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']""")  # Qualtrics' third row
+_ANSWER_KINDS = ("Response", "Open-Ended Response")  # SurveyMonkey's second
 
 
 def find_header(records: list[Record], request: Request) -> tuple[Record | None, int]:
@@ -27,7 +30,7 @@ def find_header(records: list[Record], request: Request) -> tuple[Record | None,
     if request.header is not None:
         for position, record in enumerate(records):
             if record.line == request.header:
-                return record, position + 1
+                return record, _past_import_ids(records, position)
         raise InputError(f"--header names line {request.header}, which is empty or past the end")
     profile = _Profile(records)
     found = _known_header(records, request)
@@ -35,15 +38,48 @@ def find_header(records: list[Record], request: Request) -> tuple[Record | None,
         found = profile.header()
     if found is None:
         return None, profile.first_row()
-    start = found + 1
+    if found and _names_answer_kinds(records[found], records[found - 1]):
+        found -= 1
+    start = _past_import_ids(records, found)
+    if start == found + 1 < len(records) - 1:
+        start += profile.is_subheading(records[found], records[start], request.known_values)
     while start < min(len(records) - 1, found + 4) and profile.is_annotation(records[start]):
         start += 1
     return records[found], start
 
 
+def spanned_names(header: Record, below: Record, request: Request) -> Record:
+    """A name that spans several columns stands over the first; the row below tells them apart."""
+    cells, name = list(header.cells), ""
+    for position, (cell, part) in enumerate(zip(header.cells, below.cells, strict=False)):
+        if cell.strip():
+            name = cell.strip()
+        elif name and part.strip() and f"column {position + 1}" not in request.known_names:
+            cells[position] = f"{name}: {part.strip()}"
+    return replace(header, cells=cells)
+
+
+def _has_import_ids(record: Record) -> bool:
+    return sum(bool(_IMPORT_ID.match(cell)) for cell in record.cells) * 2 > record.reach
+
+
+def _past_import_ids(records: list[Record], header: int) -> int:
+    below = range(header + 1, min(header + 3, len(records)))
+    return next((row for row in below if _has_import_ids(records[row])), header) + 1
+
+
+def _names_answer_kinds(record: Record, above: Record) -> bool:
+    """Beyond doubt: one column of an ordinary header may well be called Response."""
+    asked = any(cell.endswith("?") for cell in above.cells)
+    several = record.cells.count(_ANSWER_KINDS[0]) > (0 if asked else 1)
+    return above.reach > 1 and (several or _ANSWER_KINDS[1] in record.cells)
+
+
 def _known_header(records: list[Record], request: Request) -> int | None:
     known = {name_key(name) for name in request.known_names}
     for position, record in enumerate(records[:_TOP] if known else ()):
+        if position + 1 < len(records):
+            record = spanned_names(record, records[position + 1], request)
         shared = known.intersection(map(name_key, record.cells))
         numeric = all(map(is_number, shared))
         if len(shared) >= len(known) - 1 > 1 or (
@@ -89,7 +125,7 @@ class _Profile:
     def header(self) -> int | None:
         candidates: list[int] = []
         for position, record in enumerate(self.records[:_TOP]):
-            if self._is_title(record) or self._is_rule(record):
+            if self._is_title(record) or self._is_rule(record) or _has_import_ids(record):
                 continue
             if not self._names_columns(record) and (
                 candidates or not self._has_numeric_names(record)
@@ -129,6 +165,31 @@ class _Profile:
         return (
             bool(words) and not values and (bare or (len(words) > 1 and not self._recurs(record)))
         )
+
+    def is_subheading(self, header: Record, record: Record, known: frozenset[str]) -> bool:
+        """A survey's questions, or the parts of each, though its answers may be words as well."""
+        others = [row.cells for row in self.full if row.line > record.line]
+        if len(record.cells) != self.width or not others:
+            return False
+        lacks_id = not record.cells[0].strip() and all(cells[0].strip() for cells in others)
+        if (values := self._typed_cells(record)[1]) and not lacks_id:
+            return False
+        filled = [i for i, cell in enumerate(record.cells[:5_000]) if _kind(cell) != "missing"]
+        new = [i for i in filled if all(cells[i] != record.cells[i] for cells in others)]
+        new = [i for i in new if fold(record.cells[i]) not in known]
+        if any(record.cells[i] in _ANSWER_KINDS for i in new):
+            return True
+        if values:
+            return False
+        spanned = {i for i, cell in enumerate(header.cells[: self.reach]) if i and not cell.strip()}
+        if lacks_id and spanned and spanned <= set(filled):
+            return True
+        # Else it must read like a question, and be new even where other rows only repeat.
+        closed = sum(
+            i in self.typed or len({cells[i] for cells in others}) * 4 <= len(others) for i in new
+        )
+        asks = any(cell.endswith("?") or len(cell.split()) > 2 for cell in record.cells)
+        return asks and new == filled and closed >= (2 if spanned else max(2, len(new) / 2))
 
     def _is_title(self, record: Record) -> bool:
         if record.cells[0].startswith("#") and len(record.cells) != self.width:

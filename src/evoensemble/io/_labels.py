@@ -10,6 +10,7 @@ from evoensemble._errors import listing
 from evoensemble.data._inputs import distinct, spread
 from evoensemble.data._numbers import INTEGER, is_number
 from evoensemble.data._words import MISSING_MARKS, MISSING_WORDS, usual_spellings
+from evoensemble.io._places import is_among_places
 
 _WHOLE_FLOAT = re.compile(r"(0|-?[1-9][0-9]{0,14})\.0")
 
@@ -57,6 +58,8 @@ def _is_class(word: str, share: float, others: list[str]) -> bool:
         return not others or not all(map(is_number, others))
     if others and all(is_number(other) or other.lower() in ("true", "false") for other in others):
         return False
+    if is_among_places(word, others):
+        return True
     return share >= 0.1 or all(len(other) == 2 and other.isupper() for other in others)
 
 

@@ -79,12 +79,15 @@ class _File:
     def _columns(self, table: Any, wanted: Wanted, gapped: set[int]) -> list[Any]:
         columns = []
         for position, (name, field) in enumerate(zip(self.names, self._fields, strict=True)):
-            column = table.column(field).to_pandas(integer_object_nulls=True)
+            cells = table.column(field)
+            if self._arrow.types.is_time64(cells.type):  # Python's times end at microseconds
+                cells = cells.cast(self._arrow.time64("us"), safe=False)
+            column = cells.to_pandas(integer_object_nulls=True)
             if position in gapped or (column.dtype == object and position in wanted.verbatim):
                 codes, values = distinct(column, name)
                 texts = pd.array([as_text(value) for value in values], "str")
                 column = texts.take(codes, allow_fill=True)
-            elif column.dtype == object and self._arrow.types.is_integer(table.column(field).type):
+            elif column.dtype == object and self._arrow.types.is_integer(cells.type):
                 column = column.astype(float)
             columns.append(column)
         return columns
@@ -95,6 +98,10 @@ class _File:
             yield
         except InputError:
             raise
+        except self._arrow.ArrowNotImplementedError as error:
+            wide = "more than 64 bits" in str(error)
+            advice = "cast Int128 columns to Int64 or text" if wide else "save it in plainer types"
+            raise InputError(f"pyarrow cannot read this Parquet file ({error}); {advice}") from None
         except (self._arrow.ArrowException, OSError, ValueError) as error:
             raise InputError(
                 f"the Parquet file is damaged or cut short ({type(error).__name__})"

@@ -162,6 +162,7 @@ def expecting(request: Request, schema: Schema, target: str | None, classes: lis
         known_names=(*schema.columns, *([target] if target else [])),
         known_values=frozenset(map(fold, (*categories, *classes))),
         known_decimal=schema.decimal,
+        format_1=not schema.notated,
     )
 
 

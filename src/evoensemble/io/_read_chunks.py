@@ -1,12 +1,12 @@
 """A file of any size as a series of frames for a fitted model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from evoensemble.data._schema import Schema
-from evoensemble.data._words import as_text
+from evoensemble.data._words import as_text, match_names
 from evoensemble.io._check_cells import CellCheck
 from evoensemble.io._chunks import open_in_chunks
 from evoensemble.io._read import (
@@ -27,6 +27,7 @@ def read_chunks_for(
     target: str | None = None,
     classes: Iterable[Any] = (),
     keep_text: Iterable[str] = (),
+    keep_if_present: Sequence[str] = (),
     **options: Any,
 ) -> Iterator[pd.DataFrame]:
     """The rows that `read_for` gives, without their labels. Notices come after the last frame."""
@@ -34,6 +35,8 @@ def read_chunks_for(
         request = expecting(request, schema, target, [as_text(label) for label in classes])
         with open_in_chunks(source, request) as opened:
             opened = with_unique_names(opened, request)
+            places = match_names(keep_if_present, opened.names)
+            keep_text = [*keep_text, *(opened.names[at] for at in places if at is not None)]
             opened, wanted = as_at_fit_time(opened, schema, target, keep_text, request.notes)
             cells = CellCheck(schema, chunked=opened.chunks is not None)
             waiting: list[tuple[RawTable, int]] = []

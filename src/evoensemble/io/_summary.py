@@ -1,6 +1,10 @@
 """What was read from a file, as plain data."""
 
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from evoensemble._errors import InputError, notify
 from evoensemble.data._audit import audit
@@ -27,19 +31,16 @@ def summarise(table: RawTable) -> dict[str, Any]:
         audit(features, codes, classes)
         counts = tally(codes, len(classes)).tolist()
         class_counts = dict(zip(map(str, classes.tolist()), counts, strict=True))
-    columns = []
-    for name, column in frame.items():
-        rule = schema.rule(name)
-        codes, values = distinct(column, name)
-        columns.append(
-            {
-                "name": name,
-                "kind": rule.kind,
-                "used": bool(rule.feature_names(name)),
-                "missing": int((codes < 0).sum()),
-                "distinct": int((tally(codes, len(values)) > 0).sum()),
-            }
-        )
+    columns = [
+        {
+            "name": name,
+            "kind": schema.rule(name).kind,
+            "used": bool(schema.rule(name).feature_names(name)),
+            "missing": missing,
+            "distinct": n_distinct,
+        }
+        for name, (missing, n_distinct) in zip(frame, _counts(frame), strict=True)
+    ]
     return {
         "file": table.name,
         "read_as": table.guesses,
@@ -50,3 +51,19 @@ def summarise(table: RawTable) -> dict[str, Any]:
         "classes": class_counts,
         "columns": columns,
     }
+
+
+def _counts(frame: pd.DataFrame) -> Iterator[tuple[int, int]]:
+    """Each column's gaps and distinct values."""
+    frame = pd.DataFrame(frame)  # without the attrs, which pandas would copy for each column
+    # In a wide table, going through pandas for each column takes most of the time.
+    floats = frame.select_dtypes("float64") if frame.shape[1] > len(frame) else frame[[]]
+    ordered = np.sort(floats.to_numpy(np.float64, na_value=np.nan), axis=0)
+    gaps = np.isnan(ordered).sum(axis=0)
+    sizes = len(frame) - gaps - (ordered[1:] == ordered[:-1]).sum(axis=0)
+    known = dict(zip(floats, zip(gaps.tolist(), sizes.tolist(), strict=True), strict=True))
+    for name in frame:
+        if name not in known:
+            codes, values = distinct(frame[name], name)
+            known[name] = int((codes < 0).sum()), int((tally(codes, len(values)) > 0).sum())
+        yield known[name]

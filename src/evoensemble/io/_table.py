@@ -21,6 +21,7 @@ class Request:
     known_names: tuple[str, ...] = ()
     known_values: frozenset[str] = frozenset()
     known_decimal: str | None = None
+    format_1: bool = False  # such a model is fed the cells that its own release would feed it
     notes: list[str] = field(default_factory=list)  # readers add their notices here
 
 

@@ -6,6 +6,8 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -17,7 +19,7 @@ from evoensemble._errors import InputError
 from evoensemble.data._words import FORMULA_START, quoted
 from evoensemble.io._source import import_extra
 
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _HARMLESS = re.compile(r"[+-]|[+-](\d++[.,]?\d*+|\.\d+)([eE][+-]?\d+)?")
 _UNWRITABLE = (".xls", ".ods", ".zip", ".bz2", ".xz", ".arff", ".json", ".npy", ".feather")
 
@@ -93,10 +95,14 @@ def _texts(frames: Iterable[pd.DataFrame], sep: str) -> Iterator[bytes]:
     header = True
     for safe in map(_escaped, frames):
         for start in range(0, max(len(safe), 1), 50_000):
-            # Python's csv quotes a carriage return only if the line ends have one too.
             block = safe.iloc[start : start + 50_000]
-            text = block.to_csv(sep=sep, index=False, header=header, lineterminator="\n")
-            yield text.replace("\r", " ").encode("utf-8", "replace")
+            as_csv = partial(block.to_csv, sep=sep, index=False, header=header)
+            if "\r" in (text := as_csv(lineterminator="\n")):
+                # Python's csv quotes a carriage return only if the line ends have one too.
+                parts = as_csv(lineterminator="\r\n").split('"')
+                parts[::2] = [unquoted.replace("\r", "") for unquoted in parts[::2]]
+                text = '"'.join(parts)
+            yield text.encode("utf-8", "replace")
             header = False
 
 
@@ -129,6 +135,8 @@ def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:
     for value in (value for row in rows for value in row if isinstance(value, str)):
         if openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(value):
             raise InputError(f"a workbook cannot hold the control characters in {quoted(value)}")
+        if len(value) > _SHEET_CELL:  # openpyxl would cut it short
+            raise InputError(f"{quoted(value)} is too long for a workbook; write .csv or .parquet")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
 
@@ -141,8 +149,17 @@ def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:
         text.data_type = "s"
         return text
 
-    for row in rows:
-        sheet.append([cell(value) for value in row])
     packed = io.BytesIO()
+    try:
+        for row in rows:
+            sheet.append([cell(value) for value in row])
+        sheet.close()
+    except BaseException:
+        # The sheet goes to a temporary file through two generators. Left open, each would fail
+        # again when it is collected, and print a traceback.
+        for _ in range(2):
+            with suppress(Exception):
+                sheet.close()
+        raise
     book.save(packed)
     stream.write(packed.getbuffer())

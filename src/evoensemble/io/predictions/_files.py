@@ -1,6 +1,6 @@
 """Out-of-fold and test files as checked, aligned scores for each model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,9 +25,11 @@ from evoensemble.io.predictions._matching import (
     key_columns,
     rows_by_id,
 )
-from evoensemble.io.predictions._model_columns import ModelColumns, find_models
+from evoensemble.io.predictions._model_columns import ModelColumns, Scores, find_models
 from evoensemble.io.predictions._score_columns import label_copies, read_scores, score_columns
 from evoensemble.io.predictions._sheets import Sheet, read_predictions
+from evoensemble.io.predictions._submission import Sample
+from evoensemble.io.predictions._winners import find_winners, winner_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,30 +74,36 @@ class Reader:
         copies = label_copies(sheet, labels.take(rows), self.classes, y)
         for name in () if copies else unconfirmed:
             check_unconfirmed(whole, keys[name], labels)
-        scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
-        models = find_models(sheet, scores, names, y)
+        models, scores = self._models(sheet, keys, copies, y)
         arrays = zero_scores(len(models), len(self.classes), len(rows))
         for model, array in zip(models, arrays, strict=True):
-            array[:] = self._stacked(model, scores, None)
+            array[:] = self._stacked(sheet, model, scores, None)
             check_filled(sheet, model, array)
         bare = not sheet.named and not sheet.is_array
         return Source(path, models, arrays, sheet.named, tuple(sheet.table.frame), bare)
 
     def tests(
-        self, paths: Sequence[str], sources: Sequence[Source], id_file: str | None
+        self,
+        paths: Sequence[str],
+        sources: Sequence[Source],
+        id_file: str | None,
+        sample: Sample | None = None,
     ) -> tuple[list[np.ndarray], pd.Series | None]:
-        """Each model's test scores, and the ids, in the order of the first file that has ids."""
+        """Each model's test scores, and the ids, in the order of the first file that has ids.
+
+        For a `sample` submission, ids that no --id names will do.
+        """
         reference = None
         if id_file is not None:
             reference = read_predictions(id_file, self.id_column, _names_an_id, **self.options)
             if reference.ids is None:
                 raise InputError(f"{id_file} has no column {self.id_column!r}")
         arrays, unmatched, reordered = [], list[Sheet](), None
-        order, unused_id = None, None
+        order, unused_ids = None, dict[str, pd.Series]()
         for path, source in zip(paths, sources, strict=True):
             sheet = self._test_sheet(path, source, reference)
             keys = key_columns(sheet)
-            unused_id = unused_id or next(filter(is_id_name, keys), None)
+            unused_ids = keys | unused_ids
             if sheet.ids is None:
                 if not keys:
                     sheet.refuse_empty_line()
@@ -110,6 +118,9 @@ class Reader:
                 sheet = sheet.take(rows, consume=True)
             arrays += self._test_scores(sheet, list(keys), source, sources)
         if reference is None:
+            unused_id = next(filter(is_id_name, unused_ids), None)
+            if sample is not None:
+                return arrays, unused_ids.get(sample.id_among(list(unused_ids)) or unused_id or "")
             if self.id_column is not None:
                 notify("no test file has ids, so the output has none; --test-ids FILE adds them")
             elif unused_id is not None:
@@ -141,7 +152,14 @@ class Reader:
         header = tuple(sheet.table.frame)
         wanted = [column for model in source.models for column in model.columns]
         alike = header == source.header or (sheet.named and source.named and bool(wanted))
-        if alike and set(wanted) <= set(header) <= {*source.header, *keys}:
+        labels = [model.winner.label for model in source.models if model.winner]
+        alike = alike and set(wanted) <= set(header)
+        if alike and (absent := [label for label in labels if label not in header]):
+            raise InputError(
+                f"{sheet.name} lacks {listing(absent)}, the class that {listing(wanted)} scores in "
+                f"{source.path}"
+            )
+        if alike and (labels or set(header) <= {*source.header, *keys}):
             models, scores = source.models, read_scores(sheet, wanted)
         else:
             # What the out-of-fold file left out, such as the labels, is often blank here.
@@ -155,18 +173,30 @@ class Reader:
                     pd.to_numeric(sheet.table.frame[name], "coerce").dropna().to_numpy(float)
                 )
             ]
-            scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *unused)))
-            found = find_models(sheet, scores, ClassNames(self.classes), None)
+            found, scores = self._models(sheet, keys, unused, None)
             models = _paired(sheet, found, source)
             _refuse_anothers(sheet, models, source, sources)
         arrays = []
         for model, known in zip(models, source.scores, strict=True):
-            arrays.append(self._stacked(model, scores, known))
+            arrays.append(self._stacked(sheet, model, scores, known))
             check_filled(sheet, model, arrays[-1])
             check_alike(sheet, model, arrays[-1], source.path, known)
         return arrays
 
-    def _stacked(self, model: ModelColumns, scores: Any, known: np.ndarray | None) -> np.ndarray:
+    def _models(
+        self, sheet: Sheet, keys: Collection[str], copies: list[str], y: np.ndarray | None
+    ) -> tuple[list[ModelColumns], Scores]:
+        names = ClassNames(self.classes)
+        if winners := find_winners(sheet, (*self.roles, *keys), copies, names, y):
+            return winners, read_scores(sheet, [model.columns[0] for model in winners])
+        scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
+        return find_models(sheet, scores, names, y), scores
+
+    def _stacked(
+        self, sheet: Sheet, model: ModelColumns, scores: Scores, known: np.ndarray | None
+    ) -> np.ndarray:
+        if model.winner is not None:
+            return winner_scores(sheet, model, scores, len(self.classes))
         given = np.array([scores[column] for column in model.columns])
         values = checked_scores(model.name, given.T, None)
         if len(values) > 1:
@@ -234,7 +264,8 @@ def _paired(sheet: Sheet, found: list[ModelColumns], source: Source) -> list[Mod
             "".join(telling_words(twin.name))
         ):
             model = replace(model, side=twin.side if len(twin.columns) == 1 else None)
-        if model.side is None or (len(model.columns) == 1 and model.side != twin.side):
+        one_sided = len(model.columns) == 1 and model.winner is None
+        if model.side is None or (one_sided and model.side != twin.side):
             raise InputError(
                 f"{sheet.name}: {model.columns[0]!r} may not score the same class as "
                 f"{listing(twin.columns or [twin.name])} in {source.path}; name the columns alike"

@@ -20,11 +20,21 @@ _BLOCK = 2**14
 
 
 @dataclass(frozen=True)
+class Winner:
+    """The column of predicted classes, beside one that scores only those."""
+
+    label: str
+    codes: dict[str, int]  # the class for each of its values
+    scale: int  # the score of a sure prediction
+
+
+@dataclass(frozen=True)
 class ModelColumns:
     name: str  # within its file; empty if the columns give none
     columns: tuple[str, ...]  # in the order of the classes, or one column for two classes
     # The class that a single column scores; None if its name may or may not mean the first.
     side: int | None = 1
+    winner: Winner | None = None
 
 
 def find_models(
@@ -40,7 +50,7 @@ def find_models(
         if models:
             notify(f"numbered columns are read as the classes in order: {listing(classes.labels)}")
     used = {column for model in models for column in model.columns}
-    rest = [column for column in scores if column not in used]
+    rest = [each for each in scores if each not in used and not _is_highest(scores, each, models)]
     if len(classes) > 2 or any(not model.name for model in models):
         if not models or not all(is_whole(scores[column]) for column in rest):
             raise _mismatch(sheet, rest, classes)
@@ -54,6 +64,19 @@ def find_models(
             raise _mismatch(sheet, part, classes)
     models += [_single(sheet, column, scores[column], classes, y) for column in rest]
     return sorted(models, key=lambda model: list(scores).index(model.columns[0]))
+
+
+def has_every_class(scores: Scores, classes: ClassNames) -> bool:
+    """Whether some columns are one model's probabilities, by the classes' names or numbers."""
+    namings = (classes, ClassNames(range(len(classes))))
+    models = (model for naming in namings for model in _by_name(scores, naming))
+    return any(_sum_to_one(scores, model.columns) for model in models)
+
+
+def _is_highest(scores: Scores, column: str, models: Sequence[ModelColumns]) -> bool:
+    """Whether it only repeats the score of the class that some model predicts."""
+    heads = ([scores[each][:1000] for each in model.columns] for model in models)
+    return any(np.allclose(np.max(head, 0), scores[column][:1000], 0, 0.006) for head in heads)
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:
@@ -115,6 +138,12 @@ def _single(
     sheet: Sheet, column: str, values: np.ndarray, classes: ClassNames, y: np.ndarray | None
 ) -> ModelColumns:
     reading = next(iter(classes.readings(column)), None)
+    unnamed = reading is None and y is not None and np.mean(y) < 0.6
+    if unnamed and 0.5 <= values.min() < values.max() <= 1:
+        notify(
+            f"{sheet.name}: {column!r} is read as the probability of {classes.labels[1]!r}, but "
+            "is never below 0.5; if it scores the predicted class, add a column of those"
+        )
     if reading is None or reading.code == 1:
         return ModelColumns(column, (column,))
     if _is_certain(reading):

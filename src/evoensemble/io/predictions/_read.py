@@ -25,6 +25,7 @@ from evoensemble.io.predictions._files import Reader, Source
 from evoensemble.io.predictions._matching import Order
 from evoensemble.io.predictions._model_columns import ModelColumns
 from evoensemble.io.predictions._sheets import Sheet, read_label_file
+from evoensemble.io.predictions._submission import Sample
 from evoensemble.io.predictions._suspects import warn_of_suspects
 
 _TIME_SPLITS = 9
@@ -48,7 +49,9 @@ class BlendFiles:
     test_ids: pd.Series | None
 
 
-def read_blend(files: Files, columns: ColumnRoles, read_options: dict[str, Any]) -> BlendFiles:
+def read_blend(
+    files: Files, columns: ColumnRoles, read_options: dict[str, Any], sample: Sample | None = None
+) -> BlendFiles:
     if files.test:
         check_pairs(files.oof, files.test)
     sheet, rows, design = None, np.arange(0), None
@@ -79,7 +82,9 @@ def read_blend(files: Files, columns: ColumnRoles, read_options: dict[str, Any])
     if len(files.oof) > 1 and files.labels in files.oof:
         notify(f"{files.labels} is among the --oof files, so its numbers are read as scores")
     names = model_names(sources)
-    tests, ids = reader.tests(files.test, sources, files.test_ids) if files.test else ([], None)
+    tests, ids = list[np.ndarray](), None
+    if files.test:
+        tests, ids = reader.tests(files.test, sources, files.test_ids, sample)
     scores = _gathered(design.take(np.flatnonzero(scored)), sources, names, files.saved)
     origins = [source for source in sources for _ in source.models]
     described = {

@@ -1,7 +1,7 @@
 """Which columns of a prediction file hold scores, and which are ids, folds or labels."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,7 @@ def score_columns(sheet: Sheet, keys: Collection[str], roles: Collection[str]) -
     kept, unusable, choices = [], [], []
     for name, column in sheet.table.frame.items():
         key = name_key(name)
-        bookkeeping = sheet.named and bool(
-            is_id_name(name) or is_index_name(name) or _FOLD.fullmatch(key)
-        )
+        bookkeeping = is_bookkeeping(sheet, name)
         if key in taken:
             continue
         if name in keys or not _holds_numbers(sheet, column, bookkeeping):
@@ -47,7 +45,12 @@ def score_columns(sheet: Sheet, keys: Collection[str], roles: Collection[str]) -
     return kept or choices
 
 
-def read_scores(sheet: Sheet, names: Collection[str]) -> dict[str, np.ndarray]:
+def is_bookkeeping(sheet: Sheet, name: str) -> bool:
+    named = is_id_name(name) or is_index_name(name) or _FOLD.fullmatch(name_key(name))
+    return sheet.named and bool(named)
+
+
+def read_scores(sheet: Sheet, names: Collection[str]) -> Mapping[str, np.ndarray]:
     scores = {name: _numbers(sheet, name) for name in names}
     for name, values in scores.items():
         if len(bad := np.flatnonzero(~np.isfinite(values))):
