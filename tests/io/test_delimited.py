@@ -298,3 +298,9 @@ def test_limits(file, monkeypatch, name, value, content, message):
     monkeypatch.setattr(_limits, name, value)
     with pytest.raises(InputError, match=message):
         read_table(file(content))
+
+
+def test_lines_of_prose_with_a_rows_number_of_commas_are_one_cell():
+    text = 'age,review,y\n30,fine,1\n41,"soft, warm\nbut, sadly small",0\n52,good,1\n'
+    X, _ = read_table(io.StringIO(text))
+    assert X["review"].tolist() == ["fine", "soft, warm\nbut, sadly small", "good"]

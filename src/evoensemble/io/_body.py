@@ -284,10 +284,18 @@ class Body:
         """A stray quote swallows the rows after it without changing the number of cells."""
         if self.sep in (SPACES, WIDE_SPACES):
             return
-        swallowed = len(span) > 1 and self.width > 2
-        swallowed &= all(line.count(self.sep) == self.width - 1 for line in span)
+        swallowed = len(span) > 1 and self.width > 2 and all(map(self._could_be_a_row, span))
         if swallowed or has_open_quote(span, self.sep):
             raise InputError(f"line {record.line} has a quote that is never closed")
+
+    def _could_be_a_row(self, line: str) -> bool:
+        """Lines of prose may have a row's number of commas, but not its numbers between them."""
+        if len(cells := line.split(self.sep)) != self.width:
+            return False
+        rows = [row.cells for row in self.sample[:50] if len(row.cells) == self.width]
+        numeric = (i for i in range(self.width) if all(is_number(row[i]) for row in rows))
+        own = (cells[position].strip(' "\r\n') for position in numeric)
+        return all(cell in MISSING or is_number(cell) for cell in own)
 
 
 def _has_blank_row(frame: pd.DataFrame) -> bool:
