@@ -209,7 +209,7 @@ def test_an_own_estimator_gets_the_types_of_the_fit():
             "size": pd.Categorical([10, 2, 10], [10, 2]),
             "town": pd.Categorical(["Oslo", "Rome", None]),
             "paid": [True, False, True],
-            "day": LOCAL.tz_localize("Asia/Tokyo"),
+            "day": LOCAL.as_unit("us").tz_localize("Asia/Tokyo"),
         }
     )
     text = pd.read_csv(io.StringIO(X.to_csv(index=False)), dtype=str)

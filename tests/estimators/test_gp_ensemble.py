@@ -193,7 +193,7 @@ def test_fitted_models_are_fused_without_a_refit():
 
 def test_a_failing_learner_is_dropped_and_all_failing_is_one_error():
     X, y = blobs([30, 30])
-    X, pool = np.hstack([X, X]), [("qda", QuadraticDiscriminantAnalysis())]
+    pool = [("qda", QuadraticDiscriminantAnalysis(priors=[0.2, 0.3, 0.5]))]  # one too many
     with pytest.warns(EvoensembleWarning, match="qda"):
         assert list(model(pool + tiny_pool()).fit(X, y).skipped_) == ["qda"]
     with pytest.raises(InputError, match="no learner could be fitted: 'qda'"):

@@ -23,6 +23,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from evoensemble import InputError
+from evoensemble._compat import lbfgs_network
 from evoensemble.data._features import Features
 from evoensemble.learners._boosting import freeze_booster
 from evoensemble.learners._discriminant import ClassMoments
@@ -36,6 +37,7 @@ from evoensemble.learners._kernels import freeze_svc, kernel_ridge
 from evoensemble.learners._neural import freeze_network
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.storage._format import tag_of
+from tests.floors import OLD_SCIKIT_LEARN
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASS_COUNTS = pytest.mark.parametrize("n_classes", [2, 4])
@@ -177,7 +179,14 @@ def test_weighted_laplace_ridge_equals_scikit_learn():
 
 @pytest.mark.parametrize(
     ("pooling", "model"),
-    [(1.0, LinearDiscriminantAnalysis(solver="lsqr")), (0.0, QuadraticDiscriminantAnalysis())],
+    [
+        (1.0, LinearDiscriminantAnalysis(solver="lsqr")),
+        pytest.param(
+            0.0,
+            QuadraticDiscriminantAnalysis(),
+            marks=pytest.mark.skipif(OLD_SCIKIT_LEARN, reason="its QDA divides by n - 1"),
+        ),
+    ],
 )
 def test_discriminant_ends_equal_scikit_learn(pooling, model):
     X, y = table(4)
@@ -197,7 +206,7 @@ def test_discriminant_ends_equal_scikit_learn(pooling, model):
         ("knn1", KNeighborsClassifier(1)),
         ("knn3", KNeighborsClassifier(3)),
         ("nb", GaussianNB()),
-        ("mlp", MLPClassifier((10,), "tanh", solver="lbfgs", max_iter=100, random_state=7)),
+        ("mlp", lbfgs_network((10,), "tanh", max_iter=100, random_state=7)),
     ],
 )
 def test_paper_learners_equal_one_against_the_rest(name, model, n_classes):

@@ -25,6 +25,7 @@ from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import NotApplicable
+from tests.floors import OLD_SCIKIT_LEARN
 
 Y = np.arange(90) % 3
 FRAME = pd.DataFrame(
@@ -66,7 +67,7 @@ def fit(estimator, features=MIXED, y=Y, weights=None, n_classes=3, seed=0):
     return predictor
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:scipy.optimize:DeprecationWarning")
 @pytest.mark.parametrize(
     ("estimator", "kind"),
     [
@@ -166,7 +167,10 @@ def test_sparse_input_stays_sparse_or_the_estimator_steps_aside():
     [
         LGBMClassifier(n_estimators=20, monotone_constraints=[0, 0, 0, 1], verbose=-1),
         HistGradientBoostingClassifier(max_iter=20, monotonic_cst=[0, 0, 0, 1]),
-        make_pipeline(RandomForestClassifier(10, monotonic_cst=[0, 0, 0, 1])),
+        pytest.param(
+            make_pipeline(RandomForestClassifier(10, monotonic_cst=[0, 0, 0, 1])),
+            marks=pytest.mark.skipif(OLD_SCIKIT_LEARN, reason="its constrained trees take no gaps"),
+        ),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )

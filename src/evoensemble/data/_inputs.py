@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from evoensemble._compat import factorize
 from evoensemble._errors import InputError
 from evoensemble.data._words import unique_names
 
@@ -108,7 +109,7 @@ def distinct(column: pd.Series, name: str) -> tuple[np.ndarray, list[Any]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories.tolist()
     try:
-        codes, found = pd.factorize(column.array)
+        codes, found = factorize(column)
     except (TypeError, NotImplementedError):
         cell = next((cell for cell in column if not pd.api.types.is_scalar(cell)), None)
         raise CellTypeError(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoensemble._compat import text_array
 from evoensemble._errors import InputError, listing
 from evoensemble.data._limits import require_memory, require_width
 from evoensemble.data._words import Vocabulary, clean, counted, find_column, quoted
@@ -201,7 +202,7 @@ def _convert(
         refuse([unit != "" for _, unit in readings], "a number")
         if not as_text:
             return np.array([*(value for value, _ in readings), np.nan])[codes]
-    return pd.array(words, dtype="str").take(codes, allow_fill=True)
+    return text_array(words).take(codes, allow_fill=True)
 
 
 def _levels(attribute: _Attribute, seen: set[str]) -> list[str]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoensemble._compat import is_text
 from evoensemble._errors import InputError
 from evoensemble.data._limits import require_memory
 from evoensemble.data._numbers import is_code, is_number, may_be_numbers
@@ -235,7 +236,7 @@ class Body:
                 frame[position] = labels = short_labels(column)
                 again |= labels is None
             elif position in keeps or position in codes or column.dtype.kind not in "if":
-                again |= not isinstance(column.dtype, pd.StringDtype)
+                again |= not is_text(column)
                 if position not in keeps:
                     unseen = at_fit and not self._sampled(position)
                     places = unseen and not may_be_numbers(list(map(str, column.dropna()[:50])))

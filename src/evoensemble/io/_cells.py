@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoensemble._compat import is_ascii, text_array
 from evoensemble.data._inputs import distinct, spread
 from evoensemble.data._notations import is_scale
 from evoensemble.data._numbers import (
@@ -73,7 +74,9 @@ def type_text(
         text = column.str
         if plain and not _has_edge_spaces(column):
             return column, ""
-        if (text.isascii() & ~text.startswith("'")).all() and text.strip().equals(column):
+        if (is_ascii(column) & ~text.startswith("'", na=False)).all() and text.strip().equals(
+            column
+        ):
             return column, ""
     codes, words = distinct(column, name)
     words = list(map(clean, words))
@@ -98,12 +101,12 @@ def type_text(
                     "empty its cells if it means no value"
                 )
     cells = [None if word in absent else word for word in words]
-    return pd.array(cells, dtype="str").take(codes, allow_fill=True), ""
+    return text_array(cells).take(codes, allow_fill=True), ""
 
 
 def _has_edge_spaces(column: pd.Series) -> bool:
     """Looks at the bytes where pyarrow holds them, which is several times faster."""
-    if column.dtype.storage != "pyarrow":
+    if getattr(column.dtype, "storage", None) != "pyarrow":
         return bool((column.str.startswith(" ") | column.str.endswith(" ")).any())
     for chunk in column.array.__arrow_array__().chunks:
         _, offsets, content = chunk.buffers()
@@ -125,7 +128,7 @@ def short_labels(column: pd.Series) -> Any:
     words = [clean(cell.decode()) for cell in cells]
     if all(map(INTEGER.fullmatch, words)):
         return np.array(words, np.int64)[codes]
-    return pd.array([word or None for word in words], dtype="str").take(codes)
+    return text_array([word or None for word in words]).take(codes)
 
 
 def _numbers(words: list[str], name: str, decimal: str, request: Request) -> Numbers | None:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from evoensemble._compat import is_text, text_array
 from evoensemble._errors import listing
 from evoensemble.data._inputs import distinct, spread
 from evoensemble.data._numbers import INTEGER, is_number
@@ -22,7 +23,7 @@ def read_labels(
 
     A fitted model's `classes`, as text, settle whether NA is one of them.
     """
-    if not isinstance(column.dtype, pd.StringDtype):
+    if not is_text(column):
         return column
     found = column.value_counts(sort=False)
     words, counts = found.index.tolist(), found.to_numpy()
@@ -49,7 +50,7 @@ def read_labels(
         notes.append(f"labels that differ only in case, spacing or .0 are one class: read {shown}")
     if not absent and not merged:
         return column
-    cells = pd.array([None if word in absent else best for word, best in pairs], dtype="str")
+    cells = text_array([None if word in absent else best for word, best in pairs])
     return pd.Series(cells.take(found.index.get_indexer(column), allow_fill=True), name=column.name)
 
 
@@ -65,7 +66,7 @@ def _is_class(word: str, share: float, others: list[str]) -> bool:
 
 def typed_labels(labels: pd.Series) -> pd.Series:
     """Numbers or booleans, where they print exactly as the text did. No label may be missing."""
-    if not isinstance(labels.dtype, pd.StringDtype):
+    if not is_text(labels):
         return labels
     if labels.iloc[0][0] not in "-0123456789TF":
         return labels

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
-import pandas as pd
 
+from evoensemble._compat import text_array
 from evoensemble._errors import InputError
 from evoensemble.data import _limits
 from evoensemble.data._inputs import distinct
@@ -85,7 +85,7 @@ class _File:
             column = cells.to_pandas(integer_object_nulls=True)
             if position in gapped or (column.dtype == object and position in wanted.verbatim):
                 codes, values = distinct(column, name)
-                texts = pd.array([as_text(value) for value in values], "str")
+                texts = text_array([as_text(value) for value in values])
                 column = texts.take(codes, allow_fill=True)
             elif column.dtype == object and self._arrow.types.is_integer(cells.type):
                 column = column.astype(float)

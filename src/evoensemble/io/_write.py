@@ -15,6 +15,7 @@ from typing import IO, Any
 import pandas as pd
 
 from evoensemble._atomic import atomic_write
+from evoensemble._compat import is_text
 from evoensemble._errors import InputError
 from evoensemble.data._words import FORMULA_START, quoted
 from evoensemble.io._source import import_extra
@@ -82,7 +83,7 @@ def _escaped(frame: pd.DataFrame) -> pd.DataFrame:
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind not in "biufmM":
             doubtful = column
-            if isinstance(column.dtype, pd.StringDtype):  # spares a call for each of many ids
+            if is_text(column):  # spares a call for each of many ids
                 doubtful = column[~column.str.match("[0-9A-Za-z]", na=True)]
             changed = {cell: new for cell in doubtful.unique() if (new := escape(cell)) is not cell}
             if changed:

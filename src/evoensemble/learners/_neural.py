@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
+from evoensemble._compat import lbfgs_network
 from evoensemble.learners._built_in import Stages, dense_layer
 from evoensemble.learners._descent import Regime, train_network
 from evoensemble.learners._encoded_rows import EncodedRows, held_out
@@ -78,9 +79,7 @@ def _with_weight_decay(sample: EncodedRows) -> Stages:
     """One hidden layer. The decay is loosened step by step while held-out log-loss falls."""
 
     def network() -> MLPClassifier:
-        return MLPClassifier(
-            (32,), solver="lbfgs", max_iter=25, warm_start=True, random_state=sample.seed
-        )
+        return lbfgs_network((32,), max_iter=25, warm_start=True, random_state=sample.seed)
 
     splits = sample.splits(3, enough=200)[:2]
     folds = [(network(), sample.take(train), sample.X[rows]) for train, rows in splits]

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import linalg
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
+from evoensemble._compat import lbfgs_network
 from evoensemble.learners._built_in import BuiltIn, Stages, dense_layer
 from evoensemble.learners._encode import PAPER
 from evoensemble.learners._encoded_rows import EncodedRows
@@ -126,7 +126,7 @@ def _naive_bayes(sample: EncodedRows) -> Stages:
 
 
 def _neural_net(sample: EncodedRows) -> Stages:
-    model = MLPClassifier((10,), "tanh", solver="lbfgs", max_iter=100, random_state=sample.seed)
+    model = lbfgs_network((10,), "tanh", max_iter=100, random_state=sample.seed)
     fits = _each_class(model, sample.X, sample)
     first, second, first_bias, second_bias = zip(
         *((*fit.coefs_, *fit.intercepts_) for fit in fits), strict=True

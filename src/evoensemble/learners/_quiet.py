@@ -5,9 +5,15 @@ from contextlib import AbstractContextManager
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
+from evoensemble._compat import OLD_SOLVER_OPTIONS
 from evoensemble._warning_filters import ignoring
 
-SOLVER_WARNINGS = (ConvergenceWarning, LinAlgWarning, "The number of unique classes is greater")
+SOLVER_WARNINGS = (
+    ConvergenceWarning,
+    LinAlgWarning,
+    "The number of unique classes is greater",
+    OLD_SOLVER_OPTIONS,
+)
 
 
 def quiet_solvers() -> AbstractContextManager[None]:

@@ -37,7 +37,8 @@ NOT_REPEATS = {
 
 def expected_failures(estimator):
     reason = NOT_REPEATS.get(type(estimator))
-    return {"check_sample_weight_equivalence_on_dense_data": reason} if reason else {}
+    known = {"check_sample_weight_equivalence_on_sparse_data": "1.6 ignores the tag against sparse"}
+    return known | ({"check_sample_weight_equivalence_on_dense_data": reason} if reason else {})
 
 
 @parametrize_with_checks([cls() for cls in ALL], expected_failed_checks=expected_failures)

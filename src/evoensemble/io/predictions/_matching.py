@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from evoensemble._compat import factorize, is_text
 from evoensemble._errors import InputError, notify
 from evoensemble.data._inputs import is_numeric
 from evoensemble.data._words import counted, name_key, quoted
@@ -38,7 +39,7 @@ def key_columns(sheet: Sheet) -> dict[str, pd.Series]:
                 continue
             values = column.to_numpy(float, na_value=np.nan)
             fits = is_whole(values) and np.abs(values).max() <= 2.0**64  # huge margins are whole
-        elif fits := isinstance(column.dtype, pd.StringDtype) or column.dtype.kind == "M":
+        elif fits := is_text(column) or column.dtype.kind == "M":
             fractions = column.head(50).astype("str").str.fullmatch(r"[+-]?\d*[.,]\d+(e.*)?")
             fits = telling or not fractions.any()
         checked = sheet.ids is not None and sheet.ids.name == name
@@ -55,7 +56,7 @@ def rows_by_id(sheet: Sheet, reference: Sheet, needed: np.ndarray) -> np.ndarray
         return needed
     # The reference's ids are distinct and come first, so their codes are their rows.
     both = pd.concat([reference.ids, sheet.ids], ignore_index=True)
-    found = pd.factorize(both.array)[0][len(reference) :]
+    found = factorize(both)[0][len(reference) :]
     if len(extra := np.flatnonzero(found >= len(reference))):
         raise sheet.fault(
             extra[0],

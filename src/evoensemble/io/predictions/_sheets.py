@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoensemble._compat import TEXT_IN_ARROW, is_text, text_array
 from evoensemble._errors import InputError, listing
 from evoensemble.data._inputs import distinct, is_numeric
 from evoensemble.data._limits import require_width
@@ -154,8 +155,8 @@ def _read_whole(
     request.notes.extend(known.notes)
     if opened.guesses["format"] == "parquet" and data.startswith(b"PAR1"):
         _restore_index(table, data)
-    is_text = opened.guesses["format"] == "text" and data[:2] != _ZIP
-    empty = _first_empty_row(table, data) if key is None and is_text else None
+    delimited = opened.guesses["format"] == "text" and data[:2] != _ZIP
+    empty = _first_empty_row(table, data) if key is None and delimited else None
     return Sheet(table, opened.has_header, empty_line=empty)
 
 
@@ -189,14 +190,14 @@ def _read_large(path: Path, name: str, id_column: str | None, request: Request) 
 
 def texts(column: pd.Series) -> pd.Series:
     """One spelling for an id, whether its file stores text or numbers."""
-    if isinstance(column.dtype, pd.StringDtype):
+    if is_text(column):
         return column
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu":
-        if pd.StringDtype().storage == "pyarrow":  # which makes no Python object for each row
+        if TEXT_IN_ARROW:  # which makes no Python object for each row
             column = column.astype(f"{column.dtype.name}[pyarrow]").astype("large_string[pyarrow]")
         return column.astype("str")
     codes, values = distinct(column, str(column.name))
-    cells = pd.array([as_text(value) for value in values], "str")
+    cells = text_array([as_text(value) for value in values])
     return pd.Series(cells.take(codes, allow_fill=True), name=column.name)
 
 
@@ -296,6 +297,6 @@ def _as_column(values: np.ndarray, *, narrow: bool) -> Any:
         return values.copy()
     try:
         words = [as_text(value).encode().decode().strip() for value in values.tolist()]
-        return pd.array([word or None for word in words], "str")
+        return text_array([word or None for word in words])
     except (ValueError, SystemError):
         raise InputError("the array holds text that is not Unicode") from None

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from evoensemble._compat import MADE_UP_NAMES
 from evoensemble._records import record, require
+from evoensemble._warning_filters import ignoring
 from evoensemble.data._features import Features
 from evoensemble.learners._frozen._checks import require_count, require_indices
 from evoensemble.learners._frozen._encoding import Encoding
@@ -65,7 +67,8 @@ class UserPredictor:
         return {"thread_count": 1} if "thread_count" in parameters else {}
 
     def _aligned(self, X: Any, n_rows: int) -> np.ndarray:
-        outputs = np.asarray(getattr(self.estimator, self.method)(X, **self._options))
+        with ignoring(MADE_UP_NAMES):
+            outputs = np.asarray(getattr(self.estimator, self.method)(X, **self._options))
         if self.method == "predict":
             labels = getattr(self.estimator, "classes_", np.arange(len(self.seen)))
             outputs = outputs.reshape(-1, 1) == np.asarray(labels)
