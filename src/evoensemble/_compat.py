@@ -1,11 +1,17 @@
 """What the oldest supported libraries lack. Each shim goes when its floor rises."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+
+_OLD_PANDAS = pd.__version__.startswith("2.")
+_ZONED = re.compile(r"\d[T ]\d.*[Z+-]")
 
 # Before pandas 3, text is held as objects, and asking for "str" turns a gap into "nan".
 _HAS_STR = isinstance(pd.api.types.pandas_dtype("str"), pd.StringDtype)
@@ -41,6 +47,46 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, Any]:
     """Codes, and the distinct values as an array. pandas 2 warns of its own wrapper of NumPy's."""
     wrapped = not _HAS_STR and type(column.array) is pd.arrays.NumpyExtensionArray
     return pd.factorize(column.to_numpy() if wrapped else column.array)
+
+
+def to_utc(texts: Iterable[str | None], layout: str) -> pd.DatetimeIndex:
+    """Times without a zone, and NaT for text that does not fit the layout of `to_datetime`."""
+
+    def parsed(part: np.ndarray) -> pd.DatetimeIndex:
+        index = pd.Index(part, dtype=object)
+        return pd.to_datetime(index, format=layout, utc=True, errors="coerce").tz_convert(None)
+
+    cells = np.array([*texts], object)
+    if not _OLD_PANDAS:
+        return parsed(cells)
+    # pandas 2 gives a time without a zone that of an earlier one, and only knows 1677 to 2262.
+    moments = np.empty(len(cells), "datetime64[us]")
+    zoned = np.array([bool(cell and _ZONED.search(cell)) for cell in cells], bool)
+    for rows in (zoned, ~zoned):
+        moments[rows] = parsed(cells[rows]).to_numpy()
+    for row in np.flatnonzero(np.isnat(moments)):
+        moments[row] = _distant_time(cells[row] or "", layout)
+    return pd.DatetimeIndex(moments)
+
+
+def _distant_time(text: str, layout: str) -> np.datetime64:
+    try:
+        time = (
+            datetime.fromisoformat(text) if layout == "ISO8601" else datetime.strptime(text, layout)
+        )
+    except ValueError:
+        return np.datetime64("NaT", "us")
+    return np.datetime64(time.replace(tzinfo=None)) - np.timedelta64(time.utcoffset() or 0, "us")
+
+
+def zone_to_utc(local: np.ndarray, zone: str, **guesses: Any) -> np.ndarray:
+    """pandas 2 finds no summer time after 2037 by name, and overflows at the calendar's ends."""
+    rules: ZoneInfo | str = zone
+    near = local
+    if _OLD_PANDAS and "/" in zone:
+        rules, near = ZoneInfo(zone), local.clip(np.datetime64("0002"), np.datetime64("9999"))
+    moments = pd.DatetimeIndex(near).tz_localize(rules, **guesses).tz_convert(None)
+    return moments.to_numpy() + (local - near)
 
 
 def lbfgs_network(*settings: Any, **more: Any) -> Any:

@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from evoensemble._compat import to_utc, zone_to_utc
+
 PARTS = ("days", "month", "day", "weekday", "hour")
 ORDERS = ("", "dmy", "mdy")  # "" where the text leaves no doubt
 POSIX_FIRST_YEAR = 1969
@@ -80,7 +82,7 @@ class Times(NamedTuple):
         if zone != "UTC" and bare.any():
             # When the clocks change, an hour comes twice or never; either guess is within it.
             guesses = {"ambiguous": np.ones(bare.sum(), bool), "nonexistent": "shift_forward"}
-            moments[bare] = _naive(pd.DatetimeIndex(moments[bare]).tz_localize(zone, **guesses))
+            moments[bare] = zone_to_utc(moments[bare], zone, **guesses)
         return moments
 
     def usual_offset(self) -> str:
@@ -96,9 +98,7 @@ class Times(NamedTuple):
 
 def parse_dates(texts: Sequence[str], order: str, first_year: int = POSIX_FIRST_YEAR) -> Times:
     iso = [_to_iso(text, order, first_year) for text in texts]
-    moments = _naive(
-        pd.to_datetime(pd.Index(iso, dtype=object), format="ISO8601", utc=True, errors="coerce")
-    )
+    moments = _naive(to_utc(iso, "ISO8601"))
     zones = (text and _ZONE.search(text, 16) for text in iso)
     offsets = np.array([_minutes(zone[0]) if zone else "NaT" for zone in zones], "timedelta64[m]")
     offsets[np.isnat(moments)] = "NaT"

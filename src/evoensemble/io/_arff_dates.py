@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from evoensemble._compat import to_utc
+
 _PIECE = re.compile(r"'([^']*)'|([A-Za-z])\2*")
 # By the number of times that the letter stands; the last also serves for more.
 _LETTERS = {"y": "YyY", "M": "mmbB", "E": "aaaA", "d": "d", "D": "j", "H": "H", "h": "I"}
@@ -27,7 +29,7 @@ def parse_java_dates(words: Iterable[str], pattern: str | None) -> pd.DatetimeIn
     if pieces & {"S", "SS"}:  # a count of milliseconds, where %f reads a fraction
         words = [_MILLISECONDS.sub(lambda digits: digits[0].zfill(3), word) for word in words]
     layout = "ISO8601" if pattern is None else _PIECE.sub(_directive, pattern)
-    return pd.to_datetime(words, format=layout, utc=True, errors="coerce").tz_convert(None)
+    return to_utc(words, layout)
 
 
 def _directive(piece: re.Match[str]) -> str:
