@@ -49,7 +49,7 @@ def find_winners(
     if not few:
         return []
     numbers = {
-        name: column.to_numpy(na_value=np.nan)
+        name: column.to_numpy(None if column.dtype.kind == "f" else float, na_value=np.nan)
         for name, column in frame.items()
         if column.dtype.kind == "f" or (is_numeric(column.dtype) and name not in few)
     }
