@@ -21,6 +21,7 @@ _TOKEN = re.compile(rf"{_QUOTED}|([^\s,]+)")
 _ENTRY = re.compile(rf"\s*+(\d{{1,9}})\s++(?:(?:{_QUOTED})\s*+|([^,]*+))(,|$)")
 _NAMED = re.compile(rf"(?:{_QUOTED}|([^\s{{]+))\s*(.*)")
 _PERCENT = re.compile(rf"{_QUOTED}|(%)")
+_QUOTE_AND_BLANK = re.compile(r"""['"](?:(?<=[ \t].)|[ \t])""")
 _GAP = re.compile(r"^,|,\s*+(?:,|$)")
 _WEIGHT = re.compile(r"\{\s*+([^\s{}]+)\s*\}")
 _JAVA_NUMBER = re.compile(r"(.*[\d.])[dDfF]")
@@ -91,10 +92,11 @@ def by_commas_or_blanks(line: str) -> list[Cell]:
 
 def dense_row(line: str, width: int) -> list[Cell]:
     """As many values as `width`, if any reading gives that."""
-    has_quotes = "'" in line or '"' in line
-    if has_quotes and not _GAP.search(line) and len(row := by_commas_or_blanks(line)) == width:
-        return row
     row = by_commas(line)
+    # A blank beside a quote separates, though a comma inside it may even out the count.
+    doubtful = ("'" in line or '"' in line) and _QUOTE_AND_BLANK.search(line)
+    if doubtful and len(other := by_commas_or_blanks(line)) == width:
+        return row if len(row) == width and _GAP.search(line) else other
     if len(row) > width and line.endswith(",") and row[width:] == [None]:
         row.pop()
     if len(row) == width:

@@ -231,15 +231,16 @@ class Body:
             zero_led = thread.submit(search) if at_fit and whole else None
             frame = read({i for i in keeps if i in short or not self._starts_with_word(i)})
         codes, again = zero_led.result() if zero_led else set(), False
-        for position, column in list(frame.items()):
+        for position, dtype in enumerate(frame.dtypes):
             if position in short:
-                frame[position] = labels = short_labels(column)
+                frame[position] = labels = short_labels(frame[position])
                 again |= labels is None
-            elif position in keeps or position in codes or column.dtype.kind not in "if":
-                again |= not is_text(column)
+            elif position in keeps or position in codes or dtype.kind not in "if":
+                again |= not is_text(frame[position])
                 if position not in keeps:
                     unseen = at_fit and not self._sampled(position)
-                    places = unseen and not may_be_numbers(list(map(str, column.dropna()[:50])))
+                    cells = frame[position].dropna()[:50] if unseen else []
+                    places = not may_be_numbers(list(map(str, cells)))
                     keeps[position] = Keep.PLACES if places else Keep.UNDECIDED
                     again |= places
         if not again:

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 _BLOCK = 2**18
+_IN_DATES = np.isin(np.arange(256), list(b"/:-."))
 _EDGE = np.uint8(ord("\n"))
 
 
@@ -26,7 +27,7 @@ def count_unquoted(data: bytes, sep: str, start: int, end: int) -> int:
 
 
 def zero_led_columns(data: bytes, sep: str, start: int, end: int, width: int) -> set[int]:
-    """Those with a cell such as 007, or a word such as 05 in a cell. Rows have `width` cells."""
+    """Those that may have a cell such as 007. Rows have `width` cells."""
     view, found = np.frombuffer(data, np.uint8)[start:end], {}
     for first in range(0, len(view), _BLOCK):
         block = view[first - 1 : first + _BLOCK + 1] if first else np.r_[_EDGE, view[: _BLOCK + 1]]
@@ -34,11 +35,16 @@ def zero_led_columns(data: bytes, sep: str, start: int, end: int, width: int) ->
         hits = (before == ord(sep)) | (before <= ord('"'))  # also blanks and line ends
         hits &= block[1:-1] == ord("0")
         if hits.any() and (hits := hits & (after - np.uint8(ord("0")) < 10)).any():
-            found[first // _BLOCK] = np.flatnonzero(hits)
+            places = np.flatnonzero(hits)
+            # Dates and times would bring a count of all the cells, for nothing.
+            in_date = _IN_DATES[view.take(first + places + 2, mode="clip")]
+            if len(places := places[~in_date] if sep not in "/:-." else places):
+                found[first // _BLOCK] = places
     columns, n_cells = np.zeros(width, bool), 0
     for index, bits in enumerate(_unquoted(data, sep + "\n", start, end) if found else ()):
         counts = np.bitwise_count(bits).cumsum(dtype=np.int64) + n_cells
-        if (places := found.get(index)) is not None:
+        if index in found:
+            places = found[index]
             later = np.bitwise_count(bits[places // 64] >> (places % 64).astype(np.uint64))
             columns[(counts[places // 64] - later) % width] = True
         n_cells = counts[-1]
