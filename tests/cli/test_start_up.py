@@ -87,7 +87,7 @@ def test_predict_imports_and_compiles_only_what_it_needs(runs):
     assert all(find_spec(f"evoensemble.{name}") for name in FITTING_PACKAGES)
     assert [name for name in modules if name.startswith(unneeded)] == []
     assert kernels == dict.fromkeys(
-        ["_encode", "apply_link", "_enter", "_by_row", "evaluate_program"], 1
+        ["_encode", "apply_link", "_enter", "_by_row", "evaluate_program", "_find_misfits"], 1
     )
 
 
