@@ -89,6 +89,13 @@ def zone_to_utc(local: np.ndarray, zone: str, **guesses: Any) -> np.ndarray:
     return moments.to_numpy() + (local - near)
 
 
+def in_this_process() -> Any:
+    """A context. scikit-learn 1.6 would send a logistic regression to joblib's current backend."""
+    from joblib import parallel_config
+
+    return parallel_config("sequential")
+
+
 def lbfgs_network(*settings: Any, **more: Any) -> Any:
     """An `MLPClassifier` whose `fit` takes sample weights."""
     return _network_class()(*settings, solver="lbfgs", **more)

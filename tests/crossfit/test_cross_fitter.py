@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_blobs
-from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GroupKFold, RepeatedKFold, TimeSeriesSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
@@ -96,7 +95,7 @@ def test_huge_margins_stay_finite():
 @pytest.mark.parametrize(
     ("estimator", "reason"),
     [
-        (QuadraticDiscriminantAnalysis(), "LinAlgError"),
+        (Scripted(lambda X, _: np.linalg.cholesky(-X.T @ X)), "LinAlgError"),
         (Scripted(lambda X, _: np.nan), "not finite"),
         (Scripted(lambda X, _: exit(3)), "SystemExit"),
     ],

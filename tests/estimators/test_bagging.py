@@ -322,10 +322,12 @@ def test_sparse_input_stays_sparse(preset, monkeypatch):
 @both_presets
 def test_a_learner_that_always_fails_is_dropped_and_all_failing_is_one_error(preset):
     X, y = blobs([30, 30])
-    X, failing = np.column_stack([X, X[:, 0]]), ("qda", QuadraticDiscriminantAnalysis())
+    failing = ("qda", QuadraticDiscriminantAnalysis(reg_param=-1))
     with pytest.warns(EvoensembleWarning, match="left out learner 'qda'"):
         assert list(model(preset, [failing, "C45"]).fit(X, y).skipped_) == ["qda"]
-    with pytest.raises(InputError, match="no learner could be fitted: 'qda': LinAlgError"):
+    with pytest.raises(
+        InputError, match="no learner could be fitted: 'qda': InvalidParameterError"
+    ):
         model(preset, [failing]).fit(X, y)
 
 

@@ -29,7 +29,10 @@ def test_metrics_equal_scikit_learns(seed, n_classes):
         "macro_f1": reference.f1_score(p.y, p.chosen, average="macro", sample_weight=w),
         "roc_auc": reference.roc_auc_score(p.y, scores, multi_class="ovr", sample_weight=w),
         "mcc": reference.matthews_corrcoef(p.y, p.chosen, sample_weight=w),
-        "brier": reference.brier_score_loss(p.y, scores, sample_weight=w),
+        "brier": sum(
+            reference.brier_score_loss(p.y == k, p.probabilities[:, k], sample_weight=w)
+            for k in range(n_classes == 2, n_classes)
+        ),
     }
     assert {name: metric.value(p) for name, metric in METRICS.items()} == pytest.approx(expected)
 

@@ -66,7 +66,7 @@ class FitCache:
                 (
                     name,
                     repr(c.dtype),
-                    c.to_numpy().tolist() if c.dtype.kind == "O" else c.to_numpy(),
+                    c.to_numpy().tolist() if c.dtype.kind == "O" else c.to_numpy().copy(),
                 )
                 for name, c in source.items()
             ]

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from evoensemble._compat import in_this_process
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._machine import Machine, softmax
 from evoensemble.learners._quiet import quiet_solvers
@@ -57,7 +58,7 @@ def logistic_stacking(
     if len(present) == 1:
         result[present] = 1
         return result
-    with quiet_solvers():
+    with quiet_solvers(), in_this_process():
         stacker = LogisticRegression()
         stacker.fit(columns(probabilities), y, sample_weight=weights / weights.mean())
     result[present] = stacker.predict_proba(columns(unseen)).T
