@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-DEMO = ["evoensemble", "fit", "examples/breast_cancer.csv", "-o", "breast_cancer.evo"]
+DEMO = ["evoensemble", "fit", "examples/balance_scale.csv", "-o", "balance_scale.evo"]
 JOBS = {
     "demo": ("", DEMO),
     "test": ("[test]", ["pytest", "-n", "auto", "--maxprocesses", "4"]),

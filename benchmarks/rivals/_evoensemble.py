@@ -14,7 +14,9 @@ from evoensemble import GPEnsembleClassifier, load, save
 def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
     y = train.pop("label_index")
-    model = GPEnsembleClassifier(preset=preset, time_limit=time_limit or None, random_state=0)
+    preset, _, features = preset.partition(":")
+    model = GPEnsembleClassifier(preset=preset, features=features or "auto", random_state=0)
+    model.set_params(time_limit=time_limit or None)
     started = cpu_seconds()
     model.fit(train, y)
     seconds = cpu_seconds() - started
@@ -26,6 +28,7 @@ def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     figures = {"fit_seconds": seconds, **costs, **sizes(path)}
     facts = {
         "learners": " ".join(model.formula_.learners),
+        "features": len(model.features_),
         "estimated_accuracy": model.estimate_["accuracy"],
     }
     (folder / "figures.json").write_text(json.dumps(figures | facts))

@@ -1,5 +1,7 @@
 """scikit-learn's stacking over our default pool, and a LightGBM with early stopping."""
 
+import warnings
+
 import lightgbm
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -78,6 +80,7 @@ class BaggedLightGBM:
         settings = {"learning_rate": 0.04, "num_leaves": 16, "min_child_samples": 15}
         settings |= {"colsample_bytree": 0.4, "subsample": 0.8, "subsample_freq": 1}
         folds = (StratifiedKFold if self.n_classes else KFold)(5, shuffle=True, random_state=0)
+        warnings.filterwarnings("ignore", "The argument 'eval_set'")  # its successor needs 4.7
         for train, held in folds.split(X, y):
             model = kind(n_estimators=5000, reg_lambda=3, n_jobs=1, verbosity=-1, **settings)
             stopping = [lightgbm.early_stopping(60, verbose=False)]

@@ -19,6 +19,7 @@ from benchmarks.rivals._peers import (
     pool_stacking,
 )
 from evoensemble import GPEnsembleClassifier
+from tests.features.planted import reviews
 
 ROOT = Path(__file__).resolve().parents[2]
 STORE = ROOT / "benchmarks" / ".store"
@@ -39,6 +40,7 @@ def in_process_of_its_own(system, preset, limit, name, X, y, X_test, n_classes, 
 
 def compile_kernels():
     """That happens once on a machine, so it is no part of a fit's time."""
+    GPEnsembleClassifier(["logit"], random_state=0).fit(*reviews(300))
     for X, y in (load_wine(return_X_y=True), load_breast_cancer(return_X_y=True)):
         GPEnsembleClassifier(random_state=0).fit(X, y).predict(X)
 
@@ -68,6 +70,7 @@ def autogluon(preset, limit=0):
 
 _ON_BUSINESS_TABLES = {
     "default": ours("default"),
+    "no-features": ours("default:none"),
     "autogluon": autogluon("default"),
     "catboost": partial(peer, DefaultCatBoost),
     "lightgbm": partial(peer, BaggedLightGBM),

@@ -7,6 +7,8 @@ PAIRS = [
     ("best", "autogluon-best"),
     ("default", "autogluon-best"),
     ("best", "default"),
+    ("default", "no-features"),
+    ("default", "catboost"),
     ("default", "stacking"),
     ("default", "lightgbm"),
 ]
@@ -15,6 +17,8 @@ SUBSETS = {
     "development": "half == 'development'",
     "held out": "half == 'held out'",
     "large": "size == 'large'",
+    "text": "size == 'text'",
+    "without polish_bankruptcy": "size in ('table', 'text') and index != 'polish_bankruptcy'",
 }
 # On a solved set the ratio of two tiny losses can be anything. Adding this to both tames it.
 FLOOR = 0.01
@@ -37,7 +41,7 @@ def print_tables(runs):
         for subset, condition in SUBSETS.items():
             if len(sets := ours.query(condition).index):
                 quality.append([pair, subset, *_quality(ours.loc[sets], theirs.loc[sets])])
-    header = ["log-loss", f"with {FLOOR} added", "lower on", "accuracy", "macro-F1"]
+    header = ["log-loss", "median", f"with {FLOOR} added", "lower on", "accuracy", "macro-F1"]
     print_table(["systems", "sets", *header], quality)
     print_table(["systems", "fit time", "fit time, summed", *COSTS], costs)
     losses = runs.pivot(index="set", columns="system", values="log_loss")
@@ -58,6 +62,7 @@ def print_tables(runs):
 def _quality(ours, theirs):
     return [
         f"{geometric_mean(ours.log_loss / theirs.log_loss):.3f}",
+        f"{(ours.log_loss / theirs.log_loss).median():.3f}",
         f"{geometric_mean((ours.log_loss + FLOOR) / (theirs.log_loss + FLOOR)):.3f}",
         f"{(ours.log_loss < theirs.log_loss).sum()} of {len(ours)}",
         *(f"{100 * (ours[name] - theirs[name]).mean():+.2f}" for name in ("accuracy", "macro_f1")),

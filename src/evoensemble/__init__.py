@@ -9,6 +9,7 @@ from evoensemble._version import __version__
 
 if TYPE_CHECKING:
     from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
+    from evoensemble.estimators._feature_evolver import FeatureEvolver
     from evoensemble.estimators._files import load, save
     from evoensemble.estimators._formula_fusion import FormulaFusion
     from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "EvoensembleWarning",
+    "FeatureEvolver",
     "Formula",
     "FormulaFusion",
     "GPEnsembleClassifier",
@@ -34,6 +36,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` does not wait for the numeric stack.
 _HOMES = {
+    "FeatureEvolver": "estimators._feature_evolver",
     "Formula": "formula._formula",
     "FormulaFusion": "estimators._formula_fusion",
     "GPEnsembleClassifier": "estimators._gp_ensemble",

@@ -105,8 +105,12 @@ def test_predict_matches_rows_by_the_samples_ids(run, monkeypatch):
     assert run("predict model.evo new.csv") == (0, IN_ORDER, "")
     monkeypatch.setattr("sys.stdin", io.StringIO(new))
     assert run("predict model.evo -")[1] == IN_ORDER
-    _, out, err = run("predict model.evo new.csv", "ImageId,y\n1,no\n2,no\n3,no\n")
-    assert (out, "by position" in err) == ("ImageId,y\n1,no\n2,no\n3,yes\n", True)
+    _, out, err = run("predict model.evo new.csv", "ImageId,y\n7,no\n8,no\n9,no\n")
+    assert (out, "by position" in err) == ("ImageId,y\n7,no\n8,no\n9,yes\n", True)
+    assert (
+        run("predict model.evo new.csv", "id,y\n3,no\n1,no\n2,no\n")[1]
+        == "id,y\n3,yes\n1,no\n2,no\n"
+    )
     for sample, message in (
         ("Key,y\n01,no\n02,no\n04,no\n", "'04' of sample.csv is not in new.csv"),
         ("Key,y\n01,no\n02,no\n", "'03' of new.csv is not in sample.csv"),

@@ -49,7 +49,7 @@ def frames(draw):
 def by_columns(schema, frame):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        return schema._values(schema._aligned(frame))
+        return schema._values(schema.aligned(frame))
 
 
 @settings(max_examples=400)

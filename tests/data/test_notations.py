@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from evoensemble import InputError, read_table
 from evoensemble.data._schema import Schema
+from evoensemble.data._target import Target
 
 NAN = np.nan
 
@@ -42,6 +43,12 @@ def from_file(cells):
         (["$1.2M", "-$50k", "$-3", "($4.50)", "USD 7"], [1.2e6, -5e4, -3, -4.5, 7]),
         (["1,2 Mio. €", "3,50€", "EUR 12,-", "7 €-"], [1.2e6, 3.5, 12, -7]),
         (["R$ 1.234,50", "R$ 12,00"], [1234.5, 12]),
+        (["$(5.00)", "$ -", "$1.2 MILLION", "usd 5", "5 dollars"], [-5, 0, 1.2e6, 5, 5]),
+        (["(5)%", "7.5%"], [-5, 7.5]),
+        (["6'", "5\u201911\u201d", "5 feet 2 inches"], [72, 71, 62]),
+        (["7 lb 8 oz", "6lb"], [7.5, 6]),
+        (["1h30", "13h45", "P1D", "1 hour and 30 minutes"], [5400, 49500, 86400, 5400]),
+        (["1y 6m", "2y"], [1.5 * 31_557_600, 2 * 31_557_600]),
         (["CHF 1'200", "CHF 15.50"], [1200, 15.5]),
         (["$12/mo", "$9.99/mo"], [12, 9.99]),
         (["%12", "%7.5"], [12, 7.5]),
@@ -89,6 +96,8 @@ def test_codes_stay_categories(cells):
         (["$5", "$7"], ["2k", "USD 3"], [2000, 3]),
         (["5", "7"], ["2k", "3k"], [2000, 3000]),
         (["5", "7"], ["2kg", "3kg"], [2, 3]),
+        (["900k", "5.5m"], ["2.5m"], [2.5e6]),
+        (["3 months", "9 months"], ["6m", "1y 6m"], [6, 18]),
         (["0", "1"], ["TRUE", "no", "Y"], [1, 0, 1]),
     ],
 )
@@ -104,6 +113,9 @@ def test_later_cells_are_read_in_the_unit_of_the_fit(fit, new, numbers, through)
         (["5 kg", "7 kg"], ["5 km", "7 km"]),
         (["5 °C", "7 °C"], ["41 °F", "45 °F"]),
         (["5", "7"], ["yes", "no"]),
+        (["5", "7"], ["300 g", "5 kg"]),
+        (["5", "7"], ["13:45"]),
+        (["5 SEK", "7 SEK"], ["5 NOK"]),
     ],
 )
 def test_an_unrelated_unit_is_refused(fit, new, through):
@@ -220,3 +232,25 @@ def test_a_rule_of_format_1_reads_as_it_did():
     old = Schema(("a", "other"), True, {})
     assert_array_equal(old.transform(frame(["2 k", "3 k"])).values[:, 0], [2, 3])
     assert_array_equal(old.transform(from_file(["2 k", "3 k"])).values[:, 0], [2, 3])
+
+
+def test_labels_match_their_classes_as_categories_do():
+    assert Target(np.array(["No", "Yes"])).encode([1, 0, 2]).tolist() == [1, 0, -1]
+
+
+def test_a_columns_decimal_mark_is_remembered():
+    assert read(["3,119", "0,234"], ["1,234"]) == 1.234
+
+
+def test_a_unit_after_a_fit_on_bare_numbers_brings_a_notice(notices):
+    assert read([5, 7], ["300g"]) == 300
+    assert "column 'a' had bare numbers at the fit, so 'g' is taken off" in notices()
+
+
+def test_a_converted_number_is_exact():
+    assert read(["7%", "9%"], ["700 bp", "2900 bp"]).tolist() == [7, 29]
+
+
+def test_an_offset_in_whole_hours_and_a_word_for_no_date():
+    fit = ["2024-01-05 09:30:00+01:00", "2024-03-09 10:00:00+01:00", None]
+    assert_array_equal(*dates(fit, ["2024-01-05 09:30:00+01", "2024-03-09 11:00:00+02", "tbd"]))

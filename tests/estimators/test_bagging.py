@@ -59,7 +59,8 @@ class Spy(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X):
-        self.tests.append((self.rows_, X[:, 0]))
+        if len(set(X[:, 0])) < 80:  # only the finished model's profile predicts every row
+            self.tests.append((self.rows_, X[:, 0]))
         return self.inner_.predict_proba(X[:, 1:])
 
 

@@ -17,6 +17,7 @@ from evoensemble.exporters._graph import DOUBLE, Graph
 from evoensemble.exporters._learners import CONVERTERS, convert
 from evoensemble.exporters._probes import probe_rows
 from evoensemble.learners._bagged import prepare_for_bags
+from evoensemble.learners._extended import ExtendedPredictor
 from evoensemble.learners._frozen._encoding import Encoding
 from evoensemble.learners._frozen._model import Stage
 from evoensemble.learners._frozen._neighbours import NeighbourTable
@@ -67,7 +68,8 @@ def test_every_stage_and_learner_has_a_converter():
     learners = {
         kind for kind in map(record_class, RECORDS) if callable(getattr(kind, "scores", None))
     }
-    wanted = {*get_args(Stage), *get_args(Encoding), *learners} - {UserPredictor}
+    wanted = {*get_args(Stage), *get_args(Encoding), *learners}
+    wanted -= {UserPredictor, ExtendedPredictor}  # these wrap another, and need the schema
     assert len(wanted) > 15
     assert wanted - CONVERTERS.keys() == set()
 

@@ -202,3 +202,10 @@ def test_the_kernel_finds_what_a_plain_count_does(seed, n_rows):
     arguments, shares = (values, limits, rates, rng.random(6) ** 3, 500.0), np.zeros((6, 4))
     assert _find_misfits(*arguments, shares) == plain_misfits(*arguments).any()
     np.testing.assert_allclose(shares, plain_misfits(*arguments))
+
+
+def test_a_target_named_like_a_feature_does_not_take_its_place(tmp_path):
+    X = NEW[["noise", "income"]][:100]
+    save(GPEnsembleClassifier(["logit"], preset="fast").fit(X, X["noise"] > 0), tmp_path / "a.evo")
+    X.to_csv(tmp_path / "a.csv", index=False)
+    assert main(["predict", str(tmp_path / "a.evo"), str(tmp_path / "a.csv")]) == 0

@@ -34,7 +34,14 @@ def test_every_record_class_is_listed():
 def test_the_keys_inside_a_summary_stay_as_released():
     menu_keys = {"formula", "summary", "latency", "bytes", "max_learners", "max_latency"}
     assert MenuPoint.__annotations__.keys() == menu_keys
-    assert RefitFacts.__annotations__.keys() == {"seed", "rows", "digest", "built_in", "recipes"}
+    assert RefitFacts.__annotations__.keys() == {
+        "seed",
+        "rows",
+        "digest",
+        "built_in",
+        "recipes",
+        "features",
+    }
 
 
 def test_a_record_that_is_not_listed_is_refused(tmp_path):

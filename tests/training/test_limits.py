@@ -34,7 +34,7 @@ X, Y = make_classification(17_000, 6, n_informative=4, random_state=0)
 SMALL, UNSEEN = (X[:300], Y[:300]), (X[16_000:], Y[16_000:])
 POOL, CLASSIC = ["rda", "logit", "knn"], ["NaiveBayes", "DecisionStump", "OneR"]
 METHODS = {
-    "fusion": FusionOptions(estimators=POOL, generations=2),
+    "fusion": FusionOptions(estimators=POOL, features="none", generations=2),
     "fusion-paper": FusionOptions(estimators=POOL, preset="paper", generations=2),
     "bagging": BaggingOptions(estimators=CLASSIC, n_bags=12),
     "bagging-folds": BaggingOptions(estimators=CLASSIC, n_bags=12, cv=3),

@@ -102,7 +102,9 @@ def wavy(n_rows, seed):
     return X, (np.sin(14 * X[:, 0]) > 0).astype(int)
 
 
-OPTIONS = FusionOptions(estimators=["gam", "logit"], preset="best", generations=2, random_state=0)
+OPTIONS = FusionOptions(
+    estimators=["gam", "logit"], preset="best", features="none", generations=2, random_state=0
+)
 UNSEEN = wavy(1000, 1)
 
 

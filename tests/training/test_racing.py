@@ -38,7 +38,9 @@ def raced(dataset, knn_knows=False, **settings):
         return replace(fit, result=np.float32(scores[workload.splits[job.fold][1]]))
 
     executor = FakeExecutor(run=run)
-    options = FusionOptions(preset="fast", generations=0, random_state=0, **settings)
+    options = FusionOptions(
+        preset="fast", features="none", generations=0, random_state=0, **settings
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("error", EvoensembleWarning)
         return *fit_fusion(dataset, options, TimeBudget(), executor=executor), executor

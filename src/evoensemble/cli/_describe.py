@@ -23,13 +23,19 @@ def print_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> No
     elif as_json:
         print_json(_description(stored) | extra)
     else:
-        click.echo("\n\n".join(_sections(_description(stored), _menu_sections(stored.model))))
+        click.echo("\n\n".join(_sections(_description(stored), stored.model)))
 
 
 def _description(stored: "StoredEstimator") -> dict[str, Any]:
     import pandas as pd
 
-    from evoensemble.inspection._facts import composition, evolved_learners, front
+    from evoensemble.inspection._facts import (
+        composition,
+        evolved_learners,
+        front,
+        made_features,
+        searched_for_features,
+    )
     from evoensemble.inspection._menu import menu_rows
 
     model, summary, preset = stored.model, stored.model.summary, stored.settings.get("preset")
@@ -42,6 +48,8 @@ def _description(stored: "StoredEstimator") -> dict[str, Any]:
             "menu": menu_rows(model),
             "evolved": evolved_learners(model),
         }
+        if searched_for_features(model):
+            content["features"] = made_features(model).to_dict("records")
     else:
         content |= {
             "members": [member.family for member in model.members],
@@ -75,8 +83,10 @@ def _print_single_learner(stored: "StoredEstimator", as_json: bool) -> None:
         click.echo("\n".join(map(printable, text.split("\n"))))
 
 
-def _sections(content: dict[str, Any], menu: list[str]) -> list[str]:
+def _sections(content: dict[str, Any], model: "Model") -> list[str]:
     sections = [] if content["target"] is None else [f"Target: {printable(content['target'])}"]
+    if "features" in content:
+        sections.append(_features(content["features"], model))
     if "formula" in content:
         sections.append(f"Formula\n{textwrap.indent(content['formula'], '  ')}")
     if used := [name for name in content.get("evolved", ()) if name in content["learners"]]:
@@ -93,9 +103,18 @@ def _sections(content: dict[str, Any], menu: list[str]) -> list[str]:
     return [
         *sections,
         f"Leaderboard, on held-out rows\n{_leaderboard(content['leaderboard'])}",
-        *menu,
+        *_menu_sections(model),
         f"{heading}\n{score_table(content['estimate'], content['estimate_se'])}",
     ]
+
+
+def _features(features: list[dict[str, Any]], model: "Model") -> str:
+    from evoensemble.inspection._facts import why_no_features
+
+    if not features:
+        return why_no_features(model)
+    rows = [(each["feature"], f"{each['gain']:.1%}") for each in features]
+    return f"Features, and the share of a quick model's loss that each saved\n{aligned(rows)}"
 
 
 def _recipe(learner: str, columns: list[str] | None = None, **settings: Any) -> str:

@@ -25,6 +25,9 @@ from evoensemble.cli._table_options import table_options
 _COLUMN_FLAGS = ("target", "id", "weight", "group", "time", "drop", "categorical")
 _TIME_SPLITS = 5
 _FLAGS_OF_ONE_METHOD = {
+    "features": ("--features", "fusion"),
+    "feature": ("--feature", "fusion"),
+    "text": ("--text", "fusion"),
     "metric": ("--metric", "fusion"),
     "max_learners": ("--max-learners", "fusion"),
     "max_latency": ("--max-latency", "fusion"),
@@ -45,6 +48,11 @@ _FLAGS_OF_ONE_METHOD = {
     "--preset", default="default", metavar="NAME", help="default, paper; fusion has fast and best."
 )
 @click.option("--pool", "estimators", metavar="NAME", help="Learners.  [default: the preset's]")
+@click.option(
+    "--features", type=click.Choice(["auto", "none"]), help="Evolve features.  [default: auto]"
+)
+@click.option("--feature", multiple=True, metavar="FORMULA", help="One of your own. Repeatable.")
+@click.option("--text", multiple=True, metavar="COL", help="Holds free text. Repeatable.")
 @metric_option
 @max_learners_option
 @click.option(
@@ -103,9 +111,15 @@ def command(
     from evoensemble.storage._stored import StoredEstimator
     from evoensemble.training._options import BaggingOptions, FusionOptions
 
+    if flags["feature"] and flags["features"]:
+        raise InputError("--feature takes the place of the search, so it goes without --features")
+    flags["features"] = list(flags["feature"]) or flags["features"] or "auto"
+    flags["text"] = list(flags["text"]) or None
     columns = ColumnRoles(**{name: flags.pop(name) for name in _COLUMN_FLAGS})
     kind = BaggingOptions if method == "bagging" else FusionOptions
     options = kind.among({**flags, "n_jobs": jobs, "random_state": seed})
+    if isinstance(options, FusionOptions):
+        columns = replace(columns, text=options.text_columns())
     with on_scheduler(scheduler), finishing_on_ctrl_c(budget):
         dataset, times = read_dataset(data, columns, read_options, options.class_weight, costs)
         options = replace(options, cost_matrix=dataset.costs)
@@ -133,5 +147,5 @@ def command(
 
 def _refuse_foreign_flags(method: str, flags: dict[str, Any]) -> None:
     for name, (flag, owner) in _FLAGS_OF_ONE_METHOD.items():
-        if flags[name] is not None and owner != method:
+        if flags[name] not in (None, ()) and owner != method:
             raise InputError(f"{flag} applies only to --method {owner}")

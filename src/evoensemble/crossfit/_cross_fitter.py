@@ -17,6 +17,7 @@ from evoensemble.crossfit._run import Runner
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._score_set import ScoreSet, zero_scores
 from evoensemble.data._splits import Splits
+from evoensemble.features._fitting import Addition
 from evoensemble.learners._protocol import Learner, Predictor
 
 
@@ -37,13 +38,14 @@ class CrossFitter:
         *,
         seed: int = 0,
         progress: Progress = silent,
+        additions: Mapping[int, Addition] | None = None,
     ) -> None:
         self.dataset, self.seed, self.budget = dataset, seed, budget or TimeBudget()
         self.splits = (
             Splits((), np.full(len(dataset), -1, np.int32), False) if splits is None else splits
         )
         self.learners: dict[str, Learner] = {}
-        workload = Workload.of(dataset, seed, self.splits.pairs)
+        workload = replace(Workload.of(dataset, seed, self.splits.pairs), additions=additions or {})
         self.runner = Runner(workload, self.budget, executor or Executor(1), cache, progress)
 
     def __enter__(self) -> Self:

@@ -56,7 +56,10 @@ class FitCache:
         cells = (values.data, values.indices, values.indptr) if features.is_sparse else (values,)
         columns = values.shape, features.n_categories, features.names
         labels = workload.y, workload.weights, workload.n_classes
-        return digest_of(*cells, *columns, *labels, workload.seed)
+        texts = [(index, own.tolist()) for index, own in features.texts.items()]
+        added = [(fold, each.map.terms) for fold, each in sorted(workload.additions.items())]
+        values = [workload.additions[fold].values for fold, _ in added]
+        return digest_of(*cells, *columns, *labels, workload.seed, texts, added, *values)
 
     @cached_property
     def _source_digest(self) -> str:

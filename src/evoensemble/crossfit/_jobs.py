@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -15,8 +15,11 @@ from evoensemble._budget import stopwatch
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
+from evoensemble.features._fitting import Addition
+from evoensemble.features._frozen import with_added
 from evoensemble.learners._bagged import Bagged, prepare_for_bags
 from evoensemble.learners._cost import UNKNOWN, Cost, cost_of
+from evoensemble.learners._extended import ExtendedPredictor
 from evoensemble.learners._protocol import Learner, NotApplicable, Predictor
 from evoensemble.learners._user import UserLearner
 from evoensemble.learners.classic._data import Prepared
@@ -38,6 +41,13 @@ def is_built_in(learner: Learner) -> bool:
     return hasattr(learner, "expected_seconds")
 
 
+def reads_features(learner: Learner) -> bool:
+    """An estimator that prepares the table for itself gets it as the user gave it."""
+    if isinstance(learner, UserLearner):
+        return learner.style is not None
+    return not getattr(learner, "plain", False)
+
+
 def as_read_by(learners: Sequence[Learner], dataset: Dataset) -> Dataset:
     """Spares the workers the user's own frame, if no learner reads it."""
     if not all(map(is_built_in, learners)):
@@ -56,6 +66,7 @@ class Workload:
     seed: int
     splits: tuple[Split, ...] = ()
     config: dict[str, Any] = field(default_factory=get_config)
+    additions: Mapping[int, Addition] = field(default_factory=dict)  # of features, by fold
 
     @classmethod
     def of(cls, dataset: Dataset, seed: int, splits: tuple[Split, ...] = ()) -> "Workload":
@@ -167,7 +178,10 @@ class Job:
             features, y = whole.take(train), y[train]
             weights = None if weights is None else weights[train]
         seed = fit_seed(workload.seed, learner.name, self.fold)
+        if added := reads_features(learner) and workload.additions.get(self.fold):
+            features = with_added(features, added.values)
         predictor = learner.fit(features, y, weights, workload.n_classes, seed)
+        predictor = ExtendedPredictor(added.map, predictor) if added else predictor
         fit_seconds = elapsed()
         if self.fold == ALL_ROWS:
             return Fitted(None, predictor.kind, fit_seconds, predictor=predictor)

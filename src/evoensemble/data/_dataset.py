@@ -57,16 +57,21 @@ class Dataset:
         tidy: bool = True,
         drop: Iterable[str] = (),
         categorical: Iterable[str] = (),
+        text: Iterable[str] | None = None,
     ) -> "Dataset":
-        """`tidy`, `drop` and `categorical` are those of `Schema.infer`."""
-        schema = Schema.infer(X, tidy=tidy, categorical=categorical, drop=drop)
+        """`tidy`, `drop`, `categorical` and `text` are those of `Schema.infer`."""
+        schema = Schema.infer(X, tidy=tidy, categorical=categorical, drop=drop, text=text)
         features = schema.transform(X)
         target, codes, weights = weighted_labels(y, len(features), sample_weight, class_weight)
         costs = checked_costs(cost_matrix, target.classes)
         check_order(X, y=y, sample_weight=sample_weight, groups=groups)
         audit(features, codes, target.classes, groups)
         name = getattr(y, "name", None)
-        roles = {"target": name} if isinstance(name, str) and name else {}
+        roles = (
+            {"target": name}
+            if isinstance(name, str) and name and name not in schema.used_columns
+            else {}
+        )
         return cls(schema, features, target, codes, weights, costs, groups, roles)
 
     def __len__(self) -> int:

@@ -16,7 +16,7 @@ POSIX_FIRST_YEAR = 1969
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NAME = rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
-_TIME = r"(?:(?:T|,? +)(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|[+-]\d\d:?\d\d)?)?"
+_TIME = r"(?:(?:T|,? +)(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}", re.I)
 # Dotted dates need a full year, or version numbers would pass for them.
 _YEAR_LAST = re.compile(
@@ -176,5 +176,6 @@ def _to_iso(text: str, order: str, first_year: int = POSIX_FIRST_YEAR) -> str | 
     hour, rest, half, zone = match.groups()[3:]
     if hour is None:
         return date
+    zone = zone and zone + "00" * (len(zone) == 3 and not zone.isalpha())  # PostgreSQL writes +01
     hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
     return f"{date}T{hours:02}{rest}{'Z' if zone and zone.isalpha() else zone or ''}"

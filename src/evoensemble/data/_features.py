@@ -1,6 +1,6 @@
 """The table as learners see it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,19 @@ class Features:
     names : tuple of str
     source : pandas frame, array, CSR matrix or None
         The same rows as the user gave them, for estimators that do their own preparation.
+    texts : dict of int to object array
+        The cells of each column of free text, under its position.
+    n_added : int
+        How many of the last columns were made from the others.
     """
 
     values: Any
     n_categories: np.ndarray
     names: tuple[str, ...]
     source: Any = None
+    texts: dict[int, np.ndarray] = field(default_factory=dict)
+    n_added: int = 0
+    derived: dict[Any, "Features"] = field(default_factory=dict, init=False)  # of these very rows
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -39,4 +46,5 @@ class Features:
         source = self.source
         if source is not None:
             source = source.iloc[rows] if isinstance(source, pd.DataFrame) else source[rows]
-        return replace(self, values=self.values[rows], source=source)
+        texts = {index: cells[rows] for index, cells in self.texts.items()}
+        return replace(self, values=self.values[rows], source=source, texts=texts)

@@ -23,7 +23,8 @@ class FewRows:
         self, places: Callable[[pd.DataFrame], list[int] | None], used: Mapping[str, ColumnRule]
     ) -> None:
         """`places` finds the used columns in a frame, unless that needs more care."""
-        self._places, self._dated = places, any(rule.kind == "date" for rule in used.values())
+        self._places = places
+        self._plain = all(rule.kind in ("number", "category") for rule in used.values())
         self._vocabularies = [r.vocabulary if r.categories else None for r in used.values()]
         # The last frame's labels and the used columns' places in it, replaced in one step.
         self._layout: tuple[Any, list[int] | None] = (None, None)
@@ -34,7 +35,7 @@ class FewRows:
 
     def values(self, frame: pd.DataFrame) -> np.ndarray | None:
         labels, n_rows = frame.columns, len(frame)
-        if self._dated or not 0 < n_rows <= _MOST_ROWS or n_rows * len(labels) > _MOST_CELLS:
+        if not self._plain or not 0 < n_rows <= _MOST_ROWS or n_rows * len(labels) > _MOST_CELLS:
             return None
         known, positions = self._layout
         if known is None or not (labels.is_(known[0]) or _texts(labels) == known[1]):

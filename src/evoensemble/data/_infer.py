@@ -21,11 +21,10 @@ from evoensemble.data._dates import (
     typed_dates,
 )
 from evoensemble.data._inputs import distinct, is_numeric, tally
-from evoensemble.data._notations import CLOCK, TRUTH, is_known, read_cell
-from evoensemble.data._numbers import Numbers, is_code, may_be_numbers
+from evoensemble.data._notations import CLOCK, TRUTH, is_known, is_no_value, read_cell
+from evoensemble.data._numbers import Numbers, decimal_evidence, is_code, may_be_numbers
 from evoensemble.data._rule import NUMBER, ColumnRule, as_notated_numbers, as_numbers, is_date
 from evoensemble.data._words import (
-    MISSING_NUMBERS,
     as_text,
     fold,
     quoted,
@@ -61,7 +60,8 @@ def infer_rule(
             if not as_numbers(values, decimal).stray.any():
                 return NUMBER
         elif tidy and (rule := _parsed_rule(values, texts, codes, counts, name, decimal)):
-            return rule
+            proven = rule.kind == "number" and decimal_evidence(texts, read_cell)[0]
+            return replace(rule, decimal=proven) if proven and proven != decimal else rule
     if tidy and (kind := _useless_text(texts, counts, len(codes))):
         return ColumnRule(kind)
     return category_rule(column, name, tidy=tidy)
@@ -155,7 +155,7 @@ def _parsed_rule(
     order, sure = date_order(texts)
     times = parse_dates(texts, order, first_year_of(texts))
     unread = np.flatnonzero(np.isnat(times.local))
-    strays = sum(counts[i] for i in unread if texts[i].strip().lower() not in MISSING_NUMBERS)
+    strays = sum(counts[i] for i in unread if not is_no_value(texts[i]))
     if not _few(strays, counts.sum() - counts[unread].sum()):
         return None
     if not sure:
@@ -187,3 +187,17 @@ def _useless_text(texts: list[str], counts: np.ndarray, n_rows: int) -> str | No
     if np.mean([len(text.split()) for text in texts[:1000]]) >= 4:
         return "text"
     return "identifier" if n_values >= 0.95 * n_filled and n_filled * 2 > n_rows else None
+
+
+def has_phrases(column: pd.Series, name: str) -> bool:
+    """Whether the cells mostly differ, and have words enough to learn from."""
+    if is_numeric(column.dtype) or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    codes, values = distinct(column, name)
+    if (n_filled := int(np.sum(codes >= 0))) < _FEWEST_ROWS or len(values) * 2 <= min(
+        n_filled, 2000
+    ):
+        return False
+    # Chinese and Japanese leave no spaces, and have about two characters to a word.
+    words = (re.findall(r"[\u3040-\u9fff]{1,2}|\S+", as_text(value)) for value in values[:1000])
+    return bool(np.mean(list(map(len, words))) >= 3)

@@ -3,32 +3,42 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from evoensemble.data._numbers import PLAIN_SIGNS, Numbers, parse_number
-from evoensemble.data._words import TRUTHS, clean
+from evoensemble.data._words import MISSING_NUMBERS, TRUTHS, clean
 
 # Units that are not written out. Model files store them.
 FRACTION = "fraction"  # a workbook holds 12% as 0.12
 TRUTH = "true or false"
+SCALED = "k, M or bn"  # bare numbers, some with a scale letter
 CLOCK = "h:mm:ss"  # times of day and durations, in seconds
 LAP = "m:ss"  # likewise, where 45:30 is minutes and seconds
 _PAIR = "a:bb"  # either of the two, as 60a + b
+_UNWRITTEN = (TRUTH, CLOCK, LAP, _PAIR)
 
 _SCALES = {
-    **dict.fromkeys(["k", "K", "thousand", "Tsd"], 1e3),
-    **dict.fromkeys(["lakh", "lakhs"], 1e5),
-    **dict.fromkeys(["m", "M", "MM", "mn", "Mn", "mln", "Mio", "mio", "million", "Million"], 1e6),
-    **dict.fromkeys(["Cr", "crore"], 1e7),
-    **dict.fromkeys(["b", "B", "bn", "Bn", "Mrd", "billion", "Billion"], 1e9),
-    **dict.fromkeys(["T", "tn", "trillion"], 1e12),
-}
+    form: size
+    for names, size in {
+        "k thousand tsd": 1e3,
+        "lakh lakhs": 1e5,
+        "m mn mln mil mio million": 1e6,
+        "crore": 1e7,
+        "b bn mrd billion": 1e9,
+        "tn trillion": 1e12,
+    }.items()
+    for name in names.split()
+    for form in (name, name.title(), name.upper())
+} | {"MM": 1e6, "T": 1e12}
+# The names of one currency each. A sign may serve several.
 _CURRENCIES = (
-    *("$ USD US$", "€ EUR", "£ GBP", "¥ JPY CNY", "₹ INR Rs", "₩ KRW", "₽ RUB", "R$ BRL", "CHF Fr"),
-    *("A$ AU$ AUD", "C$ CA$ CAD", "kr SEK NOK DKK", "zł PLN", "₺ TRY TL", "₪ ILS", "₫ VND", "ZAR"),
-    *("₦ NGN", "₱ PHP", "฿ THB", "Kč CZK", "Ft HUF", "Rp IDR", "RM MYR", "HK$ HKD", "S$ SGD"),
-    *("NZ$ NZD", "MX$ MXN", "AED", "SAR"),
+    *("$ USD US$ dollar dollars", "€ EUR euro euros", "£ GBP", "¥ JPY", "¥ CNY", "₹ INR Rs"),
+    *("₩ KRW", "₽ RUB", "R$ BRL", "CHF Fr", "A$ AU$ AUD", "C$ CA$ CAD", "kr SEK", "kr NOK"),
+    *("kr DKK", "zł PLN", "₺ TRY TL", "₪ ILS", "₫ VND", "ZAR", "₦ NGN", "₱ PHP", "฿ THB"),
+    *("Kč CZK", "Ft HUF", "Rp IDR", "RM MYR", "HK$ HKD", "S$ SGD", "NZ$ NZD", "MX$ MXN"),
+    *("AED", "SAR"),
 )
 
 
@@ -48,6 +58,9 @@ _TIMES = _units(
         "y yr yrs year years": 31_557_600,
     }
 )
+_YEARS = frozenset(
+    name for name, size in _TIMES.items() if size >= _TIMES["mo"]
+)  # where m is a month
 # Within one of these, a number converts by the ratio of two sizes. Letter case does not matter.
 _DIMENSIONS: tuple[dict[str, float], ...] = (
     _units({FRACTION: 1, "% pct percent": 0.01, "‰": 0.001, "bp bps": 1e-4}),
@@ -65,7 +78,7 @@ _DIMENSIONS: tuple[dict[str, float], ...] = (
     *(dict.fromkeys(names.lower().split(), 1.0) for names in _CURRENCIES),
 )
 
-_MONEY = frozenset(" ".join(_CURRENCIES).split())
+_MONEY = frozenset(" ".join(_CURRENCIES).split()) | {"usd", "eur", "gbp"}
 _SIGN = "|".join(map(re.escape, sorted(_MONEY, key=lambda name: (-len(name), name))))
 _ATTACHED = re.compile(
     rf"(?P<sign>[+-]?) ?(?:(?P<before>{_SIGN}|%)\.? ?)?(?P<digits>[+-]?[.,]?\d(?:[\d.,' ]*\d)?)"
@@ -73,12 +86,16 @@ _ATTACHED = re.compile(
     rf"(?:(?P<after>{_SIGN})|(?P<unit>(?:[%‰°/]|[^\W\d_])[^\s\d]{{0,11}}?[23]?))?\.?(?P<last>-?)"
 )
 _CLOCK = re.compile(
-    r"(?P<sign>-?)(?:(?P<days>\d+) days?,? \+?)?(?P<hours>\d{1,4})(?::(?P<minutes>[0-5]\d))?"
+    r"(?P<sign>-?)(?:(?P<days>\d+) days?,? \+?)?(?P<hours>\d{1,4})(?:[:h](?P<minutes>[0-5]\d))?"
     r"(?::(?P<seconds>[0-5]\d))?(?P<rest>[.,]\d+)? ?(?:(?P<half>[ap])\.?m\.?|h|hrs|uhr)?"
 )
 _STEP = r"(\d+(?:\.\d+)?) ?([a-z]+)"
-_STEPS = re.compile(rf"{_STEP}(?:,? ?{_STEP})+|p(\d+d)?t(?:{_STEP})+")
-_FEET = re.compile(r"(\d) ?(?:'|ft) ?(\d\d?(?:\.\d+)?) ?(?:\"|''|in)?")
+_STEPS = re.compile(rf"{_STEP}(?:,? ?(?:and )?{_STEP})+|p(\d+d)?t(?:{_STEP})+|p\d+d")
+_FEET = re.compile(
+    r"(\d) ?(?:['\u2032]|(?:ft|feet|foot)(?= ?\d)) ?(\d\d?(?:\.\d+)?)? ?"
+    r"(?:[\"\u201d\u2033]|''|in|inch|inches)?"
+)
+_POUNDS = re.compile(r"(\d+) ?lbs?,? ?(\d+(?:\.\d+)?) ?oz")
 # Statistics packages' lettered codes, and what people type for no value.
 _NO_VALUE = re.compile(
     r"\.[a-z_]|\.{3}|[*?]+|:|n/?d|n\.[ad]\.?|tb[acd]|\(?(blank|empty)\)?|no (data|answer)"
@@ -92,18 +109,26 @@ def read_cell(text: str, decimal: str) -> Reading:
     if unit == "":
         return value, unit
     text = " ".join(clean(text).translate(PLAIN_SIGNS).split())
-    if _NO_VALUE.fullmatch(lower := text.lower()):
+    if is_no_value(lower := text.lower()):
         return np.nan, ""
     if lower in TRUTHS:
         return float(TRUTHS[lower]), TRUTH
     if feet := _FEET.fullmatch(lower):
-        return 12 * float(feet[1]) + float(feet[2]), "in"
+        return 12 * float(feet[1]) + float(feet[2] or 0), "in"
+    if pounds := _POUNDS.fullmatch(lower):
+        return float(pounds[1]) + float(pounds[2]) / 16, "lb"
     return _time(lower) or _attached(text, decimal) or (value, unit)
+
+
+def is_no_value(text: str) -> bool:
+    return (text := text.strip().lower()) in MISSING_NUMBERS or bool(_NO_VALUE.fullmatch(text))
 
 
 def _time(text: str) -> Reading | None:
     if _STEPS.fullmatch(text):
         steps = re.findall(_STEP, text.replace("dt", "d"))
+        if steps[0][1] in _YEARS:
+            steps = [(count, "mo" if unit == "m" else unit) for count, unit in steps]
         if all(unit in _TIMES for _, unit in steps):
             return sum(float(count) * _TIMES[unit] for count, unit in steps), CLOCK
     if not (clock := _CLOCK.fullmatch(text)) or not (clock["minutes"] or clock["half"]):
@@ -122,8 +147,9 @@ def _time(text: str) -> Reading | None:
 
 
 def _attached(text: str, decimal: str) -> Reading | None:
-    if text.startswith("(") and text.endswith(")"):
-        text = f"-{text[1:-1]}"
+    # An accountant brackets a loss, with or without its unit, and writes a dash for nothing.
+    text = re.sub(r"^([^()]*)\(([^()]+)\)([^()]*)$", r"-\1\2\3", text)
+    text = re.sub(rf"^({_SIGN}) ?-+$", r"\g<1>0", text)
     if not (parts := _ATTACHED.fullmatch(text)):
         return None
     sign, before, digits, minus, scale, after, unit, last = parts.groups("")
@@ -139,11 +165,19 @@ def factor(unit: str, wanted: str) -> float | None:
     """What turns a number in one unit into the other. A bare number is in the wanted one."""
     if not unit or unit == wanted:
         return 1.0
-    if unit in _SCALES and (not wanted or wanted in _MONEY):
+    if unit in _SCALES and (wanted in ("", SCALED) or wanted in _MONEY):
         return _SCALES[unit]
     unit, wanted = unit.lower(), wanted.lower()
+    unit = "mo" if unit == "m" and wanted in _YEARS else unit
     ratios = (each[unit] / each[wanted] for each in _DIMENSIONS if {unit, wanted} <= each.keys())
     return 1.0 if unit == wanted else next(ratios, None)
+
+
+def converted(values: np.ndarray, ratios: Any) -> np.ndarray:
+    """Rounded to 14 digits, so that a workbook's 0.07 is exactly the 7% that the fit knows."""
+    with np.errstate(all="ignore"):
+        steps = 10.0 ** np.clip(13 - np.floor(np.log10(np.abs(values * ratios))), 0, 22)
+        return np.where(ratios == 1, values, np.round(values * ratios * steps) / steps)
 
 
 def is_scale(unit: str) -> bool:
@@ -154,18 +188,28 @@ def is_scale(unit: str) -> bool:
 def is_known(unit: str) -> bool:
     """A single letter proves little, since codes end in one too."""
     listed = any(unit.lower() in dimension for dimension in _DIMENSIONS)
-    return listed and not (len(unit) == 1 and unit.isalpha())
+    return unit == SCALED or (listed and not (len(unit) == 1 and unit.isalpha()))
 
 
 def read_numbers(texts: Sequence[str], decimal: str, unit: str | None = None) -> Numbers:
-    """In this unit, or else in the one that reads the most of the texts."""
+    """In this unit, or for None in the one that reads the most of the texts.
+
+    "" is that of a fit on bare numbers. Then one unit may be taken off, but none is converted.
+    """
     readings = [read_cell(text, decimal) for text in texts]
-    unit = _usual_unit(readings) if unit is None else unit
-    found = {each for _, each in readings if each is not None}
-    factors = {each: ratio for each in found if (ratio := factor(each, unit)) is not None}
-    values = [value * factors.get(each, np.nan) for value, each in readings]  # type: ignore[arg-type]
-    stray = [each not in factors for _, each in readings]
-    return Numbers(np.array(values, float), np.array(stray, bool), unit)
+    found = Counter(each for _, each in readings if each is not None)
+    if unit == "":
+        ratios = {each: _SCALES.get(each, 1) for each in found if not each or is_scale(each)}
+        others = [each for each, _ in found.most_common() if each not in (*ratios, *_UNWRITTEN)]
+        unit = others[0] if others else ""
+        ratios[unit] = 1
+    else:
+        unit = _usual_unit(readings) if unit is None else unit
+        ratios = {each: ratio for each in found if (ratio := factor(each, unit)) is not None}
+        unit = SCALED if not unit and ratios.keys() & _SCALES.keys() else unit
+    factors = np.array([ratios.get(each, np.nan) for _, each in readings], float)  # type: ignore[arg-type]
+    values = converted(np.array([value for value, _ in readings], float), factors)
+    return Numbers(values, np.isnan(factors), unit)
 
 
 def _usual_unit(readings: Sequence[Reading]) -> str:

@@ -24,9 +24,17 @@ from evoensemble.data._dates import (
     typed_dates,
 )
 from evoensemble.data._inputs import distinct, is_numeric, spread
-from evoensemble.data._notations import CLOCK, factor, read_cell, read_numbers
+from evoensemble.data._notations import (
+    CLOCK,
+    SCALED,
+    converted,
+    factor,
+    is_no_value,
+    read_cell,
+    read_numbers,
+)
 from evoensemble.data._numbers import Numbers, decimal_evidence, parse_numbers
-from evoensemble.data._words import MISSING_NUMBERS, Vocabulary, as_text, quoted
+from evoensemble.data._words import Vocabulary, as_text, quoted
 
 USED = ("number", "category", "date")
 LEFT_OUT = ("dropped", "identifier", "constant", "text")
@@ -56,7 +64,8 @@ class ColumnRule:
     Attributes
     ----------
     kind : str
-        One of USED, or one of LEFT_OUT. Only "dropped" is the user's own choice.
+        One of USED, or one of LEFT_OUT. Only "dropped" is the user's own choice. Text that is
+        `notated` is used: its feature is 0, or a gap if it is empty, and its cells go beside it.
     categories : tuple of str
     parts : tuple of str
         The features made from a date.
@@ -69,6 +78,8 @@ class ColumnRule:
         as that release did, and leave the fields below as they are.
     unit : str
         That of the numbers. Cells in a related unit are converted.
+    decimal : str
+        The mark that the column's text proved, if that is not the table's.
     zone : str
         That of the times, which later ones without a zone are in; "" if they had none.
     first_year : int
@@ -87,6 +98,7 @@ class ColumnRule:
     zone: str = ""
     first_year: int = POSIX_FIRST_YEAR
     dtype: str = ""
+    decimal: str = ""
 
     def check(self) -> None:
         require(self.kind in USED + LEFT_OUT, "a column has an unknown kind")
@@ -96,13 +108,18 @@ class ColumnRule:
         require(bool(self.parts) == (self.kind == "date"), "date parts are misplaced")
         require(self.order in ORDERS and isinstance(self.lenient, bool), "a column rule is damaged")
         texts = all(isinstance(each, str) for each in (self.unit, self.zone, self.dtype))
+        require(self.decimal in ("", ".", ","), "a decimal mark is damaged")
         require(texts and type(self.first_year) is int, "a column's notation is damaged")
         require(not self.zone or is_zone(self.zone), f"the time zone {self.zone!r} is unknown")
 
     def feature_names(self, name: str) -> list[str]:
         if self.kind == "date":
             return [f"{name} ({part})" for part in self.parts]
-        return [name] if self.kind in USED else []
+        return [name] if self.is_used else []
+
+    @property
+    def is_used(self) -> bool:
+        return self.kind in USED or (self.kind == "text" and self.notated)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -116,6 +133,8 @@ class ColumnRule:
             codes, values = distinct(column, name)
             found = spread([self.vocabulary.find(value) for value in values], codes, -1)
             return [np.where(found < 0, np.nan, found)]
+        if self.kind == "text":
+            return [np.where(texts_of(column, name) == "", np.nan, 0.0)]
         if self.kind == "date":
             moments = self.moments(column, name, tally)
             return [date_part(moments, part) for part in self.parts]
@@ -123,13 +142,18 @@ class ColumnRule:
             return [column.to_numpy(np.float64, na_value=np.nan)]
         if column.dtype.kind == "m":
             seconds = column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-            return [seconds * self.factor_from(CLOCK, name)]
+            return [converted(seconds, self.factor_from(CLOCK, name))]
         codes, values = distinct(column, name)
         if not self.notated:
             numbers = as_numbers(values, decimal)
-        else:  # after a fit on bare numbers, any one unit is taken to be theirs
-            unit = self.unit if self.unit or self.lenient else None
-            numbers = as_notated_numbers(values, decimal, unit)
+        else:
+            unit = self.unit or (SCALED if self.lenient else "")  # stray units stay stray
+            numbers = as_notated_numbers(values, self.decimal or decimal, unit)
+            if numbers.unit != unit and not numbers.stray.any():
+                notify(
+                    f"column {name!r} had bare numbers at the fit, so {numbers.unit!r} is taken "
+                    "off, and nothing is converted"
+                )
         held = f"numbers ({self.unit})" if self.unit else "numbers"
         self._meet_strays(name, held, values, numbers.stray, codes, tally)
         return [spread(numbers.values, codes)]
@@ -154,9 +178,7 @@ class ColumnRule:
             )
         moments = self._as_at_fit_time(parse_dates(texts, order, self.first_year), name)
         stray = np.isnat(moments)
-        stray[stray] = [
-            texts[i].strip().lower() not in MISSING_NUMBERS for i in np.flatnonzero(stray)
-        ]
+        stray[stray] = [not is_no_value(texts[i]) for i in np.flatnonzero(stray)]
         held = {"dmy": "day-first dates", "mdy": "month-first dates"}.get(self.order, "dates")
         self._meet_strays(name, held, texts, stray, codes, tally)
         return spread(moments, codes, np.datetime64("NaT", "us"))
@@ -205,7 +227,13 @@ class StrayTextError(InputError):
 
 
 NUMBER = ColumnRule("number", notated=True)
+TEXT = ColumnRule("text", notated=True)
 FORMAT_1_NUMBER = ColumnRule("number")
+
+
+def texts_of(column: pd.Series, name: str) -> np.ndarray:
+    codes, values = distinct(column, name)
+    return np.array([*(as_text(value).strip() for value in values), ""], object)[codes]
 
 
 def are_distinct_texts(items: Any) -> bool:

@@ -12,16 +12,18 @@ from evoensemble._errors import InputError, listing, notify
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.data._few_rows import FewRows
-from evoensemble.data._infer import category_rule, infer_rule
+from evoensemble.data._infer import category_rule, has_phrases, infer_rule
 from evoensemble.data._inputs import LARGEST, as_table, column_names, is_numeric, is_sparse_column
 from evoensemble.data._limits import require_memory
+from evoensemble.data._notations import converted
 from evoensemble.data._rule import (
     FORMAT_1_NUMBER,
     LEFT_OUT,
     NUMBER,
-    USED,
+    TEXT,
     ColumnRule,
     are_distinct_texts,
+    texts_of,
 )
 from evoensemble.data._source import as_typed_at_fit, with_dtype
 from evoensemble.data._words import find_column, match_names
@@ -69,22 +71,25 @@ class Schema:
         tidy: bool = True,
         categorical: Iterable[str | int] = (),
         drop: Iterable[str | int] = (),
+        text: Iterable[str | int] | None = None,
     ) -> "Schema":
         """Decide what each column is. `categorical` and `drop` take names or positions.
 
         With `tidy`, text is searched for numbers and dates, and useless columns are left out.
+        Free text is among those, unless `text` is given: the columns that hold it for certain.
         """
         table = as_table(X)
         names = column_names(table)
         columns = names or tuple(f"x{position}" for position in range(table.shape[1]))
         dropped, forced = _chosen(drop, columns), _chosen(categorical, columns)
+        worded = _chosen(() if text is None else text, columns)
         if len(dropped) == len(columns):
             raise InputError("every column is dropped, so there is nothing to learn from")
         rules = {name: ColumnRule("dropped") for name in columns if name in dropped}
-        if sparse.issparse(table) and forced:
-            raise InputError("a sparse matrix cannot have categorical columns")
+        if sparse.issparse(table) and (forced or worded):
+            raise InputError("a sparse matrix cannot have categorical or text columns")
         is_frame = isinstance(table, pd.DataFrame)
-        if not is_frame and table.dtype.kind in "biuf" and not forced:
+        if not is_frame and table.dtype.kind in "biuf" and not (forced or worded):
             return cls(columns, False, rules, notated=True)
 
         frame = table if is_frame else pd.DataFrame(table).infer_objects()
@@ -96,14 +101,21 @@ class Schema:
                 continue
             if name in forced:
                 rules[name] = category_rule(column, name, tidy=tidy)
+            elif name in worded:
+                rules[name] = TEXT
             elif not is_sparse_column(column.dtype) and (names or not is_numeric(column.dtype)):
                 facts = {"unit": units.get(name, ""), "blank": blank and name == "column 1"}
                 rules[name] = infer_rule(column, name, tidy=tidy, decimal=decimal, **facts)
-        if all(rules.get(name, NUMBER).kind in LEFT_OUT for name in columns):
+                may_be_text = text is not None and rules[name].kind in ("category", *LEFT_OUT)
+                if may_be_text and (rules[name].kind == "text" or has_phrases(column, name)):
+                    rules[name] = TEXT
+        if not any(rules.get(name, NUMBER).is_used for name in columns):
             for name in rules.keys() - dropped:
                 rules[name] = infer_rule(cells[name], name, tidy=False, decimal=decimal)
         for kind, reason in _REASONS.items():
-            if left := [name for name, rule in rules.items() if rule.kind == kind]:
+            if left := [
+                name for name, rule in rules.items() if rule.kind == kind and rule is not TEXT
+            ]:
                 notify(f"columns {reason}: {listing(left)}")
         special = {name: with_dtype(r, cells[name]) for name, r in rules.items() if r is not NUMBER}
         return cls(columns, names is not None, special, decimal, True, is_frame and names is None)
@@ -132,8 +144,18 @@ class Schema:
 
     @cached_property
     def used_columns(self) -> tuple[str, ...]:
-        """The columns that prediction needs."""
         return tuple(self.columns[position] for position in self._used)
+
+    @cached_property
+    def needed_columns(self) -> tuple[str, ...]:
+        """Prediction fails without one of these. Absent text is empty, which brings a notice."""
+        return tuple(name for name in self.used_columns if self.rule(name).kind != "text")
+
+    @cached_property
+    def texts(self) -> dict[int, str]:
+        """The columns of free text that are read, under the position of each one's feature."""
+        names = enumerate(self.feature_columns)
+        return {index: name for index, name in names if self.rule(name).kind == "text"}
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -156,35 +178,37 @@ class Schema:
         """
         if type(X) is not pd.DataFrame:
             X = as_table(X)
-        if isinstance(X, pd.DataFrame) and "units" in X.attrs:
-            X = self._in_own_units(X)
+        X = self._in_own_units(X)
         table, values = None, self._few_rows.values(X) if type(X) is pd.DataFrame else None
         if values is None or source:
-            table = self._aligned(as_table(X))
+            table = self.aligned(as_table(X))
         if values is None:
             values = self._values(table)
         given = self._source(table) if source else None
-        return Features(values, self._n_categories, self.feature_names, given)
+        texts = {at: texts_of(self.cells(table, name), name) for at, name in self.texts.items()}
+        return Features(values, self._n_categories, self.feature_names, given, texts)
 
     def cells(self, X: Any, name: str) -> pd.Series:
         """One column of a table that `transform` takes, as it was given."""
-        table, position = self._aligned(as_table(X)), self.columns.index(name)
+        table, position = self.aligned(as_table(X)), self.columns.index(name)
         if isinstance(table, pd.DataFrame):
             return table.iloc[:, position]
         return pd.Series(
             table[:, [position]].toarray()[:, 0] if sparse.issparse(table) else table[:, position]
         )
 
-    def _in_own_units(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Convert the numbers whose unit a reader took off."""
-        units, places = frame.attrs["units"], self._places(frame)
+    def _in_own_units(self, frame: Any) -> Any:
+        """Convert, once, the numbers whose unit a reader took off."""
+        if not isinstance(frame, pd.DataFrame) or "units" not in frame.attrs:
+            return frame
+        frame = frame.copy(deep=False)
+        units, places = frame.attrs.pop("units"), self._places(frame)
         for name, place in zip(self.columns, places or (), strict=False):
             if place is None or not (unit := units.get(frame.columns[place])):
                 continue
             column, ratio = frame.iloc[:, place], self.rule(name).factor_from(unit, name)
             if ratio != 1 and is_numeric(column.dtype):
-                frame = frame.copy(deep=False)
-                frame.isetitem(place, column * ratio)
+                frame.isetitem(place, converted(column.to_numpy(float, na_value=np.nan), ratio))
         return frame
 
     @cached_property
@@ -230,18 +254,19 @@ class Schema:
 
     @cached_property
     def _used(self) -> list[int]:
-        return [i for i, name in enumerate(self.columns) if self.rule(name).kind in USED]
+        return [i for i, name in enumerate(self.columns) if self.rule(name).is_used]
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return not any(rule.kind in ("category", "date") for rule in self.rules.values())
+        return not any(rule.is_used and rule.kind != "number" for rule in self.rules.values())
 
     @cached_property
     def _n_categories(self) -> np.ndarray:
         return np.array([len(levels or ()) for levels in self.categories], np.int32)
 
-    def _aligned(self, table: Any) -> Any:
-        """The table with the fit-time columns, in their order."""
+    def aligned(self, table: Any) -> Any:
+        """The table with the fit-time columns, in their order and units."""
+        table = self._in_own_units(table)
         if (places := self._places(table)) is None:
             if table.shape[1] != len(self.columns):
                 raise InputError(
@@ -256,8 +281,10 @@ class Schema:
         if table.columns.tolist() == self._labels:
             return table
         found = dict(zip(self.columns, places, strict=True))
-        if absent := [name for name in self.used_columns if found[name] is None]:
+        if absent := [name for name in self.needed_columns if found[name] is None]:
             raise InputError(f"columns that the model needs are missing: {listing(absent)}")
+        if absent := [name for name in self.texts.values() if found[name] is None]:
+            notify(f"columns of text are missing, and count as empty: {listing(absent)}")
         present = {name: position for name, position in found.items() if position is not None}
         table = table.iloc[:, list(present.values())].set_axis(list(present), axis=1)
         table = table if len(present) == len(found) else table.reindex(columns=self.columns)

@@ -79,7 +79,7 @@ def encode_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
 def match_labels(y: Any, classes: np.ndarray) -> np.ndarray:
     """Each label's position in `classes`, however it is spelled; -1 if unknown or missing."""
     codes, values = distinct(_as_series(y), "y")
-    known = Vocabulary(classes)
+    known = Vocabulary(classes, loose=True)
     return spread([known.find(value) for value in values], codes, -1).astype(np.int32)
 
 

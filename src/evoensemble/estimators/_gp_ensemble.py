@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.estimators._base import FormulaEnsemble, TableEnsemble
-from evoensemble.inspection._facts import evolved_learners
+from evoensemble.inspection._facts import evolved_learners, made_features
 
 
 class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
@@ -20,6 +21,11 @@ class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
     preset : str, default="default"
         "default", "fast", "best", or "paper" and its variants "paper-add", "paper-average" (each
         of the three also with "-top5") and "paper-single". "best" also evolves the pool.
+    features : "auto", "none" or list of str, default="auto"
+        Evolve features from the columns, and keep those that help on held-out rows; make none;
+        or compute these formulas, such as "debt / income". The paper's presets make none.
+    text : list of str, optional
+        Columns to read as free text, besides those that look like it.
     metric : str or callable, optional
         "log_loss", "accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "mcc", "brier", or a
         function of (class indices, probabilities) for which higher is better. By default
@@ -57,6 +63,9 @@ class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
     ----------
     formula_ : Formula
         Everything between the learners' scores and the probabilities.
+    features_ : DataFrame
+        The features that the learners read, best first: each `feature` in the columns' names,
+        and its `gain`. It has no rows if none is kept.
     menu_ : DataFrame
         Formulas that trade score against size and cost; see `choose`.
     estimate_ : dict of str to float
@@ -108,12 +117,16 @@ class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
 
     _method = "fusion"
     _scores: ScoreSet | None = None
+    features: Any = "auto"  # for pickles from before these settings
+    text: Any = None
 
     def __init__(
         self,
         estimators: Any = None,
         *,
         preset: str = "default",
+        features: Any = "auto",
+        text: Any = None,
         metric: Any = None,
         cv: Any = None,
         time_limit: float | None = None,
@@ -130,6 +143,8 @@ class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
     ) -> None:
         self.estimators = estimators
         self.preset = preset
+        self.features = features
+        self.text = text
         self.metric = metric
         self.cv = cv
         self.time_limit = time_limit
@@ -170,10 +185,10 @@ class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
 
         with self._fitting() as budget:
             weighing = {"class_weight": self.class_weight, "cost_matrix": self.cost_matrix}
-            dataset = Dataset.from_arrays(
-                X, y, sample_weight, groups, tidy=not self.prefit, **weighing
-            )
-            model, self._scores = fit_fusion(dataset, self._options(FusionOptions), budget)
+            options = self._options(FusionOptions)
+            reading = {"tidy": not self.prefit, "text": options.text_columns()}
+            dataset = Dataset.from_arrays(X, y, sample_weight, groups, **reading, **weighing)
+            model, self._scores = fit_fusion(dataset, options, budget)
             self._hold(model)
         return self
 
@@ -205,6 +220,11 @@ class GPEnsembleClassifier(FormulaEnsemble, TableEnsemble):
         options = self._options(FusionOptions)
         self._hold(choose(self._fitted_model(), point, options, X, y, sample_weight))
         return self
+
+    @property
+    def features_(self) -> pd.DataFrame:
+        """The features that the learners read, best first."""
+        return made_features(self._fitted_model())
 
     @property
     def evolved_(self) -> dict[str, dict[str, Any]]:

@@ -10,9 +10,9 @@ from evoensemble._errors import listing, notify
 from evoensemble._printable import printable
 from evoensemble.data._inputs import as_table, distinct
 from evoensemble.data._notations import CLOCK, LAP
-from evoensemble.data._rule import ColumnRule
+from evoensemble.data._rule import ColumnRule, texts_of
 from evoensemble.data._schema import Schema
-from evoensemble.data._words import as_text, unique_names
+from evoensemble.data._words import TRUTHS, as_text, unique_names
 from evoensemble.exporters._graph import DOUBLE, STRING, Graph, Tensor
 from evoensemble.exporters._probes import unseen_category
 
@@ -25,7 +25,7 @@ _GAPS = tuple(map(str, ("", None, np.nan, pd.NA, pd.NaT)))
 
 def takes_matrix(schema: Schema) -> bool:
     return not schema.named and all(
-        r.kind not in ("category", "date") for r in schema.rules.values()
+        r.kind == "number" or not r.is_used for r in schema.rules.values()
     )
 
 
@@ -47,6 +47,12 @@ def features(graph: Graph, schema: Schema) -> Tensor:
     return (abs(values) > _LARGEST).choose(np.nan, values)
 
 
+def text_inputs(graph: Graph, schema: Schema) -> dict[int, Tensor]:
+    """Under the position of each one's feature."""
+    names = dict(zip(schema.used_columns, input_names(schema), strict=False))
+    return {index: Tensor(graph, names[name]) for index, name in schema.texts.items()}
+
+
 def _used_positions(schema: Schema) -> list[int]:
     used = set(schema.used_columns)
     return [position for position, name in enumerate(schema.columns) if name in used]
@@ -63,6 +69,10 @@ def _column_features(graph: Graph, name: str, rule: ColumnRule) -> list[Tensor]:
             default_int64=-1,
         ).as_number()
         return [(code < 0).choose(np.nan, code)]
+    if rule.kind == "text":
+        text = graph.input(name, STRING, doc="free text; '' if missing")
+        gaps = {"keys_strings": list(_GAPS), "values_int64s": [1] * len(_GAPS), "default_int64": 0}
+        return [(text.op("LabelEncoder", **gaps).as_number() > 0).choose(np.nan, 0)]
     if rule.kind == "date":
         seconds = graph.input(name, DOUBLE, doc="seconds since 1970 in UTC; NaN if missing")
         return _date_parts((seconds * 1e6).op("Round"), rule.parts)
@@ -74,7 +84,11 @@ def spellings(rule: ColumnRule) -> dict[str, int]:
     """ONNX cannot fold text, so the graph lists each category in its usual forms."""
     forms = (
         form
-        for word in rule.categories
+        for word in (
+            *rule.categories,
+            *TRUTHS,
+            *(each.lstrip("0") or each for each in rule.categories),
+        )
         for form in (word, word.lower(), word.upper(), word.title(), word.capitalize(), f"{word}.0")
     )
     return {form: code for form in forms if (code := rule.vocabulary.find(form)) >= 0}
@@ -120,15 +134,15 @@ def _date_parts(microseconds: Tensor, wanted: tuple[str, ...]) -> list[Tensor]:
 class Feeds:
     """The graph's inputs for rows that `predict` takes, a slice at a time.
 
-    `respelled` has, for each column, a value that the model knows and the graph would not.
+    `respelled` has, for each column, a value that the graph would not know, and its category.
     """
 
     def __init__(self, schema: Schema, rows: Any) -> None:
-        self._schema, self.respelled = schema, dict[str, str]()
+        self._schema, self.respelled = schema, dict[str, tuple[str, str]]()
         if takes_matrix(schema):
             self._values = schema.transform(rows).values
             return
-        table = schema._aligned(as_table(rows))
+        table = schema.aligned(as_table(rows))
         frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table).infer_objects()
         cells = (frame.iloc[:, position] for position in _used_positions(schema))
         columns = map(self._column, schema.used_columns, cells)
@@ -146,12 +160,15 @@ class Feeds:
         rule = self._schema.rule(name)
         if rule.kind == "date":
             return (rule.moments(cells, name) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        if rule.kind == "text":
+            return texts_of(cells, name)
         if rule.kind == "number":
             return np.array(rule.apply(cells, name, self._schema.decimal)[0])
         codes, values = distinct(cells, name)
         known, texts = spellings(rule), [as_text(value) for value in values]
         for position, value in enumerate(values):
             if (code := rule.vocabulary.find(value)) != known.get(texts[position], -1):
-                self.respelled.setdefault(name, texts[position])
-                texts[position] = rule.categories[code] if code >= 0 else unseen_category(rule)
+                meant = rule.categories[code] if code >= 0 else unseen_category(rule)
+                self.respelled.setdefault(name, (texts[position], meant))
+                texts[position] = meant
         return np.array([*texts, _gap_marker(rule)], object)[codes]

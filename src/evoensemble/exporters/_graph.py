@@ -16,7 +16,8 @@ DOUBLE, STRING = TensorProto.DOUBLE, TensorProto.STRING
 _OPSETS = {"": 18, "ai.onnx.ml": 3}
 _IR_VERSION = 8
 _SHORT = 16  # numbers; fewer are not worth a cast
-_ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
+_DOMAINS = dict.fromkeys(("LabelEncoder", "TreeEnsembleRegressor"), "ai.onnx.ml")
+_DOMAINS["Tokenizer"] = _RUNTIMES_OWN = "com.microsoft"  # no standard one splits text into letters
 
 
 class Unconvertible(Exception):
@@ -184,8 +185,7 @@ class Graph:
     def node(self, kind: str, inputs: Sequence[Any], n_outputs: int, **more: Any) -> list[Tensor]:
         given = [self.numbers(each).name for each in inputs]
         made = [next(self._names) for _ in range(n_outputs)]
-        domain = "ai.onnx.ml" if kind in _ML_OPERATORS else None
-        self._nodes.append(helper.make_node(kind, given, made, domain=domain, **more))
+        self._nodes.append(helper.make_node(kind, given, made, domain=_DOMAINS.get(kind), **more))
         return [Tensor(self, name) for name in made]
 
     def add_in_turn(self, start: Tensor, term: Callable[..., Tensor], *series: Any) -> Tensor:
@@ -201,11 +201,12 @@ class Graph:
         return self.op("Scan", *inputs, body=body, num_scan_inputs=len(series))
 
     def finish(self, name: str, metadata: dict[str, str]) -> onnx.ModelProto:
+        opsets = _OPSETS | {n.domain: 1 for n in self._nodes if n.domain == _RUNTIMES_OWN}
         constants = list(self._constants.values())
         model = helper.make_model(
             helper.make_graph(self._nodes, name, self._inputs, self._outputs, constants),
             ir_version=_IR_VERSION,
-            opset_imports=[helper.make_opsetid(*entry) for entry in _OPSETS.items()],
+            opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()],
             producer_name="evoensemble",
             producer_version=__version__,
         )

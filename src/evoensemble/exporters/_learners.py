@@ -10,11 +10,14 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble.data._schema import Schema
 from evoensemble.exporters._classic import CLASSIC
+from evoensemble.exporters._columns import text_inputs
+from evoensemble.exporters._features import with_features
 from evoensemble.exporters._functions import into_classes
 from evoensemble.exporters._graph import Tensor, Unconvertible
 from evoensemble.exporters._stages import STAGES
 from evoensemble.learners._bagged import BaggedPredictor
 from evoensemble.learners._declared_classes import DeclaredClasses
+from evoensemble.learners._extended import ExtendedPredictor
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._frozen._user import UserPredictor
 from evoensemble.learners._variants import _FARTHEST, View, ViewedPredictor
@@ -29,11 +32,16 @@ def convert(part: Any, x: Tensor) -> Tensor:
 
 def convert_all(learners: Iterable[tuple[str, Any]], x: Tensor, schema: Schema) -> list[Tensor]:
     """Each named learner's scores, or one error for all that cannot convert."""
-    scores, refused = [], {}
+    scores, refused, extended = [], {}, dict[Any, Tensor]()
     for name, learner in learners:
         try:
+            own = x
+            if isinstance(learner, ExtendedPredictor):
+                if (key := learner.map.key) not in extended:
+                    extended[key] = with_features(learner.map, x, text_inputs(x.graph, schema))
+                own, learner = extended[key], learner.member
             listed = isinstance(learner, UserPredictor)
-            scores.append(_listed(learner, x, schema) if listed else convert(learner, x))
+            scores.append(_listed(learner, own, schema) if listed else convert(learner, own))
         except Unconvertible as reason:
             refused[name] = f"{name!r} ({reason})"
     if refused:

@@ -187,9 +187,10 @@ def _feeds(model: Model, rows: Any) -> Callable[[slice], dict[str, np.ndarray]]:
         scores = dict(zip(_inputs(model), given_scores(model, rows).values(), strict=True))
         return lambda part: {name: values[part] for name, values in scores.items()}
     feeds = Feeds(schema, rows)
-    for column, value in feeds.respelled.items():
+    for column, (value, meant) in feeds.respelled.items():
         notify(
-            f"column {column!r} has spellings such as {quoted(value)}, which the model matches to a"
-            " category and the graph does not; tidy them before you run the graph"
+            f"column {column!r} has spellings such as {quoted(value)}, which the model reads as "
+            f"{quoted(meant)} and the graph does not; they were respelled for this comparison, so "
+            "do the same before you run the graph"
         )
     return feeds

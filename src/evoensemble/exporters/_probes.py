@@ -10,8 +10,10 @@ import pandas as pd
 
 from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
+from evoensemble.features._terms import columns_in
 from evoensemble.formula._machine import softmax
 from evoensemble.learners._bagged import BaggedPredictor
+from evoensemble.learners._extended import ExtendedPredictor
 from evoensemble.learners._frozen._encoding import DenseEncoding, SparseEncoding
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._frozen._trees import IN_SET, Trees
@@ -70,6 +72,9 @@ def _cells(rule: ColumnRule, values: np.ndarray, rng: np.random.Generator) -> An
         gaps = rng.integers(-2, 0, len(values))
         codes = rng.integers(len(rule.categories), size=len(values))
         return words[np.where(np.isnan(values), gaps, codes)]
+    if rule.kind == "text" and rule.is_used:
+        texts = ["".join(rng.choice(list("eetaoinsrhldE1  ,"), 40)).strip() for _ in values]
+        return np.where(np.isnan(values), None, np.array(texts, object))  # type: ignore[call-overload]
     if rule.kind == "date":
         if "days" not in rule.parts:
             values = values * 0 + rng.uniform(0, 25_000, len(values))
@@ -92,6 +97,12 @@ def _landmarks(part: Any, rng: np.random.Generator) -> Landmarks:
             yield from _frozen_landmarks(part, rng)
         case UserPredictor(encoding=None):  # one that converts is a classic classifier
             yield from _landmarks(model_of(part.estimator).members[0].predictor, rng)
+        case ExtendedPredictor():
+            yield from _landmarks(part.member, rng)
+            for node, table in part.map.statistics.items():
+                yield from zip(
+                    columns_in(node.args[-1]), getattr(table, "levels", ()), strict=False
+                )
         case BaggedPredictor():
             for member in part.members:
                 yield from _landmarks(member, rng)

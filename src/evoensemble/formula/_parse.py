@@ -1,6 +1,6 @@
 """Text to trees: infix notation, the fusion paper's prefix notation, or a mix."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from evoensemble._errors import InputError
 from evoensemble.formula._parts import Parts
@@ -21,8 +21,8 @@ from evoensemble.formula._tree import (
 )
 
 _OPERATORS = {sign: op for op, sign in SIGNS.items()}
-_LEVELS = {"+": 1, "-": 1, "*": 2, "/": 2}
-_ABOVE_PRODUCTS = 3
+_LEVELS = {"+": 4, "-": 4, "*": 5, "/": 5}  # terms have looser operators too
+_ABOVE_PRODUCTS = 6
 
 
 def parse(text: str) -> Parts:
@@ -31,18 +31,88 @@ def parse(text: str) -> Parts:
     return _Parser(Tokens(text)).parts()
 
 
-class _Parser:
+class ExpressionParser:
+    """Infix arithmetic with calls. A subclass says what names and calls mean."""
+
+    levels: ClassVar[dict[str, int]] = _LEVELS
+    operators: ClassVar[dict[str, str]] = _OPERATORS
+    leaf = "a learner"
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens, self._nesting, self._nodes = tokens, 0, 0
+
+    def _call(self, head: Token, args: list[Node]) -> Node:
+        raise NotImplementedError
+
+    def _named(self) -> Node:
+        raise NotImplementedError
+
+    def _build(self, op: str, *args: Node) -> Node:
+        node = apply(op, *args)
+        self._nodes += len(args)
+        if node.depth > MAX_DEPTH:
+            self._tokens.fail(f"it is nested more than {MAX_DEPTH} deep")
+        if self._nodes >= MAX_NODES:
+            self._tokens.fail(f"it has more than {MAX_NODES:,} nodes")
+        return node
+
+    def _expression(self, at_least: int = 1) -> Node:
+        tokens = self._tokens
+        self._nesting += 1
+        if self._nesting > MAX_DEPTH:
+            tokens.fail(f"it is nested more than {MAX_DEPTH} deep")
+        node = self._operand()
+        while (level := self.levels.get(tokens.peek().text, 0)) >= at_least:
+            node = self._build(
+                self.operators[tokens.next().text], node, self._expression(level + 1)
+            )
+        self._nesting -= 1
+        return node
+
+    def _operand(self) -> Node:
+        tokens = self._tokens
+        head, following = tokens.peek(), tokens.peek(1)
+        negate = False
+        if following.text == "(" and (head.kind == "name" or head.text in (*_OPERATORS, "^2")):
+            tokens.next()
+            tokens.next()
+            args = [self._expression()]
+            while tokens.accept(","):
+                args.append(self._expression())
+            tokens.expect(")")
+            negate = head.text == "-" and len(args) == 1
+            node = args[0] if negate else self._call(head, args)
+        elif tokens.accept("-"):
+            return self._negated(self._expression(_ABOVE_PRODUCTS))
+        elif tokens.accept("("):
+            node = self._expression()
+            tokens.expect(")")
+        elif head.kind == "number":
+            node = constant(tokens.number())
+        elif head.kind in ("name", "quoted"):
+            node = self._named()
+        else:
+            tokens.unexpected(f"{self.leaf}, a number or '('")
+        while tokens.accept("^2"):
+            node = self._build("square", node)
+        return self._negated(node) if negate else node
+
+    def _negated(self, node: Node) -> Node:
+        if node.op == "constant":
+            return constant(-node.value)
+        return self._build("mul", *scaled(-1, node).args)
+
+
+class _Parser(ExpressionParser):
     """Reads the lists first, since expressions refer to them from above."""
 
     def __init__(self, tokens: Tokens) -> None:
-        self._tokens = tokens
+        super().__init__(tokens)
         self._lists: dict[str, Any] = {}
         self._constants: dict[str, Node] = {}
         self._sums: dict[str, float] = {}
         self._starts: dict[str, int] = {}  # where each calibration's expression begins
         self._calibrating = False
-        self._nesting = 0
-        self._nodes = 0
 
     def parts(self) -> Parts:
         tokens = self._tokens
@@ -124,59 +194,6 @@ class _Parser:
             node = self._expression()
         self._end_line()
         return node
-
-    def _build(self, op: str, *args: Node) -> Node:
-        node = apply(op, *args)
-        self._nodes += len(args)
-        if node.depth > MAX_DEPTH:
-            self._tokens.fail(f"it is nested more than {MAX_DEPTH} deep")
-        if self._nodes >= MAX_NODES:
-            self._tokens.fail(f"it has more than {MAX_NODES:,} nodes")
-        return node
-
-    def _expression(self, at_least: int = 1) -> Node:
-        tokens = self._tokens
-        self._nesting += 1
-        if self._nesting > MAX_DEPTH:
-            tokens.fail(f"it is nested more than {MAX_DEPTH} deep")
-        node = self._operand()
-        while (level := _LEVELS.get(tokens.peek().text, 0)) >= at_least:
-            node = self._build(_OPERATORS[tokens.next().text], node, self._expression(level + 1))
-        self._nesting -= 1
-        return node
-
-    def _operand(self) -> Node:
-        tokens = self._tokens
-        head, following = tokens.peek(), tokens.peek(1)
-        negate = False
-        if following.text == "(" and (head.kind == "name" or head.text in (*_OPERATORS, "^2")):
-            tokens.next()
-            tokens.next()
-            args = [self._expression()]
-            while tokens.accept(","):
-                args.append(self._expression())
-            tokens.expect(")")
-            negate = head.text == "-" and len(args) == 1
-            node = args[0] if negate else self._call(head, args)
-        elif tokens.accept("-"):
-            return self._negated(self._expression(_ABOVE_PRODUCTS))
-        elif tokens.accept("("):
-            node = self._expression()
-            tokens.expect(")")
-        elif head.kind == "number":
-            node = constant(tokens.number())
-        elif head.kind in ("name", "quoted"):
-            node = self._named()
-        else:
-            tokens.unexpected("a learner, a number or '('")
-        while tokens.accept("^2"):
-            node = self._build("square", node)
-        return self._negated(node) if negate else node
-
-    def _negated(self, node: Node) -> Node:
-        if node.op == "constant":
-            return constant(-node.value)
-        return self._build("mul", *scaled(-1, node).args)
 
     def _call(self, head: Token, args: list[Node]) -> Node:
         if head.text == "softmax":

@@ -22,7 +22,7 @@ _TOKEN = re.compile(
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     rf"|(?P<name>{PLAIN_NAME})"
     r'|(?P<quoted>"(?:[^"\\\n]++|\\.)*+")'
-    r"|(?P<sign>\^ *2(?![0-9.])|.|\n)"
+    r"|(?P<sign>\^ *2(?![0-9.])|[<>=]=|.|\n)"
 )
 _SPELLINGS = {
     "\N{MULTIPLICATION SIGN}": "*",

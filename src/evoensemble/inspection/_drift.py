@@ -15,6 +15,7 @@ from evoensemble.model._profile import LEAST_HARM, Profile, bin_shares, spread_r
 
 MOST_ROWS = 20_000
 _LARGE_PSI = 0.25  # the usual bar in credit scoring
+_LEAST_SHARE = 0.002  # so that a small bin that empties does not pass for a large shift
 _CHANCE = 1e-4
 _FITTED_PREDICTIONS = 1_000
 
@@ -107,6 +108,8 @@ def _compared(
         if profile.rates[index, 0] > before[-1] + 1e-6:
             for shares in (before, now):
                 shares[len(edges)], shares[-1] = shares[len(edges)] + shares[-1], 0
+    elif rule.kind == "text":
+        typical = [None, None]
     elif rule.kind == "date":  # time goes on, so only its gaps can move
         before, now = (np.array([1 - shares[-1], shares[-1]]) for shares in (before, now))
         typical = [str(np.datetime64(int(days), "D")) if days == days else None for days in typical]
@@ -122,8 +125,7 @@ def _stability(before: np.ndarray, now: np.ndarray, m: int, n: int) -> tuple[flo
     before, now = before[filled := (before + now) > 0], now[filled]
     size, pooled = m * n / (m + n), (m * before + n * now) / (m + n)
     chance = chdtrc(max(len(now) - 1, 1), size * np.sum((now - before) ** 2 / pooled))
-    # As if each sample had one more row, spread like both, so that an empty bin is not infinite.
-    before, now = ((k * shares + pooled) / (k + 1) for k, shares in ((m, before), (n, now)))
+    before, now = before.clip(_LEAST_SHARE), now.clip(_LEAST_SHARE)
     return float(np.sum((now - before) * np.log(now / before))), float(chance)
 
 

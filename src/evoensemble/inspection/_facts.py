@@ -8,6 +8,7 @@ import pandas as pd
 
 from evoensemble._errors import InputError
 from evoensemble.data._schema import Schema
+from evoensemble.features._columns import feature_table
 from evoensemble.metrics._diagnostics import Diagnostics
 from evoensemble.metrics._metric import METRICS
 from evoensemble.model._holders import ModelHolder, model_of
@@ -63,6 +64,21 @@ def evolved_learners(model: Model) -> dict[str, dict[str, Any]]:
         if columns is not None and isinstance(model.schema, Schema):
             evolved[name]["columns"] = [model.schema.feature_names[index] for index in columns]
     return evolved
+
+
+def made_features(model: Model) -> pd.DataFrame:
+    assert isinstance(model.schema, Schema)
+    return feature_table(model.made_features, model.schema)
+
+
+def searched_for_features(model: Model) -> bool:
+    return "features" in (model.summary.refit or {})
+
+
+def why_no_features(model: Model) -> str:
+    if (model.summary.refit or {}).get("features"):
+        return "Features were found, but the learners of this formula do without them."
+    return "No feature made from the columns helped on held-out rows."
 
 
 def metric_name(metric: str) -> str:

@@ -174,7 +174,11 @@ def as_at_fit_time(
     names = _fit_time_names(schema, opened, target, keep_text, notes)
     verbatim = {find_column(column, names) for column in keep_text}
     verbatim |= {column for column, rule in schema.rules.items() if rule.kind == "dropped"}
-    text = {column for column, rule in schema.rules.items() if rule.categories or rule.parts}
+    text = {
+        column
+        for column, rule in schema.rules.items()
+        if rule.categories or rule.parts or rule.decimal
+    }
     wanted = _wanted(names, text, verbatim, target if target in names else None)
     return replace(opened, names=names), wanted
 
@@ -275,7 +279,7 @@ def _fit_time_names(
             if position is not None:
                 names[position] = known
         present = set(names)
-        if not (absent := [column for column in schema.used_columns if column not in present]):
+        if not (absent := [column for column in schema.needed_columns if column not in present]):
             return names
         if schema.named:
             hint = "; only one column was found, so check --sep" if len(names) == 1 else ""

@@ -20,7 +20,7 @@ def summarise(table: RawTable) -> dict[str, Any]:
     assert labels is not None
     if frame.columns.empty:
         raise InputError(f"{table.name}: only one column was found; check --sep")
-    schema = Schema.infer(frame)
+    schema = Schema.infer(frame, text=())
     features = schema.transform(frame)
     class_counts = None
     try:

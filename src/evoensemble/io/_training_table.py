@@ -1,6 +1,6 @@
 """A file as a data set. Its columns may also hold ids, weights, groups and times."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from evoensemble.io._table import RawTable
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The user's names for the columns with a role. None but the categorical ones is a feature."""
+    """The user's names for the columns with a role. Only categories and text are features."""
 
     target: str | None = None
     id: str | None = None
@@ -26,6 +26,7 @@ class ColumnRoles:
     time: str | None = None
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    text: Sequence[str] | None = None  # as for `Schema.infer`
 
 
 class TrainingRows(NamedTuple):
@@ -59,6 +60,7 @@ def read_dataset(
         cost_matrix=None if cost_file is None else read_costs(cost_file, encode_target(y)[0]),
         drop=drop,
         categorical=categorical,
+        text=columns.text and [role_column(table, name, "text") for name in columns.text],
     )
     return replace(dataset, roles=dataset.roles | roles), times
 

@@ -7,6 +7,7 @@ import lightgbm
 import numpy as np
 
 from evoensemble.data._features import Features
+from evoensemble.features._judge import best_round
 from evoensemble.learners._built_in import Stages
 from evoensemble.learners._categories import with_category_values
 from evoensemble.learners._encode import NATIVE, encode, fit_encoding
@@ -15,7 +16,6 @@ from evoensemble.learners._frozen._trees import IN_SET, Trees
 
 REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
 _MOST_TREES = 6000
-_STRIDE = 4  # rounds between looks at the held-out loss
 
 
 class _Stopping(NamedTuple):
@@ -86,7 +86,7 @@ def _early_stopped(sample: EncodedRows, settings: dict[str, Any], rule: _Stoppin
         boosters[-1].add_valid(data.subset(held.tolist()), "held")
     most = min(most_rounds(sample), rule.most_rounds)
     patience = round(rule.patience / settings["learning_rate"])
-    rounds = _best_round(boosters, most, patience, rule.least_gain) if splits else 20
+    rounds = best_round(boosters, most, patience, rule.least_gain) if splits else 20
     if refit or not splits:
         boosters, rounds = [lightgbm.Booster(settings, data)], round(1.1 * rounds)
         for _ in range(rounds):
@@ -180,23 +180,6 @@ def class_share_leaf(sample: EncodedRows) -> Trees:
         n_inputs=sample.width,
         n_outputs=sample.n_classes,
     )
-
-
-def _best_round(
-    boosters: list[lightgbm.Booster], most: int, patience: int, least_gain: float
-) -> int:
-    best, least = 1, np.inf
-    for done in range(_STRIDE, most + 1, _STRIDE):
-        loss = 0.0
-        for booster in boosters:
-            for _ in range(_STRIDE):
-                booster.update()
-            loss += booster.eval_valid()[0][2] / len(boosters)
-        if loss < least * (1 - least_gain) - 1e-4:
-            best, least = done, loss
-        elif done - best >= patience:
-            break
-    return best
 
 
 def freeze_booster(booster: lightgbm.Booster, rounds: int | None = None) -> Trees:

@@ -32,7 +32,9 @@ class BuiltIn:
     most_rows : int or None
         If set, a larger table is sampled down to about this many rows before it is encoded.
     columns : tuple of int, or None
-        If set, it sees only these features.
+        If set, it sees only these features, and any that were made from the table's.
+    plain : bool
+        Whether it goes without made features.
     """
 
     name: str
@@ -44,6 +46,7 @@ class BuiltIn:
     halves: int | None = None
     most_rows: int | None = None
     columns: tuple[int, ...] | None = None
+    plain: bool = False
 
     def expected_seconds(self, features: Features, n_classes: int) -> float:
         """A guess from sizes alone. It schedules the work and never changes a result."""
@@ -64,7 +67,8 @@ class BuiltIn:
             raise NotApplicable("it needs dense input, and the table is sparse")
         weights = np.ones(len(y)) if weights is None else weights / max(weights.max(), 1e-300)
         rows = np.flatnonzero(weights > 1e-12)
-        columns = None if self.columns is None else np.array(self.columns, np.intp)
+        added = range(len(features.names) - features.n_added, len(features.names))
+        columns = None if self.columns is None else np.array([*self.columns, *added], np.intp)
         if self.halves is not None:
             rows = rows[_half(len(rows), seed)]
             columns = _half(features.values.shape[1], self.halves)

@@ -36,7 +36,7 @@ Work = Iterator[tuple[str, float]]
 
 def cost_of(predictor: Predictor) -> Cost:
     """Unknown for users' own estimators, whose insides are not ours to read."""
-    if _record_name(predictor) in ("", "UserPredictor"):
+    if _record_name(getattr(predictor, "member", predictor)) in ("", "UserPredictor"):
         return UNKNOWN
     microseconds = sum(RATES[kind] * count for kind, count in work_of(predictor))
     return Cost(microseconds, sum(array.nbytes for array in _arrays(predictor)))
@@ -56,6 +56,9 @@ def work_of(part: Any) -> Work:
         for stage in part.stages:
             yield "stage", 1
             yield from work_of(stage)
+    elif name == "ExtendedPredictor":
+        yield "stage", sum(tree.size for tree in part.map.trees) / 3 + 3 * len(part.map.tables)
+        yield from work_of(part.member)
     elif name == "BaggedPredictor":
         for member in part.members:
             yield from work_of(member)

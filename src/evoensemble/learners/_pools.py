@@ -32,6 +32,11 @@ def resolve_pool(estimators: Any, *, seed: int = 0, classes: Sequence[Any] = ())
     return [_as_learner(name, entry, classes) for name, entry in named_entries(estimators)]
 
 
+def plain_twin(learner: Any) -> Learner:
+    """A built-in learner again, without made features."""
+    return replace(learner, name=f"{learner.name}_plain", plain=True)
+
+
 def named_entries(estimators: Any) -> list[tuple[str, Any]]:
     """A user's list or dict as pairs with distinct names."""
     if isinstance(estimators, Mapping):

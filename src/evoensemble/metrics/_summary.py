@@ -76,6 +76,7 @@ class RefitFacts(TypedDict, total=False):
     rows: int
     digest: str  # of the data set
     built_in: dict[str, str]  # the built-in learners of a list that could not be saved whole
+    features: tuple[tuple[str, float], ...]  # with their gains; empty if the search kept none
     recipes: dict[str, Any]  # of evolved learners: (kind, ((setting, value), ...), columns or None)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from evoensemble._records import require
 from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
+from evoensemble.learners._extended import ExtendedPredictor
 from evoensemble.metrics._summary import Summary
 from evoensemble.model._model import Model
 from evoensemble.model._profile import Profile
@@ -20,6 +21,10 @@ def check_model(model: Model) -> None:
     require(all(isinstance(name, str) for name in model.roles.values()), "bad column roles")
     fitted = all(hasattr(member.predictor, "scores") for member in model.members)
     require(fitted, "a member is not a fitted learner")
+    for each in (member.predictor for member in model.members):
+        if isinstance(each, ExtendedPredictor):
+            fits = isinstance(schema := model.schema, Schema) and each.map.suits(schema)
+            require(fits, "the features are another table's")
     if (profile := model.profile) is not None:
         require(isinstance(profile, Profile), "the profile has the wrong type")
         sizes = len(model.schema.feature_names), len(classes)  # type: ignore[union-attr]

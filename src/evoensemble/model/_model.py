@@ -14,9 +14,11 @@ from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.data._score_schema import ScoreSchema
 from evoensemble.data._target import Target
+from evoensemble.features._frozen import FeatureMap
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._inputs import checked_scores
 from evoensemble.learners._declared_classes import DeclaredClasses
+from evoensemble.learners._extended import ExtendedPredictor, without_features
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._protocol import Predictor
 from evoensemble.metrics._summary import Columns, MenuPoint, Summary
@@ -106,6 +108,11 @@ class Model:
         """A formula's learners."""
         return {member.name: member.predictor for member in self.members}
 
+    @property
+    def made_features(self) -> FeatureMap | None:
+        fitted = (member.predictor for member in self.members)
+        return next((each.map for each in fitted if isinstance(each, ExtendedPredictor)), None)
+
     def predict(self, X: Any, *, check: bool = True) -> Prediction:
         """With `check`, a notice names each column that no longer fits the profile."""
         if isinstance(self.schema, ScoreSchema):
@@ -175,7 +182,9 @@ class Model:
 
     @cached_property
     def reads_source(self) -> bool:
-        return any(type(member.predictor) is not FrozenModel for member in self.members)
+        return any(
+            type(without_features(each.predictor)) is not FrozenModel for each in self.members
+        )
 
     def _rows_a_chunk(self, features: Features) -> int:
         if isinstance(self.combiner, Formula):

@@ -91,6 +91,10 @@ def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None 
         version=__version__,
         settings=_settings(estimator),
         columns=_columns(model),
+        features=_facts.made_features(model).to_dict("records")
+        if _facts.searched_for_features(model)
+        else None,
+        no_features=_facts.why_no_features(model),
         skipped=model.skipped,
         leaderboard=pd.DataFrame(model.summary.leaderboard).to_dict("records"),
         plots=_plots(model),

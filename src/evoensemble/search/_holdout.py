@@ -5,33 +5,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import xlogy
 
+from evoensemble.data._parts import N_PARTS, assign_folds
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import Split
 
 OUTER_FOLDS = 5
-_ASSIGNED_FOLDS = 10
 _VALIDATION_FOLDS = (1, 4, 7)  # of every ten
 _VALIDATION_SHARE = 0.3
 _LEAK_NATS, _LEAK_SHARE = 8.0, 0.02
 _ROWS_KEPT_OF_A_RARE_CLASS = 200
 _LEAST_ROWS = 2 * OUTER_FOLDS
 _TIE_ERRORS = 3.0  # a class that leads by more would lead in any outer fold
-
-
-def assign_folds(y: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
-    """Stratified folds of rows, or of whole groups: shuffled, then in turn within each class."""
-    if groups is None:
-        labels, units = y, np.arange(len(y))
-    else:
-        _, first_rows, units = np.unique(groups, return_index=True, return_inverse=True)
-        labels = y[first_rows]
-    order = np.random.default_rng(seed).permutation(len(labels))
-    folds = np.empty(len(labels), np.int32)
-    narrow = labels.astype(np.min_scalar_type(labels.max(initial=0)))  # sorted in linear time
-    folds[order[np.argsort(narrow[order], kind="stable")]] = (
-        np.arange(len(labels)) % _ASSIGNED_FOLDS
-    )
-    return folds[units]
 
 
 def usable_rows(scores: ScoreSet, seed: int) -> ScoreSet:
@@ -108,7 +92,7 @@ def validation_split(scores: ScoreSet) -> Split:
     if scores.ordered:
         guard = ranks >= min(ranks.max(), round((1 - _VALIDATION_SHARE) * (ranks.max() + 1)))
     else:
-        guard = np.isin(ranks % _ASSIGNED_FOLDS, _VALIDATION_FOLDS)
+        guard = np.isin(ranks % N_PARTS, _VALIDATION_FOLDS)
     return np.flatnonzero(~guard), np.flatnonzero(guard)
 
 
@@ -126,7 +110,7 @@ def are_lopsided(scores: ScoreSet) -> bool:
     uncertainty = whole - _sum_of_xlogx(np.bincount(scores.y))
     left = _sum_of_xlogx(np.bincount(ranks)) - _sum_of_xlogx(cells)
     # Even stratified folds differ in a class with fewer rows than there are folds.
-    unavoidable = n_classes * np.log(min(ranks.max() + 1, _ASSIGNED_FOLDS))
+    unavoidable = n_classes * np.log(min(ranks.max() + 1, N_PARTS))
     return bool(uncertainty - left > max(_LEAK_NATS + unavoidable, _LEAK_SHARE * uncertainty))
 
 

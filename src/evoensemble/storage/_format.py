@@ -1,6 +1,6 @@
 """What files hold, in full: each record and fitted attribute, under the name that they give it.
 
-Format 2 added the profile, and the fields of a schema and a rule from `notated` on.
+Format 2 added made features, the profile, and the fields of a schema and a rule from `notated` on.
 Released files depend on all that is here. The keys inside a summary's `menu` and `refit` are those
 of `MenuPoint` and `RefitFacts`. Pickles of the ensembles hold the same attributes.
 """
@@ -27,7 +27,7 @@ RECORDS = {
     "schema": ("data._schema.Schema", "columns named rules decimal notated numbered"),
     "column_rule": (
         "data._rule.ColumnRule",
-        "kind categories parts order lenient notated unit zone first_year dtype",
+        "kind categories parts order lenient notated unit zone first_year dtype decimal",
     ),
     "profile": ("model._profile.Profile", "n_rows edges shares limits rates use outputs"),
     "score_set": (
@@ -45,6 +45,10 @@ RECORDS = {
     "committee": ("storage._format.Committee", "members learners variants rule"),
     "majority_vote": ("model._votes.MajorityVote", "shares"),
     "soft_vote": ("model._votes.SoftVote", "sharpness weights floor bias costs"),
+    "feature_map": ("features._frozen.FeatureMap", "n_inputs terms gains tables"),
+    "group_table": ("features._frozen.GroupTable", "levels keys values"),
+    "text_score": ("features._frozen.TextScore", "alphabet buckets rarities values"),
+    "extended_predictor": ("learners._extended.ExtendedPredictor", "map member"),
     "bagged_predictor": ("learners._bagged.BaggedPredictor", "members"),
     "bag_view": ("learners._variants.View", "n_categories kept groups centre axes"),
     "viewed_predictor": ("learners._variants.ViewedPredictor", "view member"),

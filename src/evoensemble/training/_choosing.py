@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError, listing, notify
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cross_fitter import CrossFitter
@@ -15,13 +16,18 @@ from evoensemble.data._dataset import Dataset
 from evoensemble.data._schema import Schema
 from evoensemble.data._target import encode_target
 from evoensemble.data._weights import weighted_labels
-from evoensemble.learners._pools import named_entries, resolve_pool
+from evoensemble.features._columns import ColumnTypes
+from evoensemble.features._frozen import stored_term
+from evoensemble.features._search import FeatureSearch
+from evoensemble.learners._pools import named_entries, plain_twin, resolve_pool
 from evoensemble.learners._protocol import Learner, Predictor
 from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import RefitFacts
 from evoensemble.model._model import Model
 from evoensemble.storage._format import Unsaved
+from evoensemble.training._features import fit_features
 from evoensemble.training._options import FusionOptions
+from evoensemble.training._profiling import with_profile
 
 _UNUSED = "These rows are ignored, as no learner has to be fitted; to learn from them, fit again"
 _MAY_NOT_SUIT = (
@@ -65,8 +71,20 @@ def choose(
     learners = learners_named(model, options, missing)
     _compare_rows(facts, dataset, _MAY_NOT_SUIT)
     dataset, executor = as_read_by(learners, dataset), Executor(options.n_jobs)
-    with CrossFitter(dataset, executor=executor, seed=facts["seed"], progress=progress) as fitter:
-        return model.at_point(point, fitter.refit(learners))
+    known = {"seed": facts["seed"], "additions": _same_features(facts, dataset)}
+    with CrossFitter(dataset, executor=executor, progress=progress, **known) as fitter:
+        chosen = model.at_point(point, fitter.refit(learners))
+    # New learners may use other columns, and have met other rows.
+    return with_profile(chosen, dataset, TimeBudget()) if model.profile else chosen
+
+
+def _same_features(facts: RefitFacts, dataset: Dataset) -> Any:
+    """The terms of the first fit, with no search."""
+    if not (known := facts.get("features")):
+        return {}
+    terms, gains = zip(*known, strict=True)
+    search = FeatureSearch(ColumnTypes((), (), ()), tuple(map(stored_term, terms)), 0, gains=gains)
+    return fit_features(search, dataset, None, facts["seed"])
 
 
 def learners_named(model: Model, options: FusionOptions, names: Sequence[str]) -> list[Learner]:
@@ -81,6 +99,7 @@ def learners_named(model: Model, options: FusionOptions, names: Sequence[str]) -
     }
     if len(by_name) < len(names):
         learners = resolve_pool(pool, seed=facts["seed"], classes=model.target.classes.tolist())
+        learners += [plain_twin(learners[0])] if options.estimators is None else []
         by_name |= {learner.name: learner for learner in learners}
     if absent := [name for name in names if name not in by_name]:
         raise InputError(f"the model's pool no longer holds {listing(absent)}")

@@ -1,6 +1,6 @@
 """A fusion fit, from top to bottom.
 
-Dataset -score-> ScoreSet -search-> Formula -estimate-> Summary -refit-> Model
+Dataset -features, score-> ScoreSet -search-> Formula -estimate-> Summary -refit-> Model
 
 A blend joins at the scores, and has nothing to refit.
 """
@@ -16,14 +16,14 @@ from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._executor import Executor
-from evoensemble.crossfit._jobs import as_read_by
+from evoensemble.crossfit._jobs import ALL_ROWS, as_read_by, reads_features
 from evoensemble.crossfit._prefit import prefit_scores
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._given_scores import GivenScores
 from evoensemble.data._score_set import ScoreSet, require_room_for_scores
 from evoensemble.formula._formula import Formula
 from evoensemble.learners._cost import cost_of
-from evoensemble.learners._pools import resolve_pool
+from evoensemble.learners._pools import plain_twin, resolve_pool
 from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import MenuPoint, Summary
 from evoensemble.model._model import Member, Model
@@ -36,6 +36,7 @@ from evoensemble.search.fusion._search import fusion_search
 from evoensemble.search.fusion._settings import Settings
 from evoensemble.training import _time_shares as shares
 from evoensemble.training._choosing import refit_facts
+from evoensemble.training._features import feature_search, fit_features
 from evoensemble.training._options import BlendOptions, FusionOptions
 from evoensemble.training._pool_search import evolve_pool
 from evoensemble.training._profiling import with_profile
@@ -74,9 +75,24 @@ def fit_fusion(
         splits, own_folds = dataset.splits(cv, settings.seed), guarded and options.cv is None
         splits = splits.first(enough_folds(splits, dataset)) if own_folds else splits
         splits = splits_within_reach(splits, dataset, learners, budget, executor, settings.seed)
-        setting = as_read_by(learners, dataset), splits, budget, executor, Cache.of(options.memory)
 
-        with CrossFitter(*setting, seed=settings.seed, progress=progress) as fitter:
+        # Make features from the columns: on all the rows, and anew for each fold.
+        wanted = options.checked_features() if any(map(reads_features, learners)) else "none"
+        search, means = (
+            feature_search(wanted, options.preset, dataset),
+            (budget, executor, Cache.of(options.memory)),
+        )
+        additions = fit_features(search, dataset, splits, settings.seed, *means, progress)
+        if search is not None:
+            made = additions[ALL_ROWS].map if additions else None
+            facts["features"] = tuple(zip(made.terms, made.gains, strict=True)) if made else ()
+        if additions and options.estimators is None and wanted == "auto":
+            learners.append(plain_twin(learners[0]))  # so that the formula can do without them
+
+        setting = as_read_by(learners, dataset), splits, *means
+        with CrossFitter(
+            *setting, seed=settings.seed, progress=progress, additions=additions
+        ) as fitter:
             # Score the pool out of fold. The best preset then evolves more learners for it.
             race = own_folds and options.estimators is None
             scores = score_pool(fitter, learners, settings.cost_limit, race=race)

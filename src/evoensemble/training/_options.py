@@ -84,6 +84,30 @@ class FusionOptions(BlendOptions):
     max_latency: Any = None
     prefit: bool = False
     memory: Any = None
+    features: Any = "auto"
+    text: Any = None
+
+    def checked_features(self) -> Any:
+        """The published presets and fitted estimators take the columns as they are."""
+        value = "none" if self.features is None else self.features
+        listed = isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
+        if not listed and not (isinstance(value, str) and value in ("auto", "none")):
+            raise InputError(
+                f'features must be "auto", "none" or a list of formulas, not {value!r}'
+            )
+        if not (self.prefit or str(self.preset).startswith("paper")):
+            return value
+        if listed and value:
+            raise InputError("features cannot be added with prefit, or under a paper preset")
+        return "none"
+
+    def text_columns(self) -> Any:
+        """For `Schema.infer`. A text's score is a feature, so without those there is none."""
+        if self.checked_features() != "none":
+            return () if self.text is None else self.text
+        if self.text:
+            raise InputError("text is read as a feature, and this fit makes none")
+        return None
 
     @property
     def pool(self) -> Any:

@@ -12,12 +12,13 @@ from evoensemble._budget import TimeBudget
 from evoensemble._process_wide import one_thread
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._jobs import ALL_ROWS
+from evoensemble.data._parts import assign_folds
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.learners._boosting import feature_importance
 from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._named import BY_NAME
 from evoensemble.learners._recipes import GENES, Recipe
-from evoensemble.search._holdout import are_lopsided, assign_folds
+from evoensemble.search._holdout import are_lopsided
 from evoensemble.search.fusion._blend import Blend
 from evoensemble.search.fusion._newcomers import gains, sample_of
 from evoensemble.search.fusion._search_data import SearchData

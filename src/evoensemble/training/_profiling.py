@@ -45,6 +45,8 @@ def _use(model: Model, dataset: Dataset, sample: Features, plain: np.ndarray) ->
     owners = np.array([names.index(name) for name in schema.feature_columns])
     donors = (own[:, None] + (blocks[:, None] == owners)) % size
     shuffled = replace(sample.take(own), values=np.take_along_axis(sample.values, donors, axis=0))
+    for index, cells in sample.texts.items():
+        shuffled.texts[index] = cells[donors[:, index]]
     given = [name for name in schema.columns if schema.rule(name).kind != "dropped"]
     for block, name in enumerate(names if shuffled.source is not None else ()):
         rows, place = (own + (blocks == block)) % size, given.index(name)

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from evoensemble.crossfit._cross_fitter import CrossFitter
+from evoensemble.data._parts import assign_folds
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.learners._protocol import Learner
-from evoensemble.search._holdout import assign_folds
 from evoensemble.search.fusion._cost_limit import CostLimit
 from evoensemble.search.fusion._shortlist import shortlist, worth_racing
 from evoensemble.training import _time_shares as shares

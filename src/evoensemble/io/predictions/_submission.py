@@ -35,6 +35,11 @@ class Sample:
         """For each of its rows, the one of `source` that belongs there."""
         if self.id is not None and ids is not None:
             own, given = texts(self.frame[self.id]), texts(ids)
+            bare = [each.str.replace(r"^0+(?=\d+$)", "", regex=True) for each in (own, given)]
+            if bare[0].is_unique and bare[1].is_unique:  # a spreadsheet drops leading zeros
+                own, given = (
+                    bare if bare[0].isin(bare[1]).sum() > own.isin(given).sum() else (own, given)
+                )
             # Under another name they may be other ids altogether.
             if self.id_among([str(ids.name)]) or own.isin(given).all():
                 return self._rows_by_id(own, given, source)

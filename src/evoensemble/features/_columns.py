@@ -1,0 +1,108 @@
+"""What each of a table's features can be in a term, and users' own formulas."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._errors import InputError, notify
+from evoensemble.data._features import Features
+from evoensemble.data._schema import Schema
+from evoensemble.data._words import find_column, unique_names
+from evoensemble.features._frozen import FeatureMap
+from evoensemble.features._terms import (
+    STATISTICS,
+    columns_in,
+    evaluate,
+    parse_term,
+    statistics_in,
+    term_text,
+)
+from evoensemble.formula._tree import Node
+
+
+class ColumnTypes(NamedTuple):
+    """Positions among the features. Whole numbers may be codes, so they are also groups."""
+
+    numbers: tuple[int, ...]
+    days: tuple[int, ...]
+    groups: tuple[int, ...]
+
+    @classmethod
+    def of(cls, schema: Schema, features: Features) -> "ColumnTypes":
+        numbers, days, groups = [], [], []
+        for index, name in enumerate(schema.feature_columns):
+            kind, cells = schema.rule(name).kind, features.values[:5000, index]
+            if features.names[index] == f"{name} (days)" and kind == "date":
+                days.append(index)
+                continue
+            if kind == "number":
+                numbers.append(index)
+            cells = cells[~np.isnan(cells)]
+            if _are_whole(cells) and 1 < len(np.unique(cells)) < 0.8 * len(cells):
+                groups.append(index)
+        return cls(tuple(numbers), tuple(days), tuple(groups))
+
+
+def _are_whole(cells: np.ndarray) -> bool:
+    return not (np.abs(cells) > 2**53).any() and not (cells > np.floor(cells)).any()
+
+
+def feature_table(made: FeatureMap | None, schema: Schema) -> pd.DataFrame:
+    """In the user's own column names."""
+    names = _names(schema).__getitem__
+    texts = [term_text(term, names) for term in made.trees] if made else []
+    gains = np.array(made.gains if made else (), float)
+    return pd.DataFrame({"feature": pd.Series(texts, dtype=str), "gain": gains})
+
+
+def _names(schema: Schema) -> list[str]:
+    """A date stands for its days."""
+    pairs = zip(schema.feature_names, schema.feature_columns, strict=True)
+    return unique_names(owner if name == f"{owner} (days)" else name for name, owner in pairs)
+
+
+def given_terms(formulas: Any, schema: Schema, features: Features) -> tuple[Node, ...]:
+    names = _names(schema)
+    places = {name: index for index, name in enumerate(names)}
+
+    def find(name: str) -> int:
+        if (found := find_column(name, list(dict.fromkeys([*places, *schema.columns])))) in places:
+            return places[found]
+        raise InputError(f"column {found!r} is left out of the fit ({schema.rule(found).kind})")
+
+    terms = []
+    for text in formulas:
+        try:
+            terms.append(parse_term(text, find, list(places)))
+            if not columns_in(terms[-1]):
+                raise InputError("it names no column")
+            _check_types(terms[-1], names, features)
+        except InputError as error:
+            raise InputError(f"the feature {text!r}: {error}") from None
+        if not statistics_in(terms[-1]) and _never_varies(terms[-1], features):
+            notify(f"the feature {text!r} is the same on every row, or has no value on any")
+    return tuple(dict.fromkeys(terms))
+
+
+def _never_varies(term: Node, features: Features) -> bool:
+    return len(np.unique(evaluate(term, features.values, None))) == 1  # type: ignore[arg-type]
+
+
+def _check_types(node: Node, names: list[str], features: Features) -> None:
+    if node.op == "column" and features.n_categories[node.value]:
+        raise InputError(
+            f"column {names[node.value]!r} holds categories, which go inside count, target, mean "
+            "or rank"
+        )
+    if node.op == "column" and node.value in features.texts:
+        raise InputError(f"column {names[node.value]!r} holds text, which goes inside text(...)")
+    for index in columns_in(node.args[-1]) if node.op in STATISTICS else ():
+        if node.op == "text" and index not in features.texts:
+            raise InputError(
+                f"column {names[index]!r} is not read as text; name it in text= or --text"
+            )
+        if node.op != "text" and not _are_whole(features.values[:, index]):
+            raise InputError(f"column {names[index]!r} has fractions, so it makes no groups")
+    for number in node.args[: -1 if node.op in STATISTICS else None]:
+        _check_types(number, names, features)

@@ -1,0 +1,95 @@
+"""The quick boosted model whose residuals rate terms, and whose held-out loss guards them."""
+
+from typing import NamedTuple
+
+import lightgbm
+import numpy as np
+
+from evoensemble.features._objective import Folds, Objective
+
+_N_FOLDS, _STRIDE, _PATIENCE, _MOST_ROUNDS = 3, 5, 15, 200
+_MOST_CATEGORIES = 32  # more are left to target statistics
+
+
+class Judged(NamedTuple):
+    raw: np.ndarray  # (rows, outputs): out of fold, and for validation rows the folds' mean
+    boosters: list[lightgbm.Booster]
+    rounds: int
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return np.mean([_raw(each, X, self.rounds) for each in self.boosters], axis=0)
+
+    def importance(self) -> np.ndarray:
+        return np.sum([each.feature_importance("gain") for each in self.boosters], axis=0)
+
+
+def _raw(booster: lightgbm.Booster, X: np.ndarray, rounds: int) -> np.ndarray:
+    return np.reshape(
+        booster.predict(X, num_iteration=rounds, raw_score=True, num_threads=1), (len(X), -1)
+    )
+
+
+def judge(
+    X: np.ndarray,
+    n_categories: np.ndarray,
+    objective: Objective,
+    folds: Folds,
+    n_known: int,
+    seed: int,
+) -> Judged | None:
+    """Cross-fitted on the first `n_known` rows; the others validate. None if that cannot be."""
+    known, n_classes = objective.take(slice(n_known)), objective.n_classes
+    settings = {
+        "objective": {0: "regression", 2: "binary"}.get(n_classes, "multiclass"),
+        "num_class": n_classes if n_classes > 2 else 1,
+        "learning_rate": 0.1 if n_known < 2000 else 0.15,
+        "num_leaves": int(np.clip(n_known**0.5 / 5, 6, 24)),
+        "min_data_in_leaf": int(np.clip(n_known / 60, 5, 20)),
+        "feature_fraction_bynode": 0.6 if X.shape[1] > 5 else 1.0,
+        "lambda_l2": 3.0,
+        "max_delta_step": 4.0,
+        "max_bin": 63,
+        "min_data_per_group": 20,
+        "seed": seed % 2**31,
+        "num_threads": 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    coded = np.flatnonzero((n_categories > 0) & (n_categories <= _MOST_CATEGORIES)).tolist()
+    data = lightgbm.Dataset(
+        X[:n_known], known.y, weight=known.weights, categorical_feature=coded, params=settings
+    ).construct()
+    coarse = folds.take(np.arange(n_known)).coarse(_N_FOLDS)
+    held = [np.flatnonzero(coarse == fold) for fold in np.unique(coarse)]
+    if len(held) < 2 or not any(map(data.feature_num_bin, range(X.shape[1]))):
+        return None
+    boosters = []
+    for rows in held:
+        train = np.setdiff1d(np.arange(n_known), rows)
+        boosters.append(lightgbm.Booster(settings, data.subset(train.tolist())))
+        boosters[-1].add_valid(data.subset(rows.tolist()), "held")
+    rounds = best_round(boosters, _MOST_ROUNDS, _PATIENCE, 0.001, _STRIDE)
+    raw = np.empty((len(X), objective.wanted.shape[1]))
+    for booster, rows in zip(boosters, held, strict=True):
+        raw[rows] = _raw(booster, X[rows], rounds)
+    raw[n_known:] = (judged := Judged(raw, boosters, rounds)).predict(X[n_known:])
+    return judged
+
+
+def best_round(
+    boosters: list[lightgbm.Booster], most: int, patience: int, least_gain: float, stride: int = 4
+) -> int:
+    """Boost them in step, and look at their mean held-out loss every `stride` rounds."""
+    best, least = 1, np.inf
+    for done in range(stride, most + 1, stride):
+        loss = 0.0
+        for booster in boosters:
+            for _ in range(stride):
+                booster.update()
+            loss += booster.eval_valid()[0][2] / len(boosters)
+        if loss < least * (1 - least_gain) - 1e-4:
+            best, least = done, loss
+        elif done - best >= patience:
+            break
+    return best

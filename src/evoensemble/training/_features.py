@@ -1,0 +1,109 @@
+"""Features for a fit: those of all the rows, and each fold's own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evoensemble._budget import TimeBudget
+from evoensemble._errors import InputError, notify
+from evoensemble._progress import Progress, silent
+from evoensemble.crossfit._cache import Cache
+from evoensemble.crossfit._executor import Executor
+from evoensemble.crossfit._feature_job import FeatureJob, FeatureLearner
+from evoensemble.crossfit._jobs import ALL_ROWS, Workload
+from evoensemble.crossfit._run import Runner
+from evoensemble.data._dataset import Dataset
+from evoensemble.data._splits import Splits
+from evoensemble.features._columns import ColumnTypes, given_terms
+from evoensemble.features._fitting import Addition
+from evoensemble.features._search import LEAST_ROWS, FeatureSearch
+from evoensemble.training import _time_shares as shares
+
+_EFFORTS: dict[str, dict[str, int]] = {
+    "fast": {"rounds": 1, "brood": 2_000, "generations": 2},
+    "best": {"rounds": 6, "brood": 6_000, "generations": 6},
+}
+
+
+def feature_search(features: Any, preset: str, dataset: Dataset) -> FeatureSearch | None:
+    """For the option `features`; None if there is nothing to do."""
+    if features in ("none", None) if isinstance(features, str | None) else not len(features):
+        return None
+    if dataset.features.is_sparse:
+        if isinstance(features, str):
+            return None
+        raise InputError("features need a dense table, and this one is sparse")
+    types = ColumnTypes.of(dataset.schema, dataset.features)
+    if not isinstance(features, str):
+        return FeatureSearch(types, given_terms(features, dataset.schema, dataset.features), 0)
+    if len(dataset) < LEAST_ROWS:
+        return FeatureSearch(types, rounds=0) if dataset.features.texts else None
+    return FeatureSearch(types, **_EFFORTS.get(preset, {}))  # type: ignore[arg-type]
+
+
+def fit_features(
+    search: FeatureSearch | None,
+    dataset: Dataset,
+    splits: Splits | None,
+    seed: int,
+    budget: TimeBudget | None = None,
+    executor: Executor | None = None,
+    cache: Cache | None = None,
+    progress: Progress = silent,
+) -> dict[int, Addition]:
+    """By fold, for those that keep any.
+
+    If all the rows together show nothing, no fold searches. Otherwise each searches anew, on its
+    training rows alone, so that its scores owe nothing to the labels of the rows that it tests.
+    """
+    if search is None:
+        return {}
+    # There is no model to finish with yet, so Ctrl-C must raise.
+    budget, pairs = (budget or TimeBudget()).uninterrupted(), () if splits is None else splits.pairs
+    times = splits.folds if splits is not None and splits.ordered else None
+    features = replace(dataset.features, source=None)
+    workload = Workload.of(replace(dataset, features=features), seed, pairs)
+    runner = Runner(workload, budget, executor or Executor(1), cache, progress)
+
+    def run(
+        learner: FeatureLearner, folds: Sequence[int], within: TimeBudget
+    ) -> dict[int, Addition] | None:
+        jobs = [FeatureJob(learner, fold) for fold in folds]  # type: ignore[arg-type]
+        if within.expired(runner.span(jobs) if runner.done[learner.name] else 0):
+            return None
+        runner.announce("features", jobs)
+        late = runner.run(jobs, within)
+        runner.report(over=True)
+        if failure := runner.dropped.get(learner.name):
+            raise InputError(f'features could not be made ({failure.reason}); set features="none"')
+        results = {fold: fit.result for fold, fit in runner.done[learner.name].items()}
+        return None if late else {fold: Addition(*own) for fold, own in results.items() if own}
+
+    learner, window = (
+        FeatureLearner(search, dataset.group_ids, times),
+        budget.share(shares.FEATURES),
+    )
+    try:
+        if (found := run(learner, [ALL_ROWS], window.share(shares.FIRST_FEATURES))) == {}:
+            return {}
+        if found and _only_given(found[ALL_ROWS], search):
+            learner = replace(learner, search=replace(search, rounds=0))
+        if found and (found := run(learner, range(len(pairs)), window)):
+            return found
+        if search.rounds:
+            notify("there was no time to evolve features")
+        if not (search.given or dataset.features.texts):
+            return {}
+        learner = replace(learner, search=replace(search, rounds=0), name="given features")
+        window = budget.lasting(np.inf) if search.given else budget.share(shares.FEATURES)
+        if (found := run(learner, [ALL_ROWS, *range(len(pairs))], window)) is None:
+            notify("there was no time to learn from the text")
+        return found or {}
+    finally:
+        runner.close()
+
+
+def _only_given(addition: Addition, search: FeatureSearch) -> bool:
+    return all(term.op == "text" or term in search.given for term in addition.map.trees)
