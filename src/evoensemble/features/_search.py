@@ -28,6 +28,7 @@ _VALIDATION_PARTS = 3  # of the ten
 _CROSS_ROWS = 500  # crosses are rated on all rows, so a brood has this many rows for each term
 _FINALISTS, _TERMS_A_ROUND, _MOST_STEPS = 80, 8, 16
 _LEAST_RATING = 8.0
+_TRIED = 8
 _ALIKE = 0.93
 _AS_GOOD = 0.8  # of the best rating; among those, the shortest term is chosen
 _SURE, _LEAST_SAVING = 2.0, 0.004  # standard errors, and a share of the loss
@@ -121,7 +122,9 @@ class _Trial:
                 self._round(search, kept, current, raw, _SURE_AGAIN if round_ else _SURE)
                 for raw in starts
             )
-            if (found := next(filter(None, attempts), None)) is None:
+            if (
+                found := max(filter(None, attempts), key=lambda each: each[2], default=None)
+            ) is None:
                 break
             kept, current, share = found
             if share < _WORTH_A_ROUND:
@@ -211,16 +214,31 @@ class _Trial:
                 break
             close = np.flatnonzero(ratings >= _AS_GOOD * ratings.max())
             best = close[np.lexsort((ratings[close], worth[close]))[-1]]
-            worth[best], term, line, stepped = 0, owners[best], lines[best], raw
+            if owners[best] not in known and not chosen:
+                # A rating cannot tell a sharp rule from a rough one, and the first term counts most.
+                close = np.argsort(-ratings, kind="stable")[:_TRIED]
+                savings = [self._saving(raw, self._stepped(raw, lines[at])) for at in close]
+                best = close[np.argmax(savings * worth[close])]
+            worth[best], term, line = 0, owners[best], lines[best]
             if term not in known and any(_are_alike(line, own[:, 0]) for own in chosen.values()):
                 continue
-            for _ in range(2):  # one step would leave enough of a sharp rule for its near copies
-                stepped = newton_step(self._objective, stepped, line, self._n)
+            stepped = self._stepped(raw, line)
             if term in known:
                 raw = stepped
             elif self._surety(self._losses(raw) - self._losses(stepped)) >= _PROMISING:
                 raw, chosen[term] = stepped, values[term]
         return chosen, raw
+
+    def _stepped(self, raw: np.ndarray, values: np.ndarray) -> np.ndarray:
+        for _ in range(3):  # one step would leave enough of a sharp rule for its near copies
+            raw = newton_step(self._objective, raw, values, self._n)
+        return raw
+
+    def _saving(self, before: np.ndarray, after: np.ndarray) -> float:
+        """On the search rows."""
+        return float(
+            np.sum((self._objective.losses(before) - self._objective.losses(after))[: self._n])
+        )
 
     def _gains(
         self,

@@ -46,7 +46,7 @@ def _sides(
 
 
 def length(term: Node) -> float:
-    """How hard it is to read: its columns, its changes between sums and products, and a quotient."""
+    """How hard it is to read: its columns, changes between sums and products, and a quotient."""
     return len(columns_in(term)) + 1.5 * _changes(term) + 0.1 * (term.op == "div")
 
 
