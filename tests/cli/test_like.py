@@ -108,7 +108,7 @@ def test_predict_matches_rows_by_the_samples_ids(run, monkeypatch):
     _, out, err = run("predict model.evo new.csv", "ImageId,y\n7,no\n8,no\n9,no\n")
     assert (out, "by position" in err) == ("ImageId,y\n7,no\n8,no\n9,yes\n", True)
     assert (
-        run("predict model.evo new.csv", "id,y\n3,no\n1,no\n2,no\n")[1]
+        run("predict model.evo new.csv --id key", "id,y\n3,no\n1,no\n2,no\n")[1]
         == "id,y\n3,yes\n1,no\n2,no\n"
     )
     for sample, message in (

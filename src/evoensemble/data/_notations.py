@@ -207,7 +207,7 @@ def read_numbers(texts: Sequence[str], decimal: str, unit: str | None = None) ->
         unit = _usual_unit(readings) if unit is None else unit
         ratios = {each: ratio for each in found if (ratio := factor(each, unit)) is not None}
         unit = SCALED if not unit and ratios.keys() & _SCALES.keys() else unit
-    factors = np.array([ratios.get(each, np.nan) for _, each in readings], float)  # type: ignore[arg-type]
+    factors = np.array([np.nan if u is None else ratios.get(u, np.nan) for _, u in readings], float)
     values = converted(np.array([value for value, _ in readings], float), factors)
     return Numbers(values, np.isnan(factors), unit)
 

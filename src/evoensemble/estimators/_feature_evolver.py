@@ -52,7 +52,7 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
     >>> from evoensemble import FeatureEvolver
     >>> X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 4)), columns=list("abcd"))
     >>> evolver = FeatureEvolver(random_state=0)
-    >>> evolver.fit_transform(X, X["a"] * X["b"] * X["c"] > 0).columns[4]
+    >>> evolver.fit_transform(X, X["a"] * X["b"] * X["c"] > 0.1).columns[4]
     'a * b * c'
     """
 

@@ -62,7 +62,7 @@ def newton_step(
         r, h, own = r[:n_known], h[:n_known], bins[:n_known]
         z = raw[:, output] - h @ raw[:n_known, output] / (h.sum() + 1e-9)
         G, H, Z = (np.bincount(own, each, 2 * n_bins + 1) for each in (r, h, h * z[:n_known]))
-        H = H + 2 * _RIDGE
+        H = np.add(H, 2 * _RIDGE)
         spare = h @ z[:n_known] ** 2 - Z @ (Z / H) + _RIDGE
         factor = np.clip((r @ z[:n_known] - G @ (Z / H)) / spare, -1, 0.5)
         stepped[:, output] += factor * z + ((G - factor * Z) / H)[bins]
