@@ -7,8 +7,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
 
 from evoensemble import (
     EvoensembleWarning,
@@ -97,6 +99,10 @@ def test_every_kind_of_term_survives_files_gaps_and_onnx(classes, tmp_path):
 def test_your_own_estimator_reads_them_too():
     model = ensemble([LogisticRegression()], features=["debt / income"]).fit(*table(400))
     assert model.estimate_["accuracy"] > 0.7
+    own = make_pipeline(make_column_transformer(("passthrough", ["n0"])), LogisticRegression())
+    with pytest.warns(EvoensembleWarning, match="features are left out|Found nothing") as caught:
+        ensemble([own], features=["debt / income"]).fit(*table(100))
+    assert "features are left out" in str(caught[0].message)
 
 
 def test_a_learner_fitted_later_gets_the_same_features(evolved):

@@ -37,6 +37,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning"
         ("to - from", "to - from", [31, 32, 33, 3, 4, 5]),
         ("to > 2024-02-03", "to > 2024-02-03", [0, 0, 0, 1, 1, 1]),
         ('(to - "2024-02-02") ** 2', "(to - 2024-02-02)^2", [1, 0, 1, 4, 9, 16]),
+        ('debt * (town == "B")', 'debt * (town == "b")', [0, 0, 0, NAN, 8, NAN]),
         ("count(town)", "count(town)", [3, 3, 3, 2, 2, 1]),
         ("count(town & emp.rate)", 'count(town & "emp.rate")', [1] * 6),
         # Each group has one more row, at the whole table's mean of 3.5.
@@ -86,6 +87,7 @@ def test_an_unseen_code_has_no_rows_and_the_overall_target():
         ("median(debt)", "'median' is not one of"),
         ("to > 2024-02-30", "there is no date"),
         ("count(town, town)", "join the columns of a group with &"),
+        ("town == 0", "'0' is not one of 'a', 'b'"),
         ("1 + 2", "names no column"),
     ],
 )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoensemble._errors import InputError, notify
+from evoensemble._errors import InputError, listing, notify
 from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import find_column, unique_names
@@ -51,9 +51,23 @@ def _are_whole(cells: np.ndarray) -> bool:
 def feature_table(made: FeatureMap | None, schema: Schema) -> pd.DataFrame:
     """In the user's own column names."""
     names = _names(schema).__getitem__
-    texts = [term_text(term, names) for term in made.trees] if made else []
+    texts = (
+        [term_text(_with_categories(term, schema), names) for term in made.trees] if made else []
+    )
     gains = np.array(made.gains if made else (), float)
     return pd.DataFrame({"feature": pd.Series(texts, dtype=str), "gain": gains})
+
+
+def _with_categories(node: Node, schema: Schema) -> Node:
+    if _tests_a_category(node, schema):
+        name = (schema.categories[node.args[0].value] or ())[int(node.args[1].value)]
+        return node._replace(args=(node.args[0], Node("category", (), name, 1, 1)))
+    return node._replace(args=tuple(_with_categories(arg, schema) for arg in node.args))
+
+
+def _tests_a_category(node: Node, schema: Schema) -> bool:
+    is_test = node.op == "eq" and [arg.op for arg in node.args] == ["column", "constant"]
+    return is_test and bool(schema.categories[node.args[0].value])
 
 
 def _names(schema: Schema) -> list[str]:
@@ -71,13 +85,20 @@ def given_terms(formulas: Any, schema: Schema, features: Features) -> tuple[Node
             return places[found]
         raise InputError(f"column {found!r} is left out of the fit ({schema.rule(found).kind})")
 
+    def code_of(index: int, word: str) -> int | None:
+        if not (rule := schema.rule(schema.feature_columns[index])).categories:
+            return None
+        if (code := rule.vocabulary.find(word)) < 0:
+            raise InputError(f"{word!r} is not one of {listing(rule.categories)}")
+        return code
+
     terms = []
     for text in formulas:
         try:
-            terms.append(parse_term(text, find, list(places)))
+            terms.append(parse_term(text, find, list(places), code_of))
             if not columns_in(terms[-1]):
                 raise InputError("it names no column")
-            _check_types(terms[-1], names, features)
+            _check_types(terms[-1], schema, features)
         except InputError as error:
             raise InputError(f"the feature {text!r}: {error}") from None
         if not statistics_in(terms[-1]) and _never_varies(terms[-1], features):
@@ -89,11 +110,14 @@ def _never_varies(term: Node, features: Features) -> bool:
     return len(np.unique(evaluate(term, features.values, None))) == 1  # type: ignore[arg-type]
 
 
-def _check_types(node: Node, names: list[str], features: Features) -> None:
+def _check_types(node: Node, schema: Schema, features: Features) -> None:
+    if _tests_a_category(node, schema):
+        return
+    names = schema.feature_columns
     if node.op == "column" and features.n_categories[node.value]:
         raise InputError(
-            f"column {names[node.value]!r} holds categories, which go inside count, target, mean "
-            "or rank"
+            f"column {names[node.value]!r} holds categories, which go before == or inside count, "
+            "target, mean or rank"
         )
     if node.op == "column" and node.value in features.texts:
         raise InputError(f"column {names[node.value]!r} holds text, which goes inside text(...)")
@@ -105,4 +129,4 @@ def _check_types(node: Node, names: list[str], features: Features) -> None:
         if node.op != "text" and not _are_whole(features.values[:, index]):
             raise InputError(f"column {names[index]!r} has fractions, so it makes no groups")
     for number in node.args[: -1 if node.op in STATISTICS else None]:
-        _check_types(number, names, features)
+        _check_types(number, schema, features)

@@ -28,8 +28,8 @@ _VALIDATION_PARTS = 3  # of the ten
 _CROSS_ROWS = 500  # crosses are rated on all rows, so a brood has this many rows for each term
 _FINALISTS, _TERMS_A_ROUND, _MOST_STEPS = 80, 8, 16
 _LEAST_RATING = 8.0
-_TRIED = 8
-_ALIKE = 0.93
+_TRIED = 8  # for a round's first term, by the loss that each really saves
+_ALIKE = 0.93  # a rank correlation
 _AS_GOOD = 0.8  # of the best rating; among those, the shortest term is chosen
 _SURE, _LEAST_SAVING = 2.0, 0.004  # standard errors, and a share of the loss
 _SURE_AGAIN = 1.5  # once a round has shown that there is something to find
@@ -109,24 +109,16 @@ class _Trial:
         plain = self._judged({})
         if (current := self._judged(kept) if kept else plain) is None:
             return {}
-        for round_ in range(search.rounds):
-            starts = [current.raw]
-            # A judge that is nearly always right leaves residuals that say little.
-            if (
-                not round_
-                and self._losses(current.raw).sum()
-                < _NEARLY_SOLVED * self._losses(self._prior).sum()
-            ):
-                starts.insert(0, self._prior)
-            attempts = (
-                self._round(search, kept, current, raw, _SURE_AGAIN if round_ else _SURE)
-                for raw in starts
-            )
-            if (
-                found := max(filter(None, attempts), key=lambda each: each[2], default=None)
-            ) is None:
+        # A judge that is nearly always right leaves residuals that say little.
+        left = self._losses(current.raw).sum() / self._losses(self._prior).sum()
+        other_starts, sure = [self._prior] * bool(left < _NEARLY_SOLVED), _SURE
+        for _ in range(search.rounds):
+            starts = (*other_starts, current.raw)
+            attempts = [self._round(search, kept, current, raw, sure) for raw in starts]
+            if not any(attempts):
                 break
-            kept, current, share = found
+            kept, current, share = max(filter(None, attempts), key=lambda attempt: attempt[2])
+            other_starts, sure = [], _SURE_AGAIN
             if share < _WORTH_A_ROUND:
                 break
         return self._gains(kept, given, plain, current)
@@ -215,7 +207,7 @@ class _Trial:
             close = np.flatnonzero(ratings >= _AS_GOOD * ratings.max())
             best = close[np.lexsort((ratings[close], worth[close]))[-1]]
             if owners[best] not in known and not chosen:
-                # A rating cannot tell a sharp rule from a rough one, and the first term counts most.
+                # Ratings cannot tell a sharp rule from a rough one, and the first counts most.
                 close = np.argsort(-ratings, kind="stable")[:_TRIED]
                 savings = [self._saving(raw, self._stepped(raw, lines[at])) for at in close]
                 best = close[np.argmax(savings * worth[close])]

@@ -13,9 +13,9 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble.data._inputs import LARGEST
 from evoensemble.formula._parse import ExpressionParser
-from evoensemble.formula._print import PLAIN_NAME, SIGNS, name_text, number_text
+from evoensemble.formula._print import PLAIN_NAME, SIGNS, label_text, name_text, number_text
 from evoensemble.formula._tokens import Token, Tokens
-from evoensemble.formula._tree import Node, apply, leaves
+from evoensemble.formula._tree import Node, apply, constant, leaves
 
 COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "=="}
 _SIGNS = {"by": "by", "cross": "&", **COMPARISONS, **SIGNS}
@@ -45,6 +45,7 @@ _ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
     "eq": np.equal,
 }
 
+CodeOf = Callable[[int, str], int | None]  # of a column's category; None if it has no categories
 LookUp = Callable[[Node, np.ndarray | None], np.ndarray]  # a statistic, and its number if any
 
 
@@ -96,6 +97,8 @@ def term_text(node: Node, names: Callable[[int], str] = "x{}".format, at_least: 
         return json.dumps(name) if name == "by" else name_text(name)
     if node.op == "constant":
         return number_text(node.value) if node.value >= 0 else f"({number_text(node.value)})"
+    if node.op == "category":  # only for show: a stored term holds the code
+        return label_text(node.value)
     if node.op == "date":
         return str(np.datetime64(int(node.value), "D"))
     if node.op == "square":
@@ -109,7 +112,9 @@ def term_text(node: Node, names: Callable[[int], str] = "x{}".format, at_least: 
     return text if level >= at_least else f"({text})"
 
 
-def parse_term(text: str, find: Callable[[str], int], names: Sequence[str] = ()) -> Node:
+def parse_term(
+    text: str, find: Callable[[str], int], names: Sequence[str] = (), code_of: CodeOf | None = None
+) -> Node:
     """`find` gives a column's index. Its `names` need no quotes, whatever signs they hold."""
     odd = [name for name in names if not re.fullmatch(rf"{PLAIN_NAME}|[\d.\W]*", name)]
     bare = "|".join(map(re.escape, sorted(odd, key=len, reverse=True))) or "(?!)"
@@ -118,7 +123,7 @@ def parse_term(text: str, find: Callable[[str], int], names: Sequence[str] = ())
         lambda match: json.dumps(name) if (name := match[1] or match[2]) else match[0],
         text.replace("**", "^"),
     )
-    return _TermParser(Tokens(quoted), find).term()
+    return _TermParser(Tokens(quoted), find, code_of).term()
 
 
 class _TermParser(ExpressionParser):
@@ -127,9 +132,9 @@ class _TermParser(ExpressionParser):
     operators: ClassVar = {sign: op for op, sign in _SIGNS.items()}
     leaf = "a column"
 
-    def __init__(self, tokens: Tokens, find: Callable[[str], int]) -> None:
+    def __init__(self, tokens: Tokens, find: Callable[[str], int], code_of: CodeOf | None) -> None:
         super().__init__(tokens)
-        self._find = find
+        self._find, self._code_of = find, code_of
 
     def term(self) -> Node:
         node = self._expression()
@@ -141,11 +146,21 @@ class _TermParser(ExpressionParser):
     def _named(self) -> Node:
         head, name = self._tokens.peek(), self._tokens.name()
         if not re.fullmatch(_DATE, name):
-            return column(self._find(name))
+            return self._column_or_test(self._find(name))
         try:
             return Node("date", (), float(np.datetime64(name, "D").astype(int)), 1, 1)
         except ValueError:
             self._tokens.fail(f"there is no date {name}", head)
+
+    def _column_or_test(self, index: int) -> Node:
+        tokens = self._tokens
+        if self._code_of is None or tokens.peek().text != "==":
+            return column(index)
+        word = tokens.peek(1)
+        if (code := self._code_of(index, word.text.strip('"'))) is None:
+            return column(index)
+        tokens.index += 2
+        return self._build("eq", column(index), constant(code))
 
     def _call(self, head: Token, args: list[Node]) -> Node:
         name = head.text

@@ -1,6 +1,6 @@
 """Features for a fit: those of all the rows, and each fold's own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +12,16 @@ from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._feature_job import FeatureJob, FeatureLearner
-from evoensemble.crossfit._jobs import ALL_ROWS, Workload
+from evoensemble.crossfit._jobs import ALL_ROWS, Workload, reads_features
 from evoensemble.crossfit._run import Runner
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._splits import Splits
 from evoensemble.features._columns import ColumnTypes, given_terms
 from evoensemble.features._fitting import Addition
 from evoensemble.features._search import LEAST_ROWS, FeatureSearch
+from evoensemble.learners._protocol import Learner
 from evoensemble.training import _time_shares as shares
+from evoensemble.training._options import FusionOptions
 
 _EFFORTS: dict[str, dict[str, int]] = {
     "fast": {"rounds": 1, "brood": 2_000, "generations": 2},
@@ -27,9 +29,24 @@ _EFFORTS: dict[str, dict[str, int]] = {
 }
 
 
+def features_for(learners: Sequence[Learner], options: FusionOptions) -> Any:
+    """The option `features`, unless no learner would read them."""
+    wanted = options.checked_features()
+    if any(map(reads_features, learners)):
+        return wanted
+    if wanted and not isinstance(wanted, str):
+        notify("features are left out, since each of these estimators prepares the table itself")
+    return "none"
+
+
+def terms_with_gains(additions: Mapping[int, Addition]) -> tuple[tuple[str, float], ...]:
+    made = additions[ALL_ROWS].map if additions else None
+    return tuple(zip(made.terms, made.gains, strict=True)) if made else ()
+
+
 def feature_search(features: Any, preset: str, dataset: Dataset) -> FeatureSearch | None:
     """For the option `features`; None if there is nothing to do."""
-    if features in ("none", None) if isinstance(features, str | None) else not len(features):
+    if not features or features == "none":
         return None
     if dataset.features.is_sparse:
         if isinstance(features, str):
@@ -81,10 +98,8 @@ def fit_features(
         results = {fold: fit.result for fold, fit in runner.done[learner.name].items()}
         return None if late else {fold: Addition(*own) for fold, own in results.items() if own}
 
-    learner, window = (
-        FeatureLearner(search, dataset.group_ids, times),
-        budget.share(shares.FEATURES),
-    )
+    learner = FeatureLearner(search, dataset.group_ids, times)
+    window = budget.share(shares.FEATURES)
     try:
         if (found := run(learner, [ALL_ROWS], window.share(shares.FIRST_FEATURES))) == {}:
             return {}

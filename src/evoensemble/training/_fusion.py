@@ -16,7 +16,7 @@ from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._executor import Executor
-from evoensemble.crossfit._jobs import ALL_ROWS, as_read_by, reads_features
+from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.crossfit._prefit import prefit_scores
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._given_scores import GivenScores
@@ -36,7 +36,12 @@ from evoensemble.search.fusion._search import fusion_search
 from evoensemble.search.fusion._settings import Settings
 from evoensemble.training import _time_shares as shares
 from evoensemble.training._choosing import refit_facts
-from evoensemble.training._features import feature_search, fit_features
+from evoensemble.training._features import (
+    feature_search,
+    features_for,
+    fit_features,
+    terms_with_gains,
+)
 from evoensemble.training._options import BlendOptions, FusionOptions
 from evoensemble.training._pool_search import evolve_pool
 from evoensemble.training._profiling import with_profile
@@ -77,16 +82,12 @@ def fit_fusion(
         splits = splits_within_reach(splits, dataset, learners, budget, executor, settings.seed)
 
         # Make features from the columns: on all the rows, and anew for each fold.
-        wanted = options.checked_features() if any(map(reads_features, learners)) else "none"
-        search, means = (
-            feature_search(wanted, options.preset, dataset),
-            (budget, executor, Cache.of(options.memory)),
-        )
+        means = budget, executor, Cache.of(options.memory)
+        search = feature_search(features_for(learners, options), options.preset, dataset)
         additions = fit_features(search, dataset, splits, settings.seed, *means, progress)
         if search is not None:
-            made = additions[ALL_ROWS].map if additions else None
-            facts["features"] = tuple(zip(made.terms, made.gains, strict=True)) if made else ()
-        if additions and options.estimators is None and wanted == "auto":
+            facts["features"] = terms_with_gains(additions)
+        if additions and options.estimators is None and options.features == "auto":
             learners.append(plain_twin(learners[0]))  # so that the formula can do without them
 
         setting = as_read_by(learners, dataset), splits, *means
