@@ -88,8 +88,6 @@ def fit_features(
         learner: FeatureLearner, folds: Sequence[int], within: TimeBudget
     ) -> dict[int, Addition] | None:
         jobs = [FeatureJob(learner, fold) for fold in folds]  # type: ignore[arg-type]
-        if within.expired(runner.span(jobs) if runner.done[learner.name] else 0):
-            return None
         runner.announce("features", jobs)
         late = runner.run(jobs, within)
         runner.report(over=True)
@@ -98,24 +96,31 @@ def fit_features(
         results = {fold: fit.result for fold, fit in runner.done[learner.name].items()}
         return None if late else {fold: Addition(*own) for fold, own in results.items() if own}
 
-    learner = FeatureLearner(search, dataset.group_ids, times)
-    window = budget.share(shares.FEATURES)
+    def on_folds(learner: FeatureLearner, whole: Addition) -> dict[int, Addition] | None:
+        window, folds = budget.share(shares.FEATURES), range(len(pairs))
+        if _only_given(whole, search):  # there is nothing for a fold to search for
+            same = replace(search, given=tuple(whole.map.trees), gains=whole.map.gains)
+            window = budget.lasting(np.inf) if search.given else window
+            return run(replace(learner, search=same), folds, window)
+        needed = len(pairs) * runner.done[learner.name][ALL_ROWS].fit_seconds
+        if window.expired(needed / runner.workers.n_slots):
+            learner = replace(learner, search=replace(search, **_EFFORTS["fast"]))  # type: ignore[arg-type]
+        return run(learner, folds, window)
+
+    evolving = FeatureLearner(search, dataset.group_ids, times)
+    plain = replace(evolving, search=replace(search, rounds=0), name="given features")
+    attempts = [(evolving, shares.FIRST_FEATURES, "evolve features")] * bool(search.rounds)
+    if search.given or dataset.features.texts:
+        attempts.append((plain, shares.FEATURES / 2, "learn from the text"))
     try:
-        if (found := run(learner, [ALL_ROWS], window.share(shares.FIRST_FEATURES))) == {}:
-            return {}
-        if found and _only_given(found[ALL_ROWS], search):
-            learner = replace(learner, search=replace(search, rounds=0))
-        if found and (found := run(learner, range(len(pairs)), window)):
-            return found
-        if search.rounds:
-            notify("there was no time to evolve features")
-        if not (search.given or dataset.features.texts):
-            return {}
-        learner = replace(learner, search=replace(search, rounds=0), name="given features")
-        window = budget.lasting(np.inf) if search.given else budget.share(shares.FEATURES)
-        if (found := run(learner, [ALL_ROWS, *range(len(pairs))], window)) is None:
-            notify("there was no time to learn from the text")
-        return found or {}
+        for learner, share, work in attempts:
+            window = budget.lasting(np.inf) if search.given else budget.share(share)
+            if (found := run(learner, [ALL_ROWS], window)) == {}:
+                return {}
+            if found and (found := on_folds(learner, found[ALL_ROWS])):
+                return found
+            notify(f"there was no time to {work}")
+        return {}
     finally:
         runner.close()
 

@@ -4,8 +4,8 @@ from evoensemble._budget import TimeBudget
 from evoensemble.data._score_set import ScoreSet
 
 # Fusion
-FEATURES = 0.3
-FIRST_FEATURES = 0.5  # of that, for the search on all the rows
+FIRST_FEATURES = 0.2  # for the search on all the rows, which mostly finds nothing
+FEATURES = 0.6  # for the folds once it has found something, which beats having more learners
 HOPELESS = 2.0  # limits that the first fold alone must be guessed at, for rows to be given up
 SAMPLE = 0.8  # for the first fold of such a sample
 AFTER_SCORING = 0.06  # kept from the pool's folds, beyond what fusing takes without a search
