@@ -13,12 +13,12 @@ def cpu_seconds():
     return time.process_time() + sum(os.times()[2:4])
 
 
-def prediction_costs(predict_proba, X, clock=time.process_time):
+def prediction_costs(predict_proba, X):
     """The probabilities, and the median milliseconds for one row and the least for all rows."""
 
     def timed(rows):
-        started = clock()
-        return predict_proba(rows), 1000 * (clock() - started)
+        started = time.process_time()
+        return predict_proba(rows), 1000 * (time.process_time() - started)
 
     rows = [X.iloc[[index % len(X)]] for index in range(23)]
     one_row = np.median([timed(row)[1] for row in rows][3:])

@@ -44,13 +44,15 @@ def pool_stacking():
     return StackingClassifier(members, LogisticRegression(max_iter=1000), cv=folds)
 
 
+def _category_types(X):
+    return {name: X[name].astype("category").dtype for name in X.select_dtypes(exclude="number")}
+
+
 class EarlyStoppedLightGBM:
     """LightGBM's defaults at a learning rate of 0.05, stopped on a fifth of the rows."""
 
     def fit(self, X, y):
-        self.kinds_ = {
-            name: X[name].astype("category").dtype for name in X.select_dtypes(exclude="number")
-        }
+        self.kinds_ = _category_types(X)
         X, held = X.astype(self.kinds_), np.zeros(len(y), bool)
         held[next(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))[1]] = True
         held &= np.isin(y, y[~held])
@@ -72,9 +74,7 @@ class BaggedLightGBM:
         self.n_classes = n_classes
 
     def fit(self, X, y):
-        self.kinds_ = {
-            name: X[name].astype("category").dtype for name in X.select_dtypes(exclude="number")
-        }
+        self.kinds_ = _category_types(X)
         X, self.models_ = self._coded(X), []
         kind = lightgbm.LGBMClassifier if self.n_classes else lightgbm.LGBMRegressor
         settings = {"learning_rate": 0.04, "num_leaves": 16, "min_child_samples": 15}

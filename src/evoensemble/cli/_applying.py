@@ -126,8 +126,7 @@ def _predictions(
     if sample.n_rows and isinstance(schema, Schema) and profile is not None:
         with warnings.catch_warnings(action="ignore"):  # these cells have had their notices
             features = schema.transform(sample.frame, source=False)
-        if not features.is_sparse:
-            give_notice(profile, schema, sample.frame, features.values, f"{source_name(source)}: ")
+        give_notice(profile, schema, sample.frame, features, f"{source_name(source)}: ")
 
 
 def prediction_table(

@@ -15,6 +15,7 @@ from evoensemble.cli._options import (
     check_outputs,
     jobs_option,
     json_option,
+    like_option,
     max_learners_option,
     metric_option,
     seed_option,
@@ -58,7 +59,7 @@ class _ListCommand(click.Command):
 @click.option("--test", multiple=True, metavar="FILE...", help="Test predictions, in that order.")
 @click.option("--test-ids", metavar="FILE", help="The test rows' ids, for arrays that have none.")
 @click.option("-o", "--output", metavar="FILE", help="The blended test rows.  [default: stdout]")
-@click.option("--like", metavar="FILE", help="A sample submission, whose layout is written.")
+@like_option
 @click.option("--proba", is_flag=True, help="Probabilities, where that sample could hold either.")
 @click.option("--save", "model_file", metavar="MODEL", help="Keep the blend, for show and load().")
 @click.option("--preset", default="default", metavar="NAME", help="default, fast or paper.")

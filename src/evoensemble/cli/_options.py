@@ -15,6 +15,9 @@ trust_option = click.option(
     metavar="TYPE",
     help="A class of your own that MODEL may hold, by dotted name. Repeatable.",
 )
+like_option = click.option(
+    "--like", metavar="FILE", help="A sample submission, whose layout is written."
+)
 metric_option = click.option(
     "--metric",
     metavar="NAME",

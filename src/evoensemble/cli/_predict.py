@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from evoensemble.cli._options import check_outputs, trust_option
+from evoensemble.cli._options import check_outputs, like_option, trust_option
 from evoensemble.cli._table_options import table_options
 
 
@@ -19,7 +19,7 @@ from evoensemble.cli._table_options import table_options
     metavar="FILE",
     help="A .csv, .tsv, .parquet or .xlsx file.  [default: stdout]",
 )
-@click.option("--like", metavar="FILE", help="A sample submission, whose layout is written.")
+@like_option
 @trust_option
 @table_options
 def command(

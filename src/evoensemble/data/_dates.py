@@ -46,18 +46,14 @@ def date_order(texts: Sequence[str]) -> tuple[str, bool]:
     return ("mdy" if "/" in found[0][0] else "dmy"), False
 
 
-def first_year_of(texts: Sequence[str]) -> int:
-    """Where the century of their two-digit years begins: in the longest run of years unused."""
+def first_year_of(texts: Sequence[str]) -> int | None:
+    """Where the century of any two-digit years begins: in the longest run of years unused."""
     years = np.unique([int(year) for text in texts if len(year := _year(text)) == 2])
     if len(years) < 2:
-        return POSIX_FIRST_YEAR
+        return POSIX_FIRST_YEAR if len(years) else None
     steps = np.diff(years, append=years[0] + 100)
     last = years[steps.argmax()] + (2000 if years[steps.argmax()] < 69 else 1900)
     return int(last - 99 + (steps.max() - 1) // 2)
-
-
-def has_short_years(texts: Sequence[str]) -> bool:
-    return any(len(_year(text)) == 2 for text in texts)
 
 
 def _year(text: str) -> str:

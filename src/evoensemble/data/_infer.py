@@ -10,11 +10,11 @@ import pandas as pd
 from evoensemble._errors import listing, notify
 from evoensemble.data._dates import (
     PARTS,
+    POSIX_FIRST_YEAR,
     Times,
     date_order,
     date_part,
     first_year_of,
-    has_short_years,
     looks_like_date,
     named_zone,
     parse_dates,
@@ -153,7 +153,8 @@ def _parsed_rule(
     if sum(map(looks_like_date, sample)) * 2 < len(sample):
         return None
     order, sure = date_order(texts)
-    times = parse_dates(texts, order, first_year_of(texts))
+    first_year = first_year_of(texts)
+    times = parse_dates(texts, order, first_year or POSIX_FIRST_YEAR)
     unread = np.flatnonzero(np.isnat(times.local))
     strays = sum(counts[i] for i in unread if not is_no_value(texts[i]))
     if not _few(strays, counts.sum() - counts[unread].sum()):
@@ -165,7 +166,7 @@ def _parsed_rule(
             "YYYY-MM-DD"
         )
     rule = _date_rule(times, "", order, lenient=bool(strays))
-    return replace(rule, first_year=first_year_of(texts)) if has_short_years(texts) else rule
+    return replace(rule, first_year=first_year) if first_year else rule
 
 
 def _may_be_codes(numbers: Numbers, values: list[Any], mark: str) -> bool:

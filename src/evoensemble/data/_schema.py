@@ -158,6 +158,12 @@ class Schema:
         return {index: name for index, name in names if self.rule(name).kind == "text"}
 
     @cached_property
+    def days(self) -> dict[int, str]:
+        """The columns of dates, under the position of the feature that counts their days."""
+        pairs = enumerate(zip(self.feature_names, self.feature_columns, strict=True))
+        return {index: owner for index, (name, owner) in pairs if name == f"{owner} (days)"}
+
+    @cached_property
     def feature_names(self) -> tuple[str, ...]:
         return tuple(made for name in self.columns for made in self.rule(name).feature_names(name))
 
@@ -185,12 +191,15 @@ class Schema:
         if values is None:
             values = self._values(table)
         given = self._source(table) if source else None
-        texts = {at: texts_of(self.cells(table, name), name) for at, name in self.texts.items()}
+        texts = {at: texts_of(self._column(table, name), name) for at, name in self.texts.items()}
         return Features(values, self._n_categories, self.feature_names, given, texts)
 
     def cells(self, X: Any, name: str) -> pd.Series:
         """One column of a table that `transform` takes, as it was given."""
-        table, position = self.aligned(as_table(X)), self.columns.index(name)
+        return self._column(self.aligned(as_table(X)), name)
+
+    def _column(self, table: Any, name: str) -> pd.Series:
+        position = self.columns.index(name)
         if isinstance(table, pd.DataFrame):
             return table.iloc[:, position]
         return pd.Series(
@@ -239,7 +248,7 @@ class Schema:
 
     def _values(self, table: Any) -> Any:
         is_frame = isinstance(table, pd.DataFrame)
-        if not is_frame and table.dtype.kind in "biuf" and self._all_numbers:
+        if not is_frame and table.dtype.kind in "biuf" and self.all_numbers:
             values = table if len(self._used) == len(self.columns) else table[:, self._used]
             values = values.astype(np.float64)
             if sparse.issparse(values):
@@ -257,7 +266,7 @@ class Schema:
         return [i for i, name in enumerate(self.columns) if self.rule(name).is_used]
 
     @cached_property
-    def _all_numbers(self) -> bool:
+    def all_numbers(self) -> bool:
         return not any(rule.is_used and rule.kind != "number" for rule in self.rules.values())
 
     @cached_property
@@ -303,7 +312,7 @@ class Schema:
         dtypes = frame.dtypes.tolist()
         if sum(map(is_sparse_column, dtypes)) * 2 > len(dtypes):
             return self._from_sparse_frame(frame)
-        if self._all_numbers and all(map(is_numeric, dtypes)):
+        if self.all_numbers and all(map(is_numeric, dtypes)):
             if frame.size <= _CELLS_A_BLOCK:
                 return np.array(frame.to_numpy(np.float64, na_value=np.nan), order="C")
             # In blocks, since pandas' own copy is by columns and would double the memory.

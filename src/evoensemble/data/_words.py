@@ -21,8 +21,8 @@ MISSING_WORDS = MISSING_MARKS | {"na", "n/a", "n.a.", "null", "(null)"}
 # Among text these are often real categories.
 MISSING_NUMBERS = MISSING_WORDS | {"none", "nil", "missing", "unknown", "undefined", "-nan"}
 MISSING_NUMBERS |= {".", "..", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}"}
-TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
-TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
+TRUTH_PAIRS = (("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"))
+TRUTHS = {pair[truth]: truth for truth in (True, False) for pair in TRUTH_PAIRS}
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060")) | {0xA0: " ", 0x202F: " "}
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")

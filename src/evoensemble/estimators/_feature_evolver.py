@@ -133,8 +133,7 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         features = self._schema.transform(X, source=False)
         if self._map is None:
             return self._joined(X, None)
-        if not features.is_sparse:
-            give_notice(self._profile, self._schema, X, features.values)
+        give_notice(self._profile, self._schema, X, features)
         return self._joined(X, self._map.apply(features))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -172,8 +171,8 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         options = FusionOptions.among(self.get_params())
         dataset = Dataset.from_arrays(X, y, sample_weight, groups, text=options.text_columns())
         search = feature_search(options.checked_features(), self.preset, dataset)
-        found = fit_features(search, dataset, None, options.draw_seed())
-        self._map: FeatureMap | None = found[ALL_ROWS].map if found else None
+        found = fit_features(search, dataset, None, options.draw_seed()).get(ALL_ROWS)
+        self._map: FeatureMap | None = found.map if found else None
         self._schema = schema = dataset.schema
         self.features_, self.n_features_in_ = feature_table(self._map, schema), len(schema.columns)
         if self._map is not None:
@@ -183,7 +182,7 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = schema.feature_names_in
-        return found[ALL_ROWS].values if found else None
+        return found.values if found else None
 
     def _joined(self, X: Any, added: np.ndarray | None) -> Any:
         table = self._schema.aligned(as_table(X))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from evoensemble._errors import listing, notify
 from evoensemble._printable import printable
-from evoensemble.data._inputs import as_table, distinct
+from evoensemble.data._inputs import LARGEST, as_table, distinct
 from evoensemble.data._notations import CLOCK, LAP
 from evoensemble.data._rule import ColumnRule, texts_of
 from evoensemble.data._schema import Schema
@@ -17,16 +17,13 @@ from evoensemble.exporters._graph import DOUBLE, STRING, Graph, Tensor
 from evoensemble.exporters._probes import unseen_category
 
 _MATRIX = "X"
-_LARGEST = float(np.finfo(np.float32).max)
 _A_DAY, _AN_HOUR = 86_400e6, 3_600e6  # microseconds
 # ONNX has no missing text. Its runtime calls str() on whatever a column holds in a gap.
 _GAPS = tuple(map(str, ("", None, np.nan, pd.NA, pd.NaT)))
 
 
 def takes_matrix(schema: Schema) -> bool:
-    return not schema.named and all(
-        r.kind == "number" or not r.is_used for r in schema.rules.values()
-    )
+    return not schema.named and schema.all_numbers
 
 
 def input_names(schema: Schema) -> list[str]:
@@ -44,7 +41,7 @@ def features(graph: Graph, schema: Schema) -> Tensor:
         for name, column in zip(input_names(schema), schema.used_columns, strict=True):
             parts += _column_features(graph, name, schema.rule(column))
         values = graph.join([part.with_axis(1) for part in parts])
-    return (abs(values) > _LARGEST).choose(np.nan, values)
+    return (abs(values) > LARGEST).choose(np.nan, values)
 
 
 def text_inputs(graph: Graph, schema: Schema) -> dict[int, Tensor]:

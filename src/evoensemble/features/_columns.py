@@ -33,7 +33,7 @@ class ColumnTypes(NamedTuple):
         numbers, days, groups = [], [], []
         for index, name in enumerate(schema.feature_columns):
             kind, cells = schema.rule(name).kind, features.values[:5000, index]
-            if features.names[index] == f"{name} (days)" and kind == "date":
+            if index in schema.days:
                 days.append(index)
                 continue
             if kind == "number":
@@ -72,8 +72,7 @@ def _tests_a_category(node: Node, schema: Schema) -> bool:
 
 def _names(schema: Schema) -> list[str]:
     """A date stands for its days."""
-    pairs = zip(schema.feature_names, schema.feature_columns, strict=True)
-    return unique_names(owner if name == f"{owner} (days)" else name for name, owner in pairs)
+    return unique_names(schema.days.get(at, name) for at, name in enumerate(schema.feature_names))
 
 
 def given_terms(formulas: Any, schema: Schema, features: Features) -> tuple[Node, ...]:
@@ -101,7 +100,7 @@ def given_terms(formulas: Any, schema: Schema, features: Features) -> tuple[Node
             _check_types(terms[-1], schema, features)
         except InputError as error:
             raise InputError(f"the feature {text!r}: {error}") from None
-        if not statistics_in(terms[-1]) and _never_varies(terms[-1], features):
+        if not statistics_in([terms[-1]]) and _never_varies(terms[-1], features):
             notify(f"the feature {text!r} is the same on every row, or has no value on any")
     return tuple(dict.fromkeys(terms))
 

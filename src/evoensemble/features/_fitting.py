@@ -1,7 +1,6 @@
 """Terms' tables, and the values of the training rows, which their own labels never inform."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,16 +43,14 @@ class TermFitter:
             tables[node], values = self._statistic(node, numbers)
             return values
 
-        values = np.hstack(
-            list(map(partial(evaluate, values=self._features.values, look_up=look_up), terms))
-        )
-        nodes = dict.fromkeys(each for term in terms for each in statistics_in(term))
-        stored = (
+        values = np.hstack([evaluate(term, self._features.values, look_up) for term in terms])
+        made = FeatureMap(
+            len(self._features.names),
             tuple(map(term_text, terms)),
             tuple(map(float, gains)),
-            tuple(map(tables.get, nodes)),
+            tuple(tables[node] for node in statistics_in(terms)),
         )
-        return Addition(FeatureMap(len(self._features.names), *stored), values)  # type: ignore[arg-type]
+        return Addition(made, values)
 
     def _statistic(
         self, node: Node, numbers: np.ndarray | None

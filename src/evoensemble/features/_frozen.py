@@ -134,8 +134,7 @@ class FeatureMap:
 
     @cached_property
     def statistics(self) -> dict[Node, GroupTable | TextScore]:
-        nodes = dict.fromkeys(each for tree in self.trees for each in statistics_in(tree))
-        return dict(zip(nodes, self.tables, strict=True))
+        return dict(zip(statistics_in(self.trees), self.tables, strict=True))
 
     def suits(self, schema: Schema) -> bool:
         texts = {node.args[0].value for node in self.statistics if node.op == "text"}

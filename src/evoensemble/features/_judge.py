@@ -1,10 +1,12 @@
 """The quick boosted model whose residuals rate terms, and whose held-out loss guards them."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 
+from evoensemble.data._splits import Split
 from evoensemble.features._objective import Folds, Objective
 
 _N_FOLDS, _STRIDE, _PATIENCE, _MOST_ROUNDS = 3, 5, 15, 200
@@ -64,17 +66,25 @@ def judge(
     held = [np.flatnonzero(coarse == fold) for fold in np.unique(coarse)]
     if len(held) < 2 or not any(map(data.feature_num_bin, range(X.shape[1]))):
         return None
-    boosters = []
-    for rows in held:
-        train = np.setdiff1d(np.arange(n_known), rows)
-        boosters.append(lightgbm.Booster(settings, data.subset(train.tolist())))
-        boosters[-1].add_valid(data.subset(rows.tolist()), "held")
+    splits = [(np.setdiff1d(np.arange(n_known), rows), rows) for rows in held]
+    boosters = fold_boosters(data, settings, splits)
     rounds = best_round(boosters, _MOST_ROUNDS, _PATIENCE, 0.001, _STRIDE)
     raw = np.empty((len(X), objective.wanted.shape[1]))
     for booster, rows in zip(boosters, held, strict=True):
         raw[rows] = _raw(booster, X[rows], rounds)
     raw[n_known:] = (judged := Judged(raw, boosters, rounds)).predict(X[n_known:])
     return judged
+
+
+def fold_boosters(
+    data: lightgbm.Dataset, settings: dict[str, Any], splits: Iterable[Split]
+) -> list[lightgbm.Booster]:
+    """For `best_round`: one for each split, with no trees yet."""
+    boosters = []
+    for train, held in splits:
+        boosters.append(lightgbm.Booster(settings, data.subset(train.tolist())))
+        boosters[-1].add_valid(data.subset(held.tolist()), "held")
+    return boosters
 
 
 def best_round(

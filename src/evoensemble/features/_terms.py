@@ -5,7 +5,7 @@ They are the formula language's trees and syntax, with a gap wherever a value is
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -64,10 +64,14 @@ def columns_in(node: Node) -> list[int]:
     return [leaf.value for leaf in leaves(node) if leaf.op == "column"]
 
 
-def statistics_in(node: Node) -> list[Node]:
-    """Inner ones first."""
-    inner = [each for arg in node.args for each in statistics_in(arg)]
-    return [*inner, node] if node.op in STATISTICS else inner
+def statistics_in(terms: Iterable[Node]) -> list[Node]:
+    """The distinct ones, inner ones first. A stored map has its tables in this order."""
+    found = []
+    for term in terms:
+        found += statistics_in(term.args)
+        if term.op in STATISTICS:
+            found.append(term)
+    return list(dict.fromkeys(found))
 
 
 def evaluate(node: Node, values: np.ndarray, look_up: LookUp) -> np.ndarray:

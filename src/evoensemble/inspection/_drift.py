@@ -11,13 +11,12 @@ from evoensemble.data._schema import Schema
 from evoensemble.model._holders import is_model, model_of
 from evoensemble.model._misfits import misfits
 from evoensemble.model._model import Model
-from evoensemble.model._profile import LEAST_HARM, Profile, bin_shares, spread_rows
+from evoensemble.model._profile import LEAST_HARM, PREDICTED_ROWS, Profile, bin_shares, spread_rows
 
 MOST_ROWS = 20_000
 _LARGE_PSI = 0.25  # the usual bar in credit scoring
 _LEAST_SHARE = 0.002  # so that a small bin that empties does not pass for a large shift
 _CHANCE = 1e-4
-_FITTED_PREDICTIONS = 1_000
 
 
 def drift(model: Any, X: Any) -> pd.DataFrame:
@@ -132,7 +131,7 @@ def _stability(before: np.ndarray, now: np.ndarray, m: int, n: int) -> tuple[flo
 def _predictions(model: Model, profile: Profile, values: np.ndarray) -> dict[Any, dict[str, Any]]:
     before, now = profile.outputs, values.mean(axis=0)
     variance = np.maximum(values.var(axis=0), before * (1 - before) if len(values) < 30 else 0)
-    error = np.sqrt(variance * (1 / len(values) + 1 / min(profile.n_rows, _FITTED_PREDICTIONS)))
+    error = np.sqrt(variance * (1 / len(values) + 1 / min(profile.n_rows, PREDICTED_ROWS)))
     least = np.maximum(0.25 * np.minimum(before, 1 - before), 0.02)
     moved = np.abs(now - before) > np.maximum(least, 4 * error)
     return {

@@ -35,7 +35,7 @@ def summarise(table: RawTable) -> dict[str, Any]:
         {
             "name": name,
             "kind": schema.rule(name).kind,
-            "used": bool(schema.rule(name).feature_names(name)),
+            "used": schema.rule(name).is_used,
             "missing": missing,
             "distinct": n_distinct,
         }

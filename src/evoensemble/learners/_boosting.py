@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 
 from evoensemble.data._features import Features
-from evoensemble.features._judge import best_round
+from evoensemble.features._judge import best_round, fold_boosters
 from evoensemble.learners._built_in import Stages
 from evoensemble.learners._categories import with_category_values
 from evoensemble.learners._encode import NATIVE, encode, fit_encoding
@@ -80,10 +80,7 @@ def _early_stopped(sample: EncodedRows, settings: dict[str, Any], rule: _Stoppin
     splits = sample.splits(5 if refit else 10, enough=max(rule.held_cells // sample.n_classes, 1))[
         :3
     ]
-    boosters = []
-    for train, held in splits:
-        boosters.append(lightgbm.Booster(settings, data.subset(train.tolist())))
-        boosters[-1].add_valid(data.subset(held.tolist()), "held")
+    boosters = fold_boosters(data, settings, splits)
     most = min(most_rounds(sample), rule.most_rounds)
     patience = round(rule.patience / settings["learning_rate"])
     rounds = best_round(boosters, most, patience, rule.least_gain) if splits else 20

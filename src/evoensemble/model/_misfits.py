@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 
 from evoensemble._errors import listing, notify
+from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.model._profile import BEYOND, CHECKED_ROWS, LOST, SMALL, Profile, spread_rows
 
 _NOTICES, _EXAMPLES = 3, 3
 
 
-def give_notice(profile: Profile, schema: Schema, X: Any, values: np.ndarray, of: str = "") -> None:
-    """`values` are the features of `X`. `of` starts each notice."""
+def give_notice(profile: Profile, schema: Schema, X: Any, features: Features, of: str = "") -> None:
+    """`features` are those of `X`; sparse ones are not checked. `of` starts each notice."""
+    if not isinstance(values := features.values, np.ndarray):
+        return
     rows = None if len(values) <= CHECKED_ROWS else spread_rows(len(values), CHECKED_ROWS)
     if found := misfits(profile, schema, X, values, rows):
         for name in list(found)[:_NOTICES]:

@@ -119,8 +119,8 @@ class Model:
             assert self.formula is not None
             return Prediction(*self.formula._run(self.schema.by_name(X)))
         features = self.schema.transform(X, source=self.reads_source)
-        if check and self.profile is not None and type(features.values) is np.ndarray:
-            give_notice(self.profile, self.schema, X, features.values)
+        if check and self.profile is not None:
+            give_notice(self.profile, self.schema, X, features)
         return self.predict_features(features)
 
     def predict_features(self, features: Features) -> Prediction:

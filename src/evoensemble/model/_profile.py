@@ -13,6 +13,7 @@ from evoensemble.data._schema import Schema
 LOST, BEYOND, SMALL, LARGE = range(4)
 N_EDGES, N_BINS = 11, 20  # the last bin holds the gaps
 CHECKED_ROWS = 256
+PREDICTED_ROWS = 1_000  # at most, behind `outputs`
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
 _FACTORS = (8, 30)  # from the typical size, at which another scale begins
 _FUTURE_DAYS = 20 * 365.0
@@ -82,7 +83,7 @@ class Profile:
                     limits[index, 2:], rates[index, SMALL:] = _usual_sizes(
                         np.abs(known[known != 0])
                     )
-                elif features.names[index] == f"{name} (days)":  # time goes on
+                elif index in schema.days:  # time goes on
                     limits[index, :2] = low - _FUTURE_DAYS, high + _FUTURE_DAYS
                 rates[index, BEYOND] = 2 / (len(known) + 1)
         shares = bin_shares(edges, sample, features.n_categories).astype(np.float32)

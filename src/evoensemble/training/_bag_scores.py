@@ -11,17 +11,12 @@ from evoensemble.crossfit._bags import BagFits, Bags
 from evoensemble.crossfit._jobs import ALL_ROWS
 from evoensemble.crossfit._pacing import LEADERS
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._parts import assign_folds
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import Split, Splits
 from evoensemble.learners._bagged import Round
 from evoensemble.metrics._loss import class_prior
-from evoensemble.search._holdout import (
-    assign_folds,
-    outer_splits,
-    subsample,
-    unstratified,
-    usable_rows,
-)
+from evoensemble.search._holdout import outer_splits, subsample, unstratified, usable_rows
 from evoensemble.search._search import Scores
 from evoensemble.search.bagging._default import MeanScores
 from evoensemble.search.bagging._means import MeanTable

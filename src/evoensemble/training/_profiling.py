@@ -11,12 +11,11 @@ from evoensemble._errors import InputError
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.model._model import Model
-from evoensemble.model._profile import Profile
+from evoensemble.model._profile import PREDICTED_ROWS, Profile
 
 _SHUFFLED_ROWS = 4_000  # for all columns together
 _ROWS_A_COLUMN = (16, 200)
 _MOST_COLUMNS = 500
-_PLAIN_ROWS = 1_000
 
 
 def with_profile(model: Model, dataset: Dataset, budget: TimeBudget) -> Model:
@@ -27,7 +26,7 @@ def with_profile(model: Model, dataset: Dataset, budget: TimeBudget) -> Model:
     use, outputs = np.ones(len(features.names)), np.full(model.target.n_outputs, np.nan)
     if not budget.expired():
         features = features if model.reads_source else replace(features, source=None)
-        rows = np.random.default_rng(0).permutation(len(features))[:_PLAIN_ROWS]
+        rows = np.random.default_rng(0).permutation(len(features))[:PREDICTED_ROWS]
         with suppress(InputError):  # a user's estimator may refuse rows that are made up
             plain = model.predict_features(sample := features.take(rows)).values
             outputs = plain.mean(axis=0)

@@ -9,7 +9,15 @@ import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.data._numbers import parse_number
-from evoensemble.data._words import TRUTHS, Vocabulary, as_text, fold, match_names, name_key
+from evoensemble.data._words import (
+    TRUTH_PAIRS,
+    TRUTHS,
+    Vocabulary,
+    as_text,
+    fold,
+    match_names,
+    name_key,
+)
 from evoensemble.io.predictions._class_names import ClassNames
 from evoensemble.io.predictions._submission import Sample
 
@@ -157,8 +165,7 @@ def _spelled(classes: np.ndarray, words: list[str]) -> np.ndarray:
         return classes
     if truths is not None and len(seen) == 1:
         ((code, word),) = seen.items()
-        pairs = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"))
-        other = next(pair for pair in pairs if fold(word) in pair)[not truths[code]]
+        other = next(pair for pair in TRUTH_PAIRS if fold(word) in pair)[not truths[code]]
         other = other.title() if word.istitle() else other
         seen[1 - code] = other.upper() if word.isupper() else other
     spelled = np.array([seen.get(code, label) for code, label in enumerate(labels)], object)
