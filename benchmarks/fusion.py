@@ -125,7 +125,7 @@ def report(table):
 
 def one_run_of_targets(train, test, seed, pool):
     default = replace(PRESETS["default"], seed=seed)
-    formula, summary = search_and_estimate(train, default, TimeBudget())
+    formula, summary, _ = search_and_estimate(train, default, TimeBudget())
     parts = formula._parts
     own = scored(predictions_of(parts, test), learners=len(parts.learners()))
     results = {

@@ -32,12 +32,19 @@ def finished_runs(suite):
     return pd.read_csv(path) if path.exists() else pd.DataFrame(columns=["system", "set"])
 
 
+def numeric_quality(y, predicted, lower=None, upper=None):
+    figures = {"rmse": np.sqrt(np.mean((predicted - y) ** 2)), "mae": np.abs(predicted - y).mean()}
+    if lower is not None:
+        covered = (lower <= y) & (y <= upper)
+        figures |= {"coverage": covered.mean(), "width": np.mean(upper - lower)}
+        for fifth, rows in enumerate(np.array_split(np.argsort(predicted), 5), 1):
+            figures[f"coverage_{fifth}"] = covered[rows].mean()
+    return figures
+
+
 def quality(predictions, y, n_classes):
     if not n_classes:
-        return {
-            "rmse": np.sqrt(np.mean((predictions - y) ** 2)),
-            "mae": np.abs(predictions - y).mean(),
-        }
+        return numeric_quality(y, *predictions.reshape(len(y), -1).T)
     chosen = predictions.argmax(axis=1)
     return {
         "log_loss": -np.log(predictions[np.arange(len(y)), y].astype(float).clip(1e-15, 1)).mean(),

@@ -8,30 +8,40 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.rivals._costs import cpu_seconds, prediction_costs, sizes
-from evoensemble import GPEnsembleClassifier, load, save
+from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, load, save
 
 
 def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     train, test = (pd.read_parquet(folder / f"{part}.parquet") for part in ("train", "test"))
     y = train.pop("label_index")
     preset, _, features = preset.partition(":")
-    model = GPEnsembleClassifier(preset=preset, features=features or "auto", random_state=0)
+    kind = GPEnsembleClassifier if n_classes else GPEnsembleRegressor
+    model = kind(preset=preset, features=features or "auto", random_state=0)
     model.set_params(time_limit=time_limit or None)
     started = cpu_seconds()
     model.fit(train, y)
     seconds = cpu_seconds() - started
     save(model, path := folder / "model.evo")
-    probabilities, costs = prediction_costs(load(path).predict_proba, test)
-    every_class = np.zeros((len(test), n_classes))
-    every_class[:, model.classes_] = probabilities
-    np.save(folder / "probabilities.npy", every_class)
+    loaded = load(path)
+    said, costs = prediction_costs(loaded.predict_proba if n_classes else loaded.predict, test)
     figures = {"fit_seconds": seconds, **costs, **sizes(path)}
-    facts = {
-        "learners": " ".join(model.formula_.learners),
-        "features": len(model.features_),
-        "estimated_accuracy": model.estimate_["accuracy"],
-    }
-    (folder / "figures.json").write_text(json.dumps(figures | facts))
+    figures |= {"learners": " ".join(model.formula_.learners), "features": len(model.features_)}
+    if n_classes:
+        outputs = np.zeros((len(test), n_classes))
+        outputs[:, model.classes_] = said
+        figures["estimated_accuracy"] = model.estimate_["accuracy"]
+    else:
+        outputs = np.column_stack([said, loaded.predict_interval(test, 0.9)])
+        figures |= {"estimated_rmse": model.estimate_["rmse"], "constant_width": _width(model, y)}
+    np.save(folder / "probabilities.npy", outputs)
+    (folder / "figures.json").write_text(json.dumps(figures))
+
+
+def _width(model, y):
+    """That of 90% conformal intervals of one width, from the model's out-of-fold errors."""
+    scores = pd.DataFrame(model.oof_scores_).dropna()
+    errors = np.abs(model.formula_.predict(dict(scores.items())) - y[scores.index])
+    return 2 * np.quantile(errors, 0.9 * (1 + 1 / len(errors)))
 
 
 if __name__ == "__main__":

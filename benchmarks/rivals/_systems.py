@@ -9,7 +9,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 
 from benchmarks.rivals._costs import prediction_costs, sizes
 from benchmarks.rivals._peers import (
@@ -18,7 +18,7 @@ from benchmarks.rivals._peers import (
     EarlyStoppedLightGBM,
     pool_stacking,
 )
-from evoensemble import GPEnsembleClassifier
+from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor
 from tests.features.planted import reviews
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -43,6 +43,7 @@ def compile_kernels():
     GPEnsembleClassifier(["logit"], random_state=0).fit(*reviews(300))
     for X, y in (load_wine(return_X_y=True), load_breast_cancer(return_X_y=True)):
         GPEnsembleClassifier(random_state=0).fit(X, y).predict(X)
+    GPEnsembleRegressor(random_state=0).fit(*load_diabetes(return_X_y=True))
 
 
 def peer(make, name, X, y, X_test, n_classes, folder):

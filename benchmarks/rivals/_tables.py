@@ -32,7 +32,7 @@ COSTS = {
 
 def print_tables(runs):
     systems = {name: rows.set_index("set") for name, rows in runs.groupby("system", sort=False)}
-    quality, costs = [], []
+    quality, costs, loss = [], [], "rmse" if "rmse" in runs else "log_loss"
     for first, second in (pair for pair in PAIRS if set(pair) <= set(systems)):
         common = systems[first].index.intersection(systems[second].index)
         ours, theirs = systems[first].loc[common], systems[second].loc[common]
@@ -40,14 +40,15 @@ def print_tables(runs):
         costs.append([pair, *_costs(ours, theirs)])
         for subset, condition in SUBSETS.items():
             if len(sets := ours.query(condition).index):
-                quality.append([pair, subset, *_quality(ours.loc[sets], theirs.loc[sets])])
-    header = ["log-loss", "median", f"with {FLOOR} added", "lower on", "accuracy", "macro-F1"]
+                quality.append([pair, subset, *_quality(ours.loc[sets], theirs.loc[sets], loss)])
+    others = ["mae"] if loss == "rmse" else [f"with {FLOOR} added", "accuracy", "macro-F1"]
+    header = [loss, "median", "lower on", *others]
     print_table(["systems", "sets", *header], quality)
     print_table(["systems", "fit time", "fit time, summed", *COSTS], costs)
-    losses = runs.pivot(index="set", columns="system", values="log_loss")
+    losses = runs.pivot(index="set", columns="system", values=loss)
     losses = losses.loc[runs["set"].unique(), list(systems)]
-    rows = [[name, *(f"{loss:.4f}" for loss in row)] for name, row in losses.iterrows()]
-    print_table(["test log-loss", *systems], rows)
+    rows = [[name, *(f"{value:.5g}" for value in row)] for name, row in losses.iterrows()]
+    print_table([f"test {loss}", *systems], rows)
     columns = ["fit_seconds", *COSTS.values()]
     medians = [
         [name, *(f"{each[c].median():.3g}" for c in columns)] for name, each in systems.items()
@@ -57,14 +58,33 @@ def print_tables(runs):
         if "estimated_accuracy" in each and each.estimated_accuracy.notna().all():
             gaps = 100 * (each.estimated_accuracy - each.accuracy)
             print(f"{name}: estimated less test accuracy {gaps.mean():+.2f} ± {gaps.sem():.2f}")
+        if "coverage" in each and each.coverage.notna().all():
+            _print_intervals(name, each)
 
 
-def _quality(ours, theirs):
+def _print_intervals(name, runs):
+    """Means over the sets; geometric ones of the ratios."""
+    fifths, rows = [f"coverage_{fifth}" for fifth in range(1, 6)], []
+    for subset in ("all", "development", "held out"):
+        if len(own := runs.query(SUBSETS[subset])):
+            shares = [*own[["coverage", *fifths]].mean(), own[fifths].min().min()]
+            ratios = own.width / own.constant_width, own.estimated_rmse / own.rmse
+            rows.append(
+                [subset, *(f"{each:.3f}" for each in (*shares, *map(geometric_mean, ratios)))]
+            )
+    header = ["coverage", *(f"fifth {fifth}" for fifth in range(1, 6)), "worst fifth of a set"]
+    print_table([name, *header, "width / constant", "estimated / test rmse"], rows)
+
+
+def _quality(ours, theirs, loss):
+    ratios = ours[loss] / theirs[loss]
+    shared = f"{geometric_mean(ratios):.3f}", f"{ratios.median():.3f}"
+    shared += (f"{(ratios < 1).sum()} of {len(ours)}",)
+    if loss == "rmse":
+        return [*shared, f"{geometric_mean(ours.mae / theirs.mae):.3f}"]
     return [
-        f"{geometric_mean(ours.log_loss / theirs.log_loss):.3f}",
-        f"{(ours.log_loss / theirs.log_loss).median():.3f}",
+        *shared,
         f"{geometric_mean((ours.log_loss + FLOOR) / (theirs.log_loss + FLOOR)):.3f}",
-        f"{(ours.log_loss < theirs.log_loss).sum()} of {len(ours)}",
         *(f"{100 * (ours[name] - theirs[name]).mean():+.2f}" for name in ("accuracy", "macro_f1")),
     ]
 

@@ -1,4 +1,4 @@
-"""Evolves small, readable classifier ensembles for tabular data."""
+"""Evolves small, readable ensembles for tabular data."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,11 +8,14 @@ from evoensemble._moved import resolve_former_modules
 from evoensemble._version import __version__
 
 if TYPE_CHECKING:
-    from evoensemble.estimators._bagging import HeterogeneousBaggingClassifier
+    from evoensemble.estimators._bagging import (
+        HeterogeneousBaggingClassifier,
+        HeterogeneousBaggingRegressor,
+    )
     from evoensemble.estimators._feature_evolver import FeatureEvolver
     from evoensemble.estimators._files import load, save
-    from evoensemble.estimators._formula_fusion import FormulaFusion
-    from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier
+    from evoensemble.estimators._formula_fusion import FormulaFusion, FormulaFusionRegressor
+    from evoensemble.estimators._gp_ensemble import GPEnsembleClassifier, GPEnsembleRegressor
     from evoensemble.exporters._export import export
     from evoensemble.formula._formula import Formula
     from evoensemble.io._read import read_table
@@ -23,8 +26,11 @@ __all__ = [
     "FeatureEvolver",
     "Formula",
     "FormulaFusion",
+    "FormulaFusionRegressor",
     "GPEnsembleClassifier",
+    "GPEnsembleRegressor",
     "HeterogeneousBaggingClassifier",
+    "HeterogeneousBaggingRegressor",
     "InputError",
     "__version__",
     "compare",
@@ -39,8 +45,11 @@ _HOMES = {
     "FeatureEvolver": "estimators._feature_evolver",
     "Formula": "formula._formula",
     "FormulaFusion": "estimators._formula_fusion",
+    "FormulaFusionRegressor": "estimators._formula_fusion",
     "GPEnsembleClassifier": "estimators._gp_ensemble",
+    "GPEnsembleRegressor": "estimators._gp_ensemble",
     "HeterogeneousBaggingClassifier": "estimators._bagging",
+    "HeterogeneousBaggingRegressor": "estimators._bagging",
     "compare": "studies._compare",
     "export": "exporters._export",
     "load": "estimators._files",

@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
@@ -11,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from evoensemble import InputError
+from evoensemble.data._target import Target
 from evoensemble.learners._named import POOLS
 from evoensemble.learners._pools import resolve_pool
 
@@ -70,6 +72,6 @@ def test_refusals(estimators, message):
 
 def test_class_weights_follow_their_labels_to_indices():
     given = make_pipeline(SVC(class_weight={2: 5.0}))
-    (learner,) = resolve_pool([given], classes=[1, 2])
+    (learner,) = resolve_pool([given], target=Target(np.array([1, 2])))
     assert learner.estimator[-1].class_weight == {0: 1.0, 1: 5.0}
     assert given[-1].class_weight == {2: 5.0}

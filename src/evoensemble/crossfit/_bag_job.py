@@ -6,12 +6,20 @@ from typing import Any
 import numpy as np
 
 from evoensemble._budget import stopwatch
-from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Fitted, Job, Workload, fit_seed
+from evoensemble.crossfit._jobs import (
+    ALL_ROWS,
+    Dropped,
+    Fitted,
+    Job,
+    Workload,
+    fit_seed,
+    is_built_in,
+)
 from evoensemble.data._features import Features
 from evoensemble.learners._bagged import BagFit, Bagged, Round, draw_bag, weighty
 from evoensemble.learners._protocol import Learner, NotApplicable
 from evoensemble.learners._user import UserLearner
-from evoensemble.model._votes import member_probabilities, vote_of
+from evoensemble.model._votes import member_outputs, vote_of
 
 
 def bag_of(rows: np.ndarray, seed: int, fold: int, slot: int, owner: str = "") -> np.ndarray:
@@ -82,6 +90,11 @@ class BagJob(Job):
         if isinstance(learner, Bagged):
             bag = learner.shortened(bag)
             member = learner.fit_bag(workload.prepared, bag, seed)
+        elif workload.n_classes == 1 and is_built_in(learner):
+            # Copies of a row on both sides of its inner splits would make it overfit.
+            drawn, counts = np.unique(bag, return_counts=True)
+            weights = counts * (1.0 if weights is None else weights[drawn])
+            member = learner.fit(features.take(drawn), y[drawn], weights, 1, seed)
         else:
             weights = None if weights is None else weights[bag]
             member = learner.fit(features.take(bag), y[bag], weights, workload.n_classes, seed)
@@ -91,11 +104,14 @@ class BagJob(Job):
         if len(rows):
             test = features.take(rows)
             try:
-                scores = member_probabilities(member, test, workload.n_classes)
+                scores = member_outputs(member, test, workload.n_classes)
             except Exception:
                 # The only gap or rare category may lie in rows that the bag did not draw.
                 if isinstance(learner, UserLearner) and (other := learner.on_encoded_input(test)):
                     return self._one(other, workload, slot)
                 raise
-        kept = vote_of(scores).astype(np.int32) if self.published else np.float32(scores)
-        return BagFit(fold, slot, rows, np.asarray(kept), member if self.keep else None)
+        if workload.n_classes > 1:
+            scores = (
+                vote_of(scores).astype(np.int32) if self.published else scores.astype(np.float32)
+            )
+        return BagFit(fold, slot, rows, scores, member if self.keep else None)

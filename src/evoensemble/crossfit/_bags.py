@@ -117,6 +117,9 @@ class Bags:
 
 def _error(results: Sequence[BagFit | Dropped], y: np.ndarray) -> float:
     fits = [one for one in results if isinstance(one, BagFit) and len(one.rows)]
+    if y.dtype.kind == "f":
+        errors = [np.mean((fit.scores[:, 0] - y[fit.rows]) ** 2) for fit in fits]
+        return float(np.mean(errors)) if errors else np.inf
     labels = (fit.scores if fit.scores.ndim == 1 else fit.scores.argmax(axis=1) for fit in fits)
     errors = [np.mean(own != y[fit.rows]) for own, fit in zip(labels, fits, strict=True)]
     return float(np.mean(errors)) if errors else 1.0

@@ -160,7 +160,7 @@ class CrossFitter:
         scores = zero_scores(len(names), dataset.target.n_outputs, len(dataset))
         for totals, own in zip(scores, fits, strict=True):
             for fit, test in zip(own, tests, strict=True):
-                totals[:, test] += fit.result.T / counts[test]
+                totals[:, test] += dataset.target.standardised(fit.result).T / counts[test]
         known = dataset.target, dataset.y, dataset.weights, first, dataset.group_ids
         return replace(
             ScoreSet.without_learners(*known, self.splits.ordered),

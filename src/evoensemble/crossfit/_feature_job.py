@@ -23,7 +23,7 @@ class FeatureLearner:
     name: str = "features"
 
     def expected_seconds(self, features: Features, n_classes: int) -> float:
-        return 0.3 + min(features.values.size / 1e5, 4) * n_classes / 2
+        return 0.3 + min(features.values.size / 1e5, 4) * max(n_classes / 2, 1)
 
     def fit(self, workload: Workload, rows: np.ndarray | None, seed: int) -> Addition | None:
         def own(values: Any) -> Any:

@@ -208,8 +208,10 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
 
 
 def checked_scores(predictor: Predictor, features: Features, n_classes: int) -> np.ndarray:
+    """In float32, but for numbers, which keep their precision until they are standardised."""
     with np.errstate(over="ignore"):
-        scores = np.asarray(predictor.scores(features)).astype(np.float32)
+        scores = np.asarray(predictor.scores(features))
+        scores = scores.astype(np.float64 if n_classes == 1 else np.float32)
     if scores.shape != (len(features), n_classes):
         raise ValueError(f"its scores have shape {scores.shape}, not {(len(features), n_classes)}")
     if not np.isfinite(scores).all():

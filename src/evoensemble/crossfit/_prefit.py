@@ -1,4 +1,4 @@
-"""Scores of classifiers that are already fitted, on rows that they did not see."""
+"""Scores of estimators that are already fitted, on rows that they did not see."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from evoensemble.data._dataset import Dataset
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import Splits
 from evoensemble.learners._frozen._user import UserPredictor, scoring_method
-from evoensemble.learners._pools import named_entries
+from evoensemble.learners._pools import named_entries, require_regressor
 from evoensemble.learners._protocol import Predictor
 
 
@@ -23,23 +23,24 @@ def prefit_scores(
 ) -> tuple[ScoreSet, dict[str, Predictor]]:
     """Score a validation set. Nothing is fitted; `splits` only gives the fusion its folds.
 
-    Each classifier reads the table as the user gave it, and must have exactly these classes.
+    Each reads the table as the user gave it. A classifier must have exactly these classes.
     """
     if isinstance(estimators, str):
-        raise InputError(f"fitted classifiers must be given as a list, not the pool {estimators!r}")
+        raise InputError(f"fitted estimators must be given as a list, not the pool {estimators!r}")
     labels, n_outputs = _plain(dataset.target.classes), dataset.target.n_outputs
     predictors: dict[str, Predictor] = {
         name: _predictor(name, estimator, labels) for name, estimator in named_entries(estimators)
     }
     scores = np.empty((len(predictors), n_outputs, len(dataset)), np.float32)
-    seconds = np.empty(len(predictors))
+    seconds, role = np.empty(len(predictors)), "classifier" if labels else "regressor"
     for index, (name, predictor) in enumerate(predictors.items()):
         elapsed = stopwatch()
         try:
-            scores[index] = checked_scores(predictor, dataset.features, n_outputs).T
+            own = checked_scores(predictor, dataset.features, n_outputs)
+            scores[index] = dataset.target.standardised(own).T
         except Exception as error:
             reason = Dropped.by(error).reason
-            raise InputError(f"classifier {name!r} cannot score these rows: {reason}") from error
+            raise InputError(f"{role} {name!r} cannot score these rows: {reason}") from error
         seconds[index] = elapsed()
     scores[:, :, splits.folds < 0] = 0
     known = dataset.target, dataset.y, dataset.weights, splits.folds, dataset.group_ids
@@ -60,6 +61,9 @@ def _plain(classes: Iterable[Any]) -> tuple[Any, ...]:
 def _predictor(name: str, estimator: Any, labels: tuple[Any, ...]) -> UserPredictor:
     while isinstance(estimator, FrozenEstimator):
         estimator = estimator.estimator
+    if not labels:
+        require_regressor(name, estimator)
+        return UserPredictor(estimator, "predict", None, np.zeros(1, np.int32), 1)
     method = scoring_method(estimator)
     if method is None or isinstance(estimator, type) or not hasattr(estimator, "classes_"):
         raise InputError(f"{name!r} is not a fitted classifier: it has no classes_")

@@ -24,8 +24,11 @@ _NINES = [10**digits - 1 for digits in range(1, 10)]
 
 
 def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: Any = None) -> None:
-    """Notify of tiny classes, doubtful labels and values, leaking columns and duplicate rows."""
-    counts = np.bincount(y_codes, minlength=len(classes))
+    """Notify of tiny classes, doubtful labels and values, leaking columns and duplicate rows.
+
+    For a numeric target, `y_codes` are its strata, and there are no classes.
+    """
+    counts = np.bincount(y_codes, minlength=len(classes))[: len(classes)]
     if len(rare := np.flatnonzero(counts < _FEW_ROWS)):
         notify(
             f"classes with fewer than {_FEW_ROWS} rows can hardly be learnt or scored: "

@@ -10,9 +10,9 @@ import numpy as np
 
 from evoensemble.data._audit import audit, check_order
 from evoensemble.data._features import Features
+from evoensemble.data._numeric_target import AnyTarget
 from evoensemble.data._schema import Schema
 from evoensemble.data._splits import Splits, group_ids, make_splits
-from evoensemble.data._target import Target
 from evoensemble.data._weights import checked_costs, weighted_labels
 
 _CELLS_A_CHUNK = 1_000_000
@@ -24,8 +24,8 @@ class Dataset:
 
     Attributes
     ----------
-    y : int32 array of shape (rows,)
-        As `target` encodes it.
+    y : array of shape (rows,)
+        As `target` encodes it: int32 class indices, or float64 numbers.
     weights : float64 array of shape (rows,), or None
         Row weights times class weights.
     costs : float64 array of shape (classes, classes), or None
@@ -37,7 +37,7 @@ class Dataset:
 
     schema: Schema
     features: Features
-    target: Target
+    target: AnyTarget
     y: np.ndarray
     weights: np.ndarray | None = None
     costs: np.ndarray | None = None
@@ -54,6 +54,7 @@ class Dataset:
         *,
         class_weight: Any = None,
         cost_matrix: Any = None,
+        numeric: bool = False,
         tidy: bool = True,
         drop: Iterable[str] = (),
         categorical: Iterable[str] = (),
@@ -62,10 +63,12 @@ class Dataset:
         """`tidy`, `drop`, `categorical` and `text` are those of `Schema.infer`."""
         schema = Schema.infer(X, tidy=tidy, categorical=categorical, drop=drop, text=text)
         features = schema.transform(X)
-        target, codes, weights = weighted_labels(y, len(features), sample_weight, class_weight)
+        target, codes, weights = weighted_labels(
+            y, len(features), sample_weight, class_weight, numeric=numeric
+        )
         costs = checked_costs(cost_matrix, target.classes)
         check_order(X, y=y, sample_weight=sample_weight, groups=groups)
-        audit(features, codes, target.classes, groups)
+        audit(features, target.strata(codes), target.classes, groups)
         name = getattr(y, "name", None)
         roles = (
             {"target": name}
@@ -80,6 +83,10 @@ class Dataset:
     @cached_property
     def group_ids(self) -> np.ndarray | None:
         return group_ids(self.groups, len(self))
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.target.strata(self.y)
 
     @property
     def row_weights(self) -> np.ndarray:
@@ -124,4 +131,4 @@ class Dataset:
     def splits(self, cv: Any, seed: int) -> Splits:
         """By a number of folds, a scikit-learn splitter, or a list of (train, test)."""
         table = self.features.values if self.features.source is None else self.features.source
-        return make_splits(cv, table, self.target.strata(self.y), self.groups, seed)
+        return make_splits(cv, table, self.strata, self.groups, seed)

@@ -11,8 +11,10 @@ import numpy as np
 
 from evoensemble._records import record, require, require_array
 from evoensemble.data._limits import require_memory
+from evoensemble.data._numeric_loss import NumericLoss
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._target import Target
-from evoensemble.metrics._loss import Loss
+from evoensemble.metrics._loss import LogLoss, Loss
 
 _MAPPED_BYTES = 256_000_000
 
@@ -44,13 +46,13 @@ class ScoreSet:
     Attributes
     ----------
     scores : float32 array of shape (learners, classes, rows)
-        Finite. Zero for rows without a score.
+        Finite. Zero for rows without a score. For a number there is one class, standardised.
     names, kinds : tuple of str
-        Each learner's name, and "probability" or "margin".
+        Each learner's name, and "probability", "margin" or "number".
     classes : tuple
-        The labels, in column order.
-    y : int32 array of shape (rows,)
-        Indices into `classes`.
+        The labels, in column order; none for a number.
+    y : array of shape (rows,)
+        int32 indices into `classes`, or float64 numbers in their own units.
     weights : float64 array of shape (rows,), or None
     folds : int32 array of shape (rows,)
         The split that first scored the row, or -1 where none did.
@@ -62,6 +64,9 @@ class ScoreSet:
         Each fitted learner's microseconds a row and bytes, from its array sizes; NaN if unknown.
     chose_pool : bool array of shape (rows,), or None
         Rows whose scores decided which learners are here. They cannot also estimate quality.
+    numeric_target : NumericTarget, or None for classes
+    taken : array of shape (rows,), or None
+        Where each row stood in the first set, if this one was taken from it. Files leave it out.
     """
 
     scores: np.ndarray
@@ -77,11 +82,13 @@ class ScoreSet:
     predict_seconds: np.ndarray | None = None
     costs: np.ndarray | None = None
     chose_pool: np.ndarray | None = None
+    numeric_target: NumericTarget | None = None
+    taken: np.ndarray | None = None
 
     @classmethod
     def without_learners(
         cls,
-        target: Target,
+        target: AnyTarget,
         y: np.ndarray,
         weights: np.ndarray | None,
         folds: np.ndarray,
@@ -90,7 +97,9 @@ class ScoreSet:
     ) -> "ScoreSet":
         """All that is known of the rows before any has a score."""
         blank = np.empty((0, target.n_outputs, len(y)), np.float32)
-        return cls(blank, (), (), target.plain_classes, y, weights, folds, groups, ordered)
+        known = target.plain_classes, y, weights, folds, groups, ordered
+        numeric = target if isinstance(target, NumericTarget) else None
+        return cls(blank, (), (), *known, numeric_target=numeric)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -105,11 +114,36 @@ class ScoreSet:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
-    def target(self) -> Target:
-        return Target(np.array(self.classes, object))
+    def target(self) -> AnyTarget:
+        return self.numeric_target or Target(np.array(self.classes, object))
 
-    def loss(self) -> Loss:
-        return self.target.loss(self.y, self.row_weights)
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes) or 1
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.target.strata(self.y)
+
+    @property
+    def class_indices(self) -> np.ndarray:
+        """Numbers are all of one class."""
+        return self.y if self.numeric_target is None else np.zeros(len(self), np.int32)
+
+    @property
+    def table_rows(self) -> np.ndarray:
+        return np.arange(len(self)) if self.taken is None else self.taken
+
+    def in_own_units(self) -> np.ndarray:
+        """The scores as the learners gave them."""
+        target = self.numeric_target
+        return self.scores if target is None else target.restored(self.scores)
+
+    def loss(self, noise: float = 1.0) -> Loss:
+        """See `NumericLoss` for `noise`."""
+        if self.numeric_target is None:
+            return LogLoss(self.y, self.row_weights, len(self.classes))
+        return NumericLoss(self.y, self.row_weights, self.numeric_target, noise)
 
     def take(self, rows: np.ndarray) -> "ScoreSet":
         return replace(
@@ -120,6 +154,7 @@ class ScoreSet:
             folds=self.folds[rows],
             groups=None if self.groups is None else self.groups[rows],
             chose_pool=None if self.chose_pool is None else self.chose_pool[rows],
+            taken=self.table_rows[rows],
         )
 
     def of_learners(self, names: Collection[str]) -> "ScoreSet":
@@ -135,12 +170,17 @@ class ScoreSet:
         )
 
     def check(self) -> None:
-        require_array(self.y, "y", np.int32, None)
-        rows, classes = len(self), len(self.classes)
+        require(isinstance(self.numeric_target, NumericTarget | None), "bad target")
+        require_array(self.y, "y", np.float64 if self.numeric_target else np.int32, None)
+        rows, classes = len(self), self.n_outputs
         require_array(self.scores, "scores", np.float32, len(self.names), classes, rows)
         require_array(self.folds, "folds", np.int32, rows)
         require(len(self.kinds) == len(set(self.names)) == len(self.names), "bad learner names")
-        require(((self.y >= 0) & (self.y < classes)).all(), "a label is not one of the classes")
+        if self.numeric_target:
+            require(np.isfinite(self.y).all() and not self.classes, "a label is not a number")
+        else:
+            known = (self.y >= 0) & (self.y < len(self.classes))
+            require(known.all(), "a label is not one of the classes")
         require(np.isfinite(self.scores).all(), "a score is not finite")
         if self.weights is not None:
             require_array(self.weights, "weights", np.float64, rows)

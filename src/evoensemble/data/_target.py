@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,15 @@ from evoensemble.data._limits import MAX_CLASSES
 from evoensemble.data._numbers import decimal_evidence, parse_numbers
 from evoensemble.data._words import Vocabulary, counted, quoted
 
-if TYPE_CHECKING:
-    from evoensemble.metrics._loss import Loss
-
 
 @dataclass(frozen=True, eq=False)
 class Target:
     """The classes, sorted. Inside the package, a row's label is its index among them."""
 
     classes: np.ndarray
+
+    task: ClassVar[str] = "classification"
+    numeric: ClassVar[bool] = False
 
     @property
     def n_outputs(self) -> int:
@@ -46,15 +46,17 @@ class Target:
         """What splits and samples of rows keep in proportion."""
         return y
 
-    def loss(self, y: np.ndarray, weights: np.ndarray) -> "Loss":
-        from evoensemble.metrics._loss import Loss  # reading a file does not wait for Numba
+    def aimed_at(self, loss: str) -> "Target":
+        return self
 
-        return Loss(y, weights, self.n_outputs)
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        """Learners' scores as a search takes them."""
+        return values
 
 
 def encode_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The classes that occur, sorted and of the labels' own type, and each row's int32 code."""
-    labels = _as_series(y)
+    labels = as_series(y)
     codes, values = distinct(labels, "y")
     if n_missing := int((codes < 0).sum()):
         raise InputError(
@@ -78,14 +80,14 @@ def encode_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def match_labels(y: Any, classes: np.ndarray) -> np.ndarray:
     """Each label's position in `classes`, however it is spelled; -1 if unknown or missing."""
-    codes, values = distinct(_as_series(y), "y")
+    codes, values = distinct(as_series(y), "y")
     known = Vocabulary(classes, loose=True)
     return spread([known.find(value) for value in values], codes, -1).astype(np.int32)
 
 
-def _as_series(y: Any) -> pd.Series:
+def as_series(y: Any, owner: str = "classifier") -> pd.Series:
     if y is None:
-        raise InputError("the classifier requires y to be passed, but the target y is None")
+        raise InputError(f"the {owner} requires y to be passed, but the target y is None")
     if sparse.issparse(y):
         raise InputError("y is a sparse matrix; give one label a row")
     if is_polars(y) and not hasattr(y, "columns"):
@@ -142,8 +144,8 @@ def _refuse_continuous(classes: np.ndarray, n_rows: int) -> None:
             example = fractional[0] if len(fractional) else numbers[size // 2 % len(numbers)]
             raise InputError(
                 f"Unknown label type: the target is continuous, with {size:,} different numbers "
-                f"such as {example:g} in {n_rows:,} rows; a classifier needs classes, so choose "
-                "another column or group the values into ranges"
+                f"such as {example:g} in {n_rows:,} rows; a classifier needs classes, so use a "
+                "regressor (--task regression) or choose another column"
             )
     if size > 50 and size > 0.9 * n_rows:
         raise InputError(

@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 
 from evoensemble._errors import InputError, listing
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget, read_target
 from evoensemble.data._target import Target, encode_target
+from evoensemble.data._words import counted
 
 
 def weighted_labels(
-    y: Any, n_rows: int, sample_weight: Any = None, class_weight: Any = None
-) -> tuple[Target, np.ndarray, np.ndarray | None]:
-    """The target, each row's int32 code, and its weight times that of its class."""
+    y: Any,
+    n_rows: int,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    *,
+    numeric: bool = False,
+) -> tuple[AnyTarget, np.ndarray, np.ndarray | None]:
+    """The target, each row's int32 code or its number, and its weight times that of its class."""
+    if numeric:
+        return _weighted_numbers(y, n_rows, sample_weight)
     classes, codes = encode_target(y)
     if len(codes) != n_rows:
         raise InputError(f"X has {n_rows} rows, but y has {len(codes)}")
@@ -26,9 +35,29 @@ def weighted_labels(
         weights = by_class[codes] * (1 if weights is None else weights)
     if weights is not None and np.count_nonzero(np.bincount(codes, weights)) < 2:
         raise InputError("the weights are zero for all rows, or for all but one class")
-    if weights is not None and not 1e-30 < weights.max() < 1e30:
-        weights = weights / weights.max()  # their squares and products must stay finite
-    return Target(classes), np.array(codes, np.int32), weights
+    return Target(classes), np.array(codes, np.int32), _moderate(weights)
+
+
+def _weighted_numbers(
+    y: Any, n_rows: int, sample_weight: Any
+) -> tuple[NumericTarget, np.ndarray, np.ndarray | None]:
+    numbers, unit = read_target(y)
+    if len(numbers) != n_rows:
+        raise InputError(f"X has {n_rows} rows, but y has {len(numbers)}")
+    if n_missing := int(np.isnan(numbers).sum()):
+        raise InputError(
+            f"y contains NaN: it has no number for {counted(n_missing, 'row')}; leave those out"
+        )
+    weights = _row_weights(sample_weight, n_rows)
+    if weights is not None and not weights.any():
+        raise InputError("the weights are zero for all rows")
+    counting = numbers if weights is None else numbers[weights > 0]
+    return NumericTarget.of(counting, unit), numbers, _moderate(weights)
+
+
+def _moderate(weights: np.ndarray | None) -> np.ndarray | None:
+    """Their squares and products must stay finite."""
+    return weights if weights is None or 1e-30 < weights.max() < 1e30 else weights / weights.max()
 
 
 def _numbers(name: str, values: Any) -> np.ndarray:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
-from evoensemble.data._target import Target
 from evoensemble.estimators._notebook import model_html
 from evoensemble.formula._formula import Formula
 from evoensemble.inspection._menu import menu_rows
@@ -28,62 +27,16 @@ if TYPE_CHECKING:
 OptionsT = TypeVar("OptionsT", bound="Options")
 
 
-class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
+class Ensemble(BaseEstimator, ModelHolder):
     """`fit` imports what it needs, so that predicting never waits for the libraries that fit."""
 
     # Under metadata routing, groups that reach the outer splitter must reach the inner folds too.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     _method: ClassVar[str]
+    _task: ClassVar[str]
     _model: Model | None = None
     time_limit: float | None
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Estimate the probability of each class.
-
-        Parameters
-        ----------
-        X : as for `fit`
-            The columns of a frame match by name, in any order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return self._fitted_model().predict(X).values
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Choose a label for each row: the most probable, unless the metric or costs say otherwise.
-
-        Parameters
-        ----------
-        X : as for `fit`
-            The columns of a frame match by name, in any order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Of the type that `y` had.
-        """
-        model = self._fitted_model()
-        return model.target.decode(model.predict(X).decisions)
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels, sorted."""
-        return (
-            vars(self)["classes_"]
-            if "classes_" in vars(self)
-            else self._fitted_model().target.classes
-        )
-
-    @classes_.setter
-    def classes_(self, classes: np.ndarray) -> None:
-        if self._model is None:  # as a subclass may, before it calls `fit`
-            self.__dict__["classes_"] = classes
-        else:
-            self._model = replace(self._model, target=Target(classes))
 
     @property
     def estimate_(self) -> dict[str, float]:
@@ -128,8 +81,13 @@ class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
             )
         return self._model
 
+    @property
+    def _numeric(self) -> bool:
+        return self._task == "regression"
+
     def _options(self, kind: type[OptionsT]) -> OptionsT:
-        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
+        names = (field.name for field in fields(kind))
+        return kind.among({name: getattr(self, name) for name in names if hasattr(self, name)})
 
     @contextmanager
     def _fitting(self) -> Iterator[TimeBudget]:
@@ -156,7 +114,7 @@ class Ensemble(ClassifierMixin, BaseEstimator, ModelHolder):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_summary" in state:
-            name = ESTIMATOR_NAMES[self._method]
+            name = ESTIMATOR_NAMES[self._method, self._task]
             self._hold(model_from(name, state))
             state = {key: value for key, value in state.items() if key not in fitted_names(name)}
         super().__setstate__(state)
@@ -167,7 +125,7 @@ class FormulaEnsemble(Ensemble):
 
     @property
     def formula_(self) -> Formula:
-        """Everything between the learners' scores and the probabilities."""
+        """Everything between the learners' scores and the prediction."""
         formula = self._fitted_model().formula
         assert formula is not None
         return formula

@@ -23,7 +23,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : fitted estimator
-        One of the three ensembles, or a classic learner.
+        One of the ensembles, or a classic learner.
     path : str or path
         The file to write. Its name usually ends in .evo.
 

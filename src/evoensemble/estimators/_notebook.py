@@ -8,6 +8,7 @@ from typing import Any
 
 from evoensemble.inspection._facts import composition
 from evoensemble.inspection._menu import menu_cells
+from evoensemble.metrics._metric import headline_metrics
 from evoensemble.model._model import Model
 
 _ROWS_SHOWN = 8
@@ -37,7 +38,7 @@ def model_html(title: str, model: Model) -> str:
         )
     scores = ", ".join(
         f"{name} {_cell(summary.estimate[name])} ± {_cell(summary.standard_errors[name])}"
-        for name in dict.fromkeys([summary.metric, "accuracy"])
+        for name in dict.fromkeys([summary.metric, headline_metrics(model.target.numeric)[0]])
     )
     where = f"On {summary.estimate_rows:,} rows that the search did not see"
     pieces += [f"<p>{where}: {escape(scores)}</p>", _leaderboard(summary.leaderboard)]

@@ -42,7 +42,7 @@ def judge(
     """Cross-fitted on the first `n_known` rows; the others validate. None if that cannot be."""
     known, n_classes = objective.take(slice(n_known)), objective.n_classes
     settings = {
-        "objective": {0: "regression", 2: "binary"}.get(n_classes, "multiclass"),
+        "objective": {1: "regression", 2: "binary"}.get(n_classes, "multiclass"),
         "num_class": n_classes if n_classes > 2 else 1,
         "learning_rate": 0.1 if n_known < 2000 else 0.15,
         "num_leaves": int(np.clip(n_known**0.5 / 5, 6, 24)),
@@ -92,13 +92,15 @@ def best_round(
 ) -> int:
     """Boost them in step, and look at their mean held-out loss every `stride` rounds."""
     best, least = 1, np.inf
+    # A standardised number's error may be small and still worth reducing.
+    negligible = 1e-4 if boosters[0].params["objective"] in ("binary", "multiclass") else 1e-7
     for done in range(stride, most + 1, stride):
         loss = 0.0
         for booster in boosters:
             for _ in range(stride):
                 booster.update()
             loss += booster.eval_valid()[0][2] / len(boosters)
-        if loss < least * (1 - least_gain) - 1e-4:
+        if loss < least * (1 - least_gain) - negligible:
             best, least = done, loss
         elif done - best >= patience:
             break

@@ -20,7 +20,7 @@ class Objective:
     Attributes
     ----------
     y : array of shape (rows,)
-        Class indices, or standardised numbers if `n_classes` is 0.
+        Class indices, or standardised numbers if `n_classes` is 1.
     weights : array of shape (rows,)
         With a mean of 1.
     """
@@ -33,12 +33,16 @@ class Objective:
     def of(cls, y: np.ndarray, weights: np.ndarray | None, n_classes: int) -> "Objective":
         weights = np.ones(len(y)) if weights is None or not weights.any() else weights
         weights = weights / weights.mean()
-        if not n_classes:
-            return cls((y - y.mean()) / (y.std() or 1), weights, 0)
+        if n_classes == 1:
+            return cls((y - y.mean()) / (y.std() or 1), weights, 1)
         if n_classes > _MOST_CLASSES:
             places = np.argsort(np.argsort(-np.bincount(y, weights, n_classes), kind="stable"))
             y, n_classes = places[y].clip(max=_MOST_CLASSES - 1), _MOST_CLASSES
         return cls(y, weights, n_classes)
+
+    @property
+    def numeric(self) -> bool:
+        return self.n_classes == 1
 
     def take(self, rows: Any) -> "Objective":
         return replace(self, y=self.y[rows], weights=self.weights[rows])
@@ -52,25 +56,25 @@ class Objective:
 
     @cached_property
     def mean(self) -> np.ndarray:
-        return (self.weights @ self.wanted + 0.5 * bool(self.n_classes)) / (self.weights.sum() + 1)
+        return (self.weights @ self.wanted + 0.5 * (not self.numeric)) / (self.weights.sum() + 1)
 
     def baseline(self) -> np.ndarray:
         """The best raw values that are the same for every row."""
-        if not self.n_classes:
+        if self.numeric:
             return self.mean
         return np.log(self.mean / (1 - self.mean) if self.n_classes == 2 else self.mean)
 
     def derivatives(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weighted residuals and curvatures, each of shape (rows, outputs)."""
         weights = self.weights[:, None]
-        if not self.n_classes:
+        if self.numeric:
             return weights * (self.wanted - raw), weights
         chances = expit(raw) if self.n_classes == 2 else softmax(raw, axis=1)
         return weights * (self.wanted - chances), weights * chances * (1 - chances)
 
     def losses(self, raw: np.ndarray) -> np.ndarray:
         """Each row's, weighted."""
-        if not self.n_classes:
+        if self.numeric:
             return self.weights * (self.y - raw[:, 0]) ** 2 / 2
         if self.n_classes == 2:
             return self.weights * np.logaddexp(0, np.where(self.y == 1, -raw[:, 0], raw[:, 0]))
@@ -90,7 +94,7 @@ class Folds:
         cls, objective: Objective, groups: np.ndarray | None, times: np.ndarray | None, seed: int
     ) -> "Folds":
         if times is None:
-            strata = objective.y if objective.n_classes else np.zeros(len(objective.y), np.intp)
+            strata = np.zeros(len(objective.y), np.intp) if objective.numeric else objective.y
             return cls(assign_folds(strata, groups, seed), False, groups)
         places = np.argsort(np.argsort(times, kind="stable"))
         if groups is not None:  # each goes where its last row is

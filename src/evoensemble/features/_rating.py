@@ -24,7 +24,7 @@ class Rater:
         residuals, curvatures = objective.derivatives(raw)
         # So that chance gains about 1 for each bin, whatever the weights and the noise.
         noise = np.maximum(np.sum(residuals**2, axis=0), 1e-9) / (curvatures.sum(axis=0) + 1e-9)
-        noise = np.maximum(noise, 0.05) if objective.n_classes else noise
+        noise = noise if objective.numeric else np.maximum(noise, 0.05)
         residuals, curvatures = residuals / noise, curvatures / noise
         outputs = raw - (curvatures * raw).sum(axis=0) / (curvatures.sum(axis=0) + 1e-9)
         rows = [residuals, curvatures, curvatures * outputs, np.zeros_like(raw)]

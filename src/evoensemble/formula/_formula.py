@@ -8,6 +8,7 @@ import numpy as np
 
 from evoensemble._errors import InputError, listing
 from evoensemble.formula._inputs import (
+    checked_numbers,
     checked_scores,
     common_row_count,
     for_every_class,
@@ -17,7 +18,7 @@ from evoensemble.formula._latex import latex
 from evoensemble.formula._parse import parse
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._print import Printer
-from evoensemble.formula._program import Program
+from evoensemble.formula._program import NumericProgram, Program, program_of
 from evoensemble.formula._simplify import simplify
 from evoensemble.formula._tree import scores_in
 
@@ -26,11 +27,11 @@ def run(
     parts: Parts, scores: Mapping[str, np.ndarray], n_classes: int, n_rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values (rows, classes) and chosen class indices, from scores of shape (classes, rows)."""
-    return Program(parts, n_classes).run(scores, n_rows)
+    return program_of(parts, n_classes).run(scores, n_rows)
 
 
 class Formula:
-    """Everything between the learners' raw scores and the final probabilities and labels.
+    """Everything between the learners' raw scores and the final prediction.
 
     Get one from a fitted model's `formula_`, or from `Formula.parse`. `str(formula)` is its full
     text, which parses back to an equal formula.
@@ -54,7 +55,7 @@ class Formula:
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._programs: dict[int, Program] = {}
+        self._programs: dict[int, Program | NumericProgram] = {}
 
     @classmethod
     def parse(cls, text: str) -> "Formula":
@@ -92,7 +93,7 @@ class Formula:
         return self._parts.expression.size
 
     def evaluate(self, scores: Any) -> np.ndarray:
-        """Compute the expression, which for a fitted model gives its probabilities.
+        """Compute the expression, which for a fitted model gives its probabilities or number.
 
         Parameters
         ----------
@@ -101,12 +102,14 @@ class Formula:
 
         Returns
         -------
-        ndarray of shape (rows, classes)
+        ndarray of shape (rows, classes), or (rows, 1) for regression
         """
         return self._run(scores)[0]
 
     def predict(self, scores: Any) -> np.ndarray:
         """Choose a label for each row; a class's position if the formula lists no classes.
+
+        A formula for regression gives the number.
 
         Parameters
         ----------
@@ -125,6 +128,8 @@ class Formula:
 
     def simplify(self) -> "Formula":
         """A formula that is no longer, with exactly the same values."""
+        if self._parts.numeric:  # constants are folded in float32, which would change its values
+            return self
         expression = simplify(self._parts.expression)
         used = dict.fromkeys(leaf.learner for leaf in scores_in(expression) if leaf.calibrated)
         calibrations = {name: simplify(self._parts.calibrations[name]) for name in used}
@@ -152,6 +157,9 @@ class Formula:
         if not given:
             raise InputError("No scores were given, so the number of rows is unknown.")
         names = needed or list(given)[:1]
+        if parts.numeric:
+            arrays = {name: checked_numbers(name, given[name]) for name in names}
+            return {name: arrays[name] for name in needed}, 1, common_row_count(arrays)
         arrays = {name: checked_scores(name, given[name], parts.classes) for name in names}
         n_rows = common_row_count(arrays)
         n_classes = max(parts.class_counts() or {2, *map(len, arrays.values())})
@@ -164,9 +172,9 @@ class Formula:
         }
         return full, n_classes, n_rows
 
-    def _program(self, n_classes: int) -> Program:
+    def _program(self, n_classes: int) -> Program | NumericProgram:
         if n_classes not in self._programs:
-            self._programs[n_classes] = Program(self._parts, n_classes)
+            self._programs[n_classes] = program_of(self._parts, n_classes)
         return self._programs[n_classes]
 
     def __str__(self) -> str:

@@ -39,6 +39,20 @@ def _numbers(name: str, values: Any) -> np.ndarray:
 
 def checked_scores(name: str, values: Any, classes: Sequence[Label] | None) -> np.ndarray:
     """Finite float32 of shape (columns, rows). A frame whose columns are the classes is aligned."""
+    array = _finite(name, values, classes)
+    if array.dtype.itemsize < 4:
+        array = array.astype(np.float32)
+    return np.clip(array, -BOUND, BOUND, out=np.empty(array.shape, np.float32), casting="same_kind")
+
+
+def checked_numbers(name: str, values: Any) -> np.ndarray:
+    """A learner's predictions of a number: finite float64 of shape (1, rows)."""
+    if len(array := _finite(name, values, None)) != 1:
+        raise InputError(f"{name!r} has {len(array)} columns, but a number is predicted by one.")
+    return np.clip(array.astype(np.float64), -BOUND, BOUND)
+
+
+def _finite(name: str, values: Any, classes: Sequence[Label] | None) -> np.ndarray:
     array = _numbers(repr(name), values)
     if array.ndim not in (1, 2) or array.dtype.kind == "c":
         raise InputError(
@@ -51,9 +65,7 @@ def checked_scores(name: str, values: Any, classes: Sequence[Label] | None) -> n
     if not np.isfinite(array).all():
         row = int(np.flatnonzero(~np.isfinite(array).all(axis=0))[0])
         raise InputError(f"The scores of {name!r} hold NaN or infinity at row index {row}.")
-    if array.dtype.itemsize < 4:
-        array = array.astype(np.float32)
-    return np.clip(array, -BOUND, BOUND, out=np.empty(array.shape, np.float32), casting="same_kind")
+    return array
 
 
 def _class_columns(name: str, headers: list[Any], classes: Sequence[Label]) -> list[int]:

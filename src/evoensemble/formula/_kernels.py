@@ -227,19 +227,23 @@ def measure_terms(
     With t the tree's values less their mean under each row's probabilities p, `out[tree]` gains:
     sum(r t); sum(w p t^2); the sum over rows of (r . t)^2; sum(w p t b) for each b in `basis`;
     and sum(w p t) for each class. Here r are the weighted residuals.
+
+    A lone output is a number, under no softmax: t keeps its mean, and p is the loss's curvature.
     """
     n_classes, n_basis = tables.shape[1], len(basis)
     block = tiles.shape[1] // n_classes
     scratch = np.empty((3 + n_basis, tiles.shape[1]), np.float32)
     mean, pull, weighted, packed = scratch[0], scratch[1], scratch[2], scratch[3:]
+    first = min(n_classes - 1, 1)
     for start in range(span[0], span[1], block):
         n = min(block, span[1] - start)
         # A row's w p t sum to zero, so b may be measured from its first class, which drops out.
         for j in range(n_basis):
-            for k in range(1, n_classes):
+            for k in range(first, n_classes):
                 for i in range(n):
                     row = _at(start, i)
-                    packed[j, _at((k - 1) * n, i)] = basis[j, k, row] - basis[j, 0, row]
+                    origin = basis[j, 0, row] * f32(first)
+                    packed[j, _at((k - first) * n, i)] = basis[j, k, row] - origin
         for tree in range(len(results)):
             _run(code[ends[tree] : ends[tree + 1]], inputs, tables, start, n, tiles)
             result = results[tree]
@@ -259,7 +263,8 @@ def measure_terms(
                 out[tree, 4 + n_basis] += class_sum
             else:
                 for i in range(n):
-                    mean[i], pull[i] = probabilities[0, _at(start, i)] * tiles[result, i], 0
+                    mean[i] = probabilities[0, _at(start, i)] * tiles[result, i] * f32(first)
+                    pull[i] = 0
                 for k in range(1, n_classes):
                     for i in range(n):
                         mean[i] += probabilities[k, _at(start, i)] * tiles[result, _at(k * n, i)]
@@ -277,8 +282,8 @@ def measure_terms(
                     out[tree, 3 + n_basis + k] += class_sum
             for j in range(n_basis):
                 overlap = f32(0)
-                for i in range((n_classes - 1) * n):
-                    overlap += packed[j, i] * weighted[_at(n, i)]
+                for i in range((n_classes - first) * n):
+                    overlap += packed[j, i] * weighted[_at(first * n, i)]
                 out[tree, 3 + j] += overlap
             slope, spread = f32(0), f32(0)
             for i in range(n):

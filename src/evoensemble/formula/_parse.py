@@ -31,6 +31,13 @@ def parse(text: str) -> Parts:
     return _Parser(Tokens(text)).parts()
 
 
+def _needs_classes(parts: Parts) -> bool:
+    roots = {tree.op for tree in (parts.expression, *parts.calibrations.values())}
+    columns = {leaf.value.column for leaf in parts.leaves() if leaf.op == "score"}
+    lists = parts.classes or parts.offsets or parts.costs or parts.sums
+    return bool("softmax" in roots or columns - {None} or lists)
+
+
 class ExpressionParser:
     """Infix arithmetic with calls. A subclass says what names and calls mean."""
 
@@ -127,6 +134,8 @@ class _Parser(ExpressionParser):
         used = dict.fromkeys(leaf.learner for leaf in scores_in(expression) if leaf.calibrated)
         calibrations = {name: calibrations[name] for name in used}
         parts = Parts(expression, calibrations, sums=self._sums, **self._lists)
+        if parts.numeric and (parts.class_counts() != {1} or _needs_classes(parts)):
+            raise InputError("Formula: one for regression has no classes, lists or softmax.")
         if len(counts := parts.class_counts()) > 1:
             raise InputError(f"Formula: its lists differ in length: {sorted(counts)}.")
         if parts.classes and len(set(parts.classes)) < len(parts.classes):
@@ -165,6 +174,8 @@ class _Parser(ExpressionParser):
             tokens.expect("=")
             if name == "classes":
                 self._define(self._lists, name, tokens.list_of(tokens.label), head)
+            elif name == "task" and tokens.accept("regression"):
+                self._define(self._lists, "numeric", True, head)
             elif name == "offsets":
                 self._define(self._lists, name, tokens.list_of(tokens.number), head)
             elif name == "costs":

@@ -21,6 +21,8 @@ class Parts:
         Added to the values under the softmax when choosing a label.
     costs : tuple of tuples of float, or None
         `costs[true][predicted]`; the label with the least expected cost is chosen.
+    numeric : bool
+        Whether it predicts a number. It then has one value a row, computed in float64.
     """
 
     expression: Node
@@ -29,6 +31,7 @@ class Parts:
     sums: Mapping[str, float] = field(default_factory=dict)
     offsets: tuple[float, ...] | None = None
     costs: tuple[tuple[float, ...], ...] | None = None
+    numeric: bool = False
 
     def leaves(self) -> list[Node]:
         trees = [self.expression, *self.calibrations.values()]
@@ -42,4 +45,6 @@ class Parts:
         """The numbers of classes that the lines imply; more than one is a contradiction."""
         lists = [leaf.value for leaf in self.leaves() if leaf.op == "per_class"]
         lists += [self.classes, self.offsets, self.costs, *(self.costs or ())]
-        return {len(values) for values in lists if values is not None}
+        return {len(values) for values in lists if values is not None} | (
+            {1} if self.numeric else set()
+        )

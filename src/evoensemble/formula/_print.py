@@ -71,6 +71,8 @@ class Printer:
             below.append(f"costs = [{', '.join(map(_list_text, parts.costs))}]")
         if parts.classes is not None:
             below.append(f"classes = [{', '.join(map(label_text, parts.classes))}]")
+        if parts.numeric:
+            below.append("task = regression")
         return [self.tree(parts.expression), *(f"  {line}" for line in below)]
 
     def _leaf(self, node: Node) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from evoensemble._jit import kernel
+from evoensemble.formula._arithmetic import computed
 from evoensemble.formula._code import Compiler, Slot
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, Node
@@ -75,6 +76,45 @@ class Program:
         if self._costs is not None:
             return np.einsum("tp,tn->pn", self._costs, np.ascontiguousarray(values.T)).argmin(0)
         return (merits if self._offsets is None else merits + self._offsets).argmax(0)
+
+
+class NumericProgram:
+    """For a formula that predicts a number. In float32, a price would lose its cents."""
+
+    n_classes = 1
+
+    def __init__(self, parts: Parts) -> None:
+        self.learners, self._parts = parts.learners(), parts
+
+    def run(self, scores: Mapping[str, np.ndarray], n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers, with the shapes (rows, 1) and (rows,), from finite scores (1, rows)."""
+        inputs = np.array([scores[name][0] for name in self.learners], np.float64)
+        values = np.empty((n_rows, 1))
+        return values, self.decide(inputs, values)
+
+    def new_inputs(self, n_rows: int) -> np.ndarray:
+        return np.empty((len(self.learners), n_rows))
+
+    def set_scores(self, inputs: np.ndarray, index: int, scores: np.ndarray) -> bool:
+        inputs[index] = scores.reshape(inputs.shape[1])
+        return bool(np.isfinite(scores).all())
+
+    def decide(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+        slots = {(name, False): row for name, row in zip(self.learners, inputs, strict=True)}
+        for name, tree in self._parts.calibrations.items():
+            slots[name, True] = _value(tree, slots)
+        values[:, 0] = _value(self._parts.expression, slots)
+        return values[:, 0]
+
+
+def _value(node: Node, slots: Mapping[Slot, np.ndarray]) -> np.ndarray:
+    if node.args:
+        return computed(node.op, *[_value(arg, slots) for arg in node.args])
+    return slots[node.value[:2]] if node.op == "score" else np.ravel(node.value)
+
+
+def program_of(parts: Parts, n_classes: int) -> Program | NumericProgram:
+    return NumericProgram(parts) if parts.numeric else Program(parts, n_classes)
 
 
 @kernel

@@ -10,7 +10,7 @@ from evoensemble._errors import InputError
 from evoensemble.data._schema import Schema
 from evoensemble.features._columns import feature_table
 from evoensemble.metrics._diagnostics import Diagnostics
-from evoensemble.metrics._metric import METRICS
+from evoensemble.metrics._metric import ALL_METRICS
 from evoensemble.model._holders import ModelHolder, model_of
 from evoensemble.model._model import Model
 
@@ -21,6 +21,12 @@ _METRIC_NAMES = {
     "roc_auc": "ROC AUC",
     "mcc": "MCC",
     "brier": "Brier score",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "rmsle": "RMSLE",
+    "mape": "MAPE",
+    "poisson_deviance": "Poisson deviance",
     "cost": "mean cost",
     "custom": "your metric",
 }
@@ -86,13 +92,13 @@ def metric_name(metric: str) -> str:
 
 
 def direction(metric: str) -> str:
-    lower = metric == "cost" or (metric in METRICS and METRICS[metric].sign < 0)
+    lower = metric == "cost" or (metric in ALL_METRICS and ALL_METRICS[metric].sign < 0)
     return f"{'lower' if lower else 'higher'} is better"
 
 
 def diagnostics_of(model: Model) -> Diagnostics:
     summary = model.summary
-    if summary.diagnostics is None:
+    if not isinstance(summary.diagnostics, Diagnostics):
         raise NothingToDraw(
             "the model keeps no figures by class" if summary.estimate_rows else NO_ESTIMATE
         )

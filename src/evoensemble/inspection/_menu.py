@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from evoensemble.metrics._metric import headline_metrics
 from evoensemble.model._model import Model
 
 
@@ -11,7 +12,7 @@ def menu_rows(model: Model) -> list[dict[str, Any]]:
     rows = []
     for index, entry in enumerate(model.menu):
         formula, summary = entry["formula"], entry["summary"]
-        shown = dict.fromkeys([summary.metric, "accuracy", "log_loss"])
+        shown = dict.fromkeys([summary.metric, *headline_metrics(model.target.numeric)])
         rows.append(
             {
                 "point": index + 1,
@@ -31,7 +32,7 @@ def menu_rows(model: Model) -> list[dict[str, Any]]:
 def menu_cells(model: Model) -> tuple[list[str], list[tuple[bool, list[str]]]]:
     """The headings, and whether each row is the chosen one, with its text; no rows if no choice."""
     rows, metric = menu_rows(model), model.summary.metric
-    metrics = list(dict.fromkeys([metric, "accuracy"]))
+    metrics = list(dict.fromkeys([metric, headline_metrics(model.target.numeric)[0]]))
     columns = {
         "point": [f"{row['point']}{' *' * row['chosen']}" for row in rows],
         "learners": [_names(row["learners"]) for row in rows],

@@ -35,7 +35,7 @@ class BagFit(NamedTuple):
     fold: int
     slot: int
     rows: np.ndarray
-    scores: np.ndarray  # a label for each row if the run wants votes, else probabilities
+    scores: np.ndarray  # probabilities, a label for each row if the run wants votes, or numbers
     member: Predictor | None  # kept if the bag was drawn from all rows, or may have to stand in
 
 

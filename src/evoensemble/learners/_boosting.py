@@ -8,7 +8,7 @@ import numpy as np
 
 from evoensemble.data._features import Features
 from evoensemble.features._judge import best_round, fold_boosters
-from evoensemble.learners._built_in import Stages
+from evoensemble.learners._built_in import Stages, seen_labels
 from evoensemble.learners._categories import with_category_values
 from evoensemble.learners._encode import NATIVE, encode, fit_encoding
 from evoensemble.learners._encoded_rows import EncodedRows
@@ -16,6 +16,14 @@ from evoensemble.learners._frozen._trees import IN_SET, Trees
 
 REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
 _MOST_TREES = 6000
+# Other losses for a number. All but the median's give logarithms, of a target over its mean.
+_LOSSES: dict[str, dict[str, Any]] = {
+    "": {},
+    "median": {"objective": "l1"},
+    "poisson": {"objective": "poisson", "metric": "l2", "poisson_max_delta_step": 0.3},
+    "tweedie": {"objective": "tweedie", "metric": "l2", "tweedie_variance_power": 1.5},
+    "gamma": {"objective": "gamma", "metric": "gamma_deviance"},
+}
 
 
 class _Stopping(NamedTuple):
@@ -43,13 +51,14 @@ def shaped_trees(
     random_splits: bool = False,
     category_values: bool = False,
     thorough: bool = False,
+    loss: str = "",
 ) -> Stages:
     """Boosting in another shape. The first four settings scale what the table's size decides.
 
     A thorough fit shows every tree all the rows, and goes on for smaller gains.
     """
     front, sample = with_category_values(sample) if category_values else ((), sample)
-    settings = _settings(sample, quick=False)
+    settings = _settings(sample, quick=False) | _LOSSES[loss]
     settings |= {
         "num_leaves": max(round(leaves * settings["num_leaves"]), 2),
         "learning_rate": rate * settings["learning_rate"],
@@ -63,8 +72,9 @@ def shaped_trees(
     return (*front, *_early_stopped(sample, settings, _THOROUGH if thorough else _USUAL))
 
 
-def boosted_trees(sample: EncodedRows, *, quick: bool = False) -> Stages:
-    return _early_stopped(sample, _settings(sample, quick), _QUICK if quick else _USUAL)
+def boosted_trees(sample: EncodedRows, *, quick: bool = False, loss: str = "") -> Stages:
+    settings = _settings(sample, quick) | _LOSSES[loss]
+    return _early_stopped(sample, settings, _QUICK if quick else _USUAL)
 
 
 def most_rounds(sample: EncodedRows) -> int:
@@ -72,10 +82,10 @@ def most_rounds(sample: EncodedRows) -> int:
 
 
 def _early_stopped(sample: EncodedRows, settings: dict[str, Any], rule: _Stopping) -> Stages:
-    """Stop where held-out log-loss is least, then fit that many rounds on all the rows."""
+    """Stop where the held-out loss is least, then fit that many rounds on all the rows."""
     data = _dataset(sample, settings)
     if data is None:
-        return (class_share_leaf(sample),)
+        return (constant_leaf(sample),)
     refit = len(sample) < rule.refit_below
     splits = sample.splits(5 if refit else 10, enough=max(rule.held_cells // sample.n_classes, 1))[
         :3
@@ -109,13 +119,15 @@ def relevance(sample: EncodedRows) -> np.ndarray:
     return np.sqrt(squares / squares.mean())
 
 
-def feature_importance(features: Features, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def feature_importance(
+    features: Features, y: np.ndarray, n_classes: int, rows: np.ndarray
+) -> np.ndarray:
     """A positive number for each of the table's features, from these rows alone."""
     rows = rows[:: -(-len(rows) // 10_000)]
     importance, features = np.full(features.values.shape[1], 0.01), features.take(rows)
-    seen, y = np.unique(y[rows], return_inverse=True)
+    seen, y = seen_labels(y[rows], n_classes)
     encoding = fit_encoding(features, NATIVE)
-    if len(seen) > 1 and encoding.n_outputs:
+    if y.min() < y.max() and encoding.n_outputs:
         categorical = getattr(encoding, "categorical", encoding.numeric[:0])
         coded = tuple(range(len(encoding.numeric), encoding.n_outputs))
         sample = EncodedRows(encode(encoding, features), y, np.ones(len(y)), len(seen), 0, coded)
@@ -125,9 +137,9 @@ def feature_importance(features: Features, y: np.ndarray, rows: np.ndarray) -> n
 
 def _settings(sample: EncodedRows, quick: bool) -> dict[str, Any]:
     rows, binary = len(sample), sample.n_classes == 2
-    rate = (0.06 if rows < 1500 else 0.08) * (1 if binary else 1.5)
+    rate = (0.06 if rows < 1500 else 0.08) * (1.5 if sample.n_classes > 2 else 1)
     return {
-        "objective": "binary" if binary else "multiclass",
+        "objective": {1: "regression", 2: "binary"}.get(sample.n_classes, "multiclass"),
         "num_class": 1 if binary else sample.n_classes,
         "learning_rate": 0.2 if quick else rate,
         "num_leaves": int(np.clip(rows**0.5 / 3, 4, 31 if quick else 63)),
@@ -137,7 +149,8 @@ def _settings(sample: EncodedRows, quick: bool) -> dict[str, Any]:
         "bagging_fraction": 0.8 if rows >= 50 else 1.0,
         "bagging_freq": 1,
         "lambda_l2": 1.0,
-        "max_delta_step": 4.0,  # a rare class's tiny curvature would otherwise make huge steps
+        # A rare class's tiny curvature would otherwise make huge steps.
+        "max_delta_step": 0.0 if sample.numeric else 4.0,
         "max_bin": 63 if rows < (3000 if sample.n_classes <= 3 else 20_000) else 255,
         "min_data_in_bin": 1 if rows < 100 else 3,
         "min_data_per_group": int(np.clip(rows / 50, 5, 100)),
@@ -162,8 +175,8 @@ def _dataset(sample: EncodedRows, settings: dict[str, Any]) -> lightgbm.Dataset 
     return data if any(data.feature_num_bin(column) for column in range(sample.width)) else None
 
 
-def class_share_leaf(sample: EncodedRows) -> Trees:
-    """The class prior, as a tree, since no other stage accepts NaN."""
+def constant_leaf(sample: EncodedRows) -> Trees:
+    """The class prior, or 0 for a scaled number, as a tree, since no other stage accepts NaN."""
     return Trees(
         roots=np.array([~0], np.int32),
         children=np.zeros((0, 2), np.int32),
@@ -173,7 +186,7 @@ def class_share_leaf(sample: EncodedRows) -> Trees:
         sets=np.zeros((0, 0), bool),
         leaf_starts=np.array([0, sample.n_classes], np.int32),
         leaf_outputs=np.arange(sample.n_classes, dtype=np.int32),
-        leaf_values=np.log(sample.class_weights).astype(np.float32),
+        leaf_values=np.array([0] if sample.numeric else np.log(sample.class_weights), np.float32),
         n_inputs=sample.width,
         n_outputs=sample.n_classes,
     )

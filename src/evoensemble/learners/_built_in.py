@@ -1,7 +1,7 @@
 """What all built-in learners do around their own method."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn import config_context
@@ -14,8 +14,10 @@ from evoensemble.learners._frozen._layers import DenseLayer
 from evoensemble.learners._frozen._model import FrozenModel, Stage
 from evoensemble.learners._protocol import NotApplicable
 from evoensemble.learners._quiet import quiet_solvers
+from evoensemble.learners._target_scale import TargetScale, Transform
 
 Stages = tuple[Stage, ...]
+_ROWS_TO_CORRECT_BY = 2000
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class BuiltIn:
 
     Attributes
     ----------
+    link : str
+        From the method's outputs to the scores of classes.
     effort : float
         Rough seconds for a fit on 1,000 rows of 20 columns and two classes.
     halves : int or None
@@ -35,6 +39,8 @@ class BuiltIn:
         If set, it sees only these features, and any that were made from the table's.
     plain : bool
         Whether it goes without made features.
+    transform : str
+        How the method sees a numeric target.
     """
 
     name: str
@@ -47,13 +53,14 @@ class BuiltIn:
     most_rows: int | None = None
     columns: tuple[int, ...] | None = None
     plain: bool = False
+    transform: Transform = "plain"
 
     def expected_seconds(self, features: Features, n_classes: int) -> float:
         """A guess from sizes alone. It schedules the work and never changes a result."""
         rows = max(len(features), 1)
         cells = features.values.size + rows * np.minimum(features.n_categories, 64).sum() / 2
         work = (rows / 1e3 + cells / 2e4) * min((self.most_rows or rows) / rows, 1)
-        return float(self.effort * (0.3 + 0.35 * work) * (n_classes / 2) ** 0.7)
+        return float(self.effort * (0.3 + 0.35 * work) * max(n_classes / 2, 1) ** 0.7)
 
     def fit(
         self,
@@ -72,31 +79,57 @@ class BuiltIn:
         if self.halves is not None:
             rows = rows[_half(len(rows), seed)]
             columns = _half(features.values.shape[1], self.halves)
-        seen, indices = np.unique(y[rows], return_inverse=True)
+        seen, indices = seen_labels(y[rows], n_classes)
         kept = EncodedRows(rows, indices, weights[rows], len(seen), seed)
         kept = kept.at_most(self.most_rows or len(rows))
         if len(kept) < len(y):
             features = Features(features.values[kept.X], features.n_categories, features.names)
         y, indices, weights = y[kept.X], kept.y, kept.weights
-        encoding = fit_encoding(features, self.style, columns) if len(seen) > 1 else None
+        varies = len(y) and y.min() < y.max()
+        encoding = fit_encoding(features, self.style, columns) if varies else None
         if encoding is None or encoding.n_outputs == 0:
             return constant_model(features, y, weights, n_classes, self.link)
         coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
         X = encode(encoding, features)
         sample = EncodedRows(X, indices, weights / weights.mean(), len(seen), seed, coded)
         with quiet_solvers(), config_context(assume_finite=True, skip_parameter_validation=True):
-            stages = self.method(sample)
-        return FrozenModel(encoding, stages, self.link, seen.astype(np.int32), int(n_classes))
+            stages = self._for_numbers(sample) if sample.numeric else self.method(sample)
+        link = "identity" if sample.numeric else self.link
+        return FrozenModel(encoding, stages, link, seen.astype(np.int32), int(n_classes))
+
+    def _for_numbers(self, sample: EncodedRows) -> Stages:
+        scale = TargetScale.of(sample.y, sample.weights, self.transform)
+        stages = self.method(sample := replace(sample, y=scale.taught))
+        if self.transform == "log":
+            part = sample.at_most(_ROWS_TO_CORRECT_BY)
+            shift = scale.correction(outputs_of(stages, part.X), part.y, part.weights)
+            scale = scale._replace(centre=scale.centre + shift)
+        return scale.restoring(stages)
+
+
+def seen_labels(y: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes that occur, and each row's place among them. Numbers stay as they are."""
+    return (np.zeros(1, np.int32), y) if n_classes == 1 else np.unique(y, return_inverse=True)
+
+
+def outputs_of(stages: Stages, X: np.ndarray) -> np.ndarray:
+    for stage in stages:
+        X = stage.apply(X)
+    return X
 
 
 def constant_model(
     features: Features, y: np.ndarray, weights: np.ndarray | None, n_classes: int, link: str
 ) -> FrozenModel:
-    """The class prior, for rows that offer nothing else to learn; uniform if there are no rows."""
-    totals = np.bincount(y, weights, n_classes) if len(y) else np.ones(n_classes)
-    seen = np.flatnonzero(totals).astype(np.int32)
-    shares = totals[seen] / totals.sum()
-    bias = {"softmax": np.log(shares), "shares": shares}.get(link, 2 * shares - 1)
+    """The class prior or the mean, for rows that offer nothing else to learn, or for no rows."""
+    if n_classes == 1:
+        bias = np.array([np.average(y, weights=weights) if len(y) else 0.0])
+        link, seen = "identity", np.zeros(1, np.int32)
+    else:
+        totals = np.bincount(y, weights, n_classes) if len(y) else np.ones(n_classes)
+        seen = np.flatnonzero(totals).astype(np.int32)
+        shares = totals[seen] / totals.sum()
+        bias = {"softmax": np.log(shares), "shares": shares}.get(link, 2 * shares - 1)
     no_columns = SparseEncoding(features.values.shape[1], np.zeros(0, np.int32), np.zeros(0))
     layer = DenseLayer(np.zeros((0, len(seen))), bias)
     return FrozenModel(no_columns, (layer,), link, seen, int(n_classes))

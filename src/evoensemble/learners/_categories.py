@@ -1,4 +1,4 @@
-"""Categories as numbers: how each one's rows lean among the classes, and how common it is."""
+"""Categories as numbers: which way each one's rows lean, and how common it is."""
 
 from dataclasses import replace
 
@@ -32,10 +32,14 @@ def with_category_values(sample: EncodedRows) -> tuple[Stages, EncodedRows]:
 def _column(
     codes: np.ndarray, sample: EncodedRows, folds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    unknown, n_classes = int(np.nanmax(codes, initial=-1)) + 1, sample.n_classes
+    unknown, n_classes = int(np.nanmax(codes, initial=-1)) + 1, max(sample.n_classes, 2)
     slots = np.where(np.isnan(codes), unknown, codes).astype(np.intp)
 
     def counts_in(rows: np.ndarray | slice) -> np.ndarray:
+        if sample.numeric:  # each row is split between two classes, the least and the largest
+            high = sample.weights * (sample.y - sample.y.min()) / np.ptp(sample.y)
+            parts = sample.weights - high, high
+            return np.column_stack([np.bincount(slots[rows], p[rows], unknown + 1) for p in parts])
         cells = slots[rows] * n_classes + sample.y[rows]
         return np.bincount(cells, sample.weights[rows], (unknown + 1) * n_classes).reshape(
             -1, n_classes

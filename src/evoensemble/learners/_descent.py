@@ -87,7 +87,7 @@ def _initialise(
         deviation = (gain / len(weights)) ** 0.5 if index else 1 / norm
         weights[:] = deviation * rng.standard_normal(weights.shape)
     now.biases[0][:] = rng.standard_normal(len(now.biases[0])) / 2
-    now.biases[-1][:] = np.log(sample.class_weights / len(sample))
+    now.biases[-1][:] = sample.baseline
 
 
 def fill_slopes(
@@ -98,17 +98,23 @@ def fill_slopes(
     masks: list[np.ndarray],
     slopes: Parameters,
 ) -> None:
-    """The gradient of the weighted log-loss; for the log-scales, over SCALE_PACE."""
+    """The gradient of the weighted log-loss, or for one output of half the squared error.
+
+    That of the log-scales is over SCALE_PACE.
+    """
     scales, outputs = now.scales(), [X]
     layers = [now.weights[0] * scales, *now.weights[1:]]
     for weights, bias, mask in zip(layers, now.biases, masks, strict=False):
         outputs.append(outputs[-1] @ weights)
         _activate(outputs[-1], bias, mask)
     errors = outputs[-1] @ layers[-1] + now.biases[-1]
-    errors -= errors.max(axis=1, keepdims=True)
-    np.exp(np.maximum(errors, -25), out=errors)  # denormal numbers would slow every product
-    errors /= errors.sum(axis=1, keepdims=True)
-    errors[np.arange(len(y)), y] -= 1
+    if errors.shape[1] == 1:
+        errors -= y[:, None]
+    else:
+        errors -= errors.max(axis=1, keepdims=True)
+        np.exp(np.maximum(errors, -25), out=errors)  # denormal numbers would slow every product
+        errors /= errors.sum(axis=1, keepdims=True)
+        errors[np.arange(len(y)), y] -= 1
     errors *= shares[:, None]
     slopes.biases[-1][:] = errors.sum(axis=0)
     for index in range(len(masks), 0, -1):

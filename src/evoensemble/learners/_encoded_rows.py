@@ -11,7 +11,10 @@ _TEMPERATURES = 2.0 ** np.arange(-5, 4.5, 0.5)
 
 @dataclass(frozen=True, eq=False)
 class EncodedRows:
-    """At least two classes, all with rows; at least one column; positive weights of mean 1."""
+    """At least one column, and positive weights of mean 1.
+
+    Every class has rows. If `n_classes` is 1, `y` holds numbers of a size near 1, which vary.
+    """
 
     X: Any
     y: np.ndarray
@@ -28,12 +31,29 @@ class EncodedRows:
         return int(self.X.shape[1])
 
     @property
+    def numeric(self) -> bool:
+        return self.n_classes == 1
+
+    @property
+    def strata(self) -> np.ndarray:
+        return np.zeros(len(self), np.intp) if self.numeric else self.y
+
+    @property
+    def baseline(self) -> np.ndarray:
+        """The best outputs that are the same for every row: the mean, or the log of the prior."""
+        if self.numeric:
+            return np.array([np.average(self.y, weights=self.weights)])
+        return np.log(self.class_weights / len(self))
+
+    @property
     def class_weights(self) -> np.ndarray:
         return np.bincount(self.y, self.weights, self.n_classes)
 
     @property
     def signs(self) -> np.ndarray:
-        """One-against-rest targets of -1 and 1; a single column for two classes."""
+        """One-against-rest targets of -1 and 1; a single column for two classes, or numbers."""
+        if self.numeric:
+            return self.y[:, None]
         signs = np.where(self.y[:, None] == np.arange(self.n_classes), 1.0, -1.0)
         return signs[:, 1:] if self.n_classes == 2 else signs
 
@@ -44,13 +64,13 @@ class EncodedRows:
         """About `size` rows, in the classes' proportions, but with a few from every class."""
         if len(self) <= size:
             return self
-        counts = np.bincount(self.y)
+        counts = np.bincount(strata := self.strata)
         floor = min(20, max(size // (2 * self.n_classes), 2))
         quotas = np.maximum(counts * size // len(self), np.minimum(counts, floor))
         order = self._shuffled_within_classes()
-        rank = np.arange(len(self)) - (np.cumsum(counts) - counts)[self.y[order]]
-        part = self.take(np.sort(order[rank < quotas[self.y[order]]]))
-        weights = part.weights * (counts / quotas)[part.y]
+        rank = np.arange(len(self)) - (np.cumsum(counts) - counts)[strata[order]]
+        part = self.take(np.sort(order[rank < quotas[strata[order]]]))
+        weights = part.weights * (counts / quotas)[part.strata]
         return replace(part, weights=weights / weights.mean())
 
     def splits(self, n_folds: int, enough: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -59,18 +79,23 @@ class EncodedRows:
         Every training part has every class. The list is empty if no row can be spared.
         """
         order = self._shuffled_within_classes()
-        order = order[np.bincount(self.y)[self.y[order]] > 1]
+        order = order[np.bincount(self.strata)[self.strata[order]] > 1]
         folds = np.full(len(self), -1)
         folds[order] = np.arange(len(order)) % n_folds
         n_used = min(n_folds, len(order), -(-enough * n_folds // len(self)))
         return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_used)]
 
     def _shuffled_within_classes(self) -> np.ndarray:
-        return np.lexsort((np.random.default_rng(self.seed).random(len(self)), self.y))
+        return np.lexsort((np.random.default_rng(self.seed).random(len(self)), self.strata))
 
-    def log_loss(self, logits: np.ndarray) -> float:
-        """Of a logit a class, or of one column of log-odds. No row counts for more than 10."""
+    def loss(self, logits: np.ndarray) -> float:
+        """The squared error of numbers. Else the log-loss, in which no row counts for over 10.
+
+        There is a logit a class, or one column of log-odds.
+        """
         logits = logits.reshape(len(self), -1)
+        if self.numeric:
+            return float(np.average((logits[:, 0] - self.y) ** 2, weights=self.weights))
         if logits.shape[1] == 1:
             losses = np.logaddexp(0, np.where(self.y == 1, -logits[:, 0], logits[:, 0]))
         else:
@@ -80,7 +105,7 @@ class EncodedRows:
 
     def tempered_loss(self, logits_at: Callable[[float], np.ndarray]) -> tuple[float, float]:
         """The least log-loss over a factor on the scores, and that factor."""
-        factor, loss = descend(lambda t: self.log_loss(logits_at(t)), _TEMPERATURES.tolist(), 10)
+        factor, loss = descend(lambda t: self.loss(logits_at(t)), _TEMPERATURES.tolist(), 10)
         return loss, factor
 
 

@@ -1,4 +1,4 @@
-"""Kernel machines: a Gaussian SVM, and ridge regression with a Laplace kernel."""
+"""Kernel machines: a Gaussian SVM, and ridge regression with a Laplace or Gaussian kernel."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -26,6 +26,7 @@ _RIDGE_CENTRES = 1500
 _COSTS = (0.25, 1.0, 4.0, 16.0, 64.0, 256.0)
 _GAMMAS = (1 / 27, 1 / 9, 1 / 3, 1.0, 3.0, 9.0, 27.0)  # over the total variance
 _RIDGES = (0.003, 0.03, 0.15, 0.5, 1.5, 5.0)
+_NUMERIC_RIDGES = (1e-5, 1e-4, 0.001, 0.005, 0.03, 0.15, 0.5, 1.5, 5.0)
 # Relevance was measured on the rows that judge it, which flatters it by about this factor.
 RELEVANCE_HANDICAP = 1.03
 
@@ -91,17 +92,28 @@ def freeze_svc(machine: SVC, slope: float) -> PairwiseMargins:
 def laplace_ridge(
     sample: EncodedRows, *, gamma: float = 1, focus: float = 1, gaussian: bool = False
 ) -> Stages:
-    """Regression on targets of -1 and 1, with the ridge and metric of least leave-one-out loss."""
+    """Regression on numbers, or on -1 and 1, with the settings of least leave-one-out loss."""
     trial = sample.at_most(_TRIAL_ROWS)
-    form = ("gaussian" if gaussian else "laplace", gamma / 2)
+    shape, gamma = "gaussian" if gaussian else "laplace", gamma / 2
     stretches = [_unit_variance(sample, s) for s in relevance(sample) ** np.array([[0], [focus]])]
-    kernels = [KernelTable(trial.X, s, *form).apply(trial.X) for s in stretches]
-    loss_at = cache(lambda metric, ridge: _leave_one_out_loss(trial, kernels[metric], ridge))
-    metric = int(loss_at(1, 0.15) * RELEVANCE_HANDICAP < loss_at(0, 0.15))
-    ridge, _ = descend(partial(loss_at, metric), _RIDGES, 2)
+
+    @cache
+    def kernel(metric: int, width: float) -> np.ndarray:
+        return KernelTable(trial.X, stretches[metric], shape, gamma * width).apply(trial.X)
+
+    @cache
+    def loss_at(metric: int, width: float, ridge: float) -> float:
+        return _leave_one_out_loss(trial, kernel(metric, width), ridge)
+
+    metric = int(loss_at(1, 1.0, 0.15) * RELEVANCE_HANDICAP < loss_at(0, 1.0, 0.15))
+    ridges, width = _NUMERIC_RIDGES if sample.numeric else _RIDGES, 1.0
+    ridge, _ = descend(partial(loss_at, metric, width), ridges, ridges.index(0.15))
+    if sample.numeric and gaussian:  # a Laplace kernel's width matters little
+        width, _ = descend(lambda width: loss_at(metric, width, ridge), _GAMMAS, 3)
+        ridge, _ = descend(partial(loss_at, metric, width), ridges, ridges.index(ridge))
     exact = len(sample) <= _MOST_EXACT_RIDGE_ROWS
     centres = sample.X if exact else sample.at_most(_RIDGE_CENTRES).X
-    table = KernelTable(centres, stretches[metric], *form)
+    table = KernelTable(centres, stretches[metric], shape, gamma * width)
     mean = np.average(sample.signs, axis=0, weights=sample.weights)
     sample = sample.at_most(50_000)
     layer = kernel_ridge(table, sample, sample.signs - mean, ridge)
@@ -116,6 +128,8 @@ def _leave_one_out_loss(sample: EncodedRows, kernel: np.ndarray, ridge: float) -
     inverse = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
     duals = inverse.T @ (inverse @ (signs - np.average(signs, axis=0, weights=sample.weights)))
     margins = signs - duals / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+    if sample.numeric:
+        return sample.loss(margins)
     return sample.tempered_loss(lambda slope: 2 * slope * margins)[0]
 
 

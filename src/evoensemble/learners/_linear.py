@@ -1,9 +1,9 @@
-"""Logistic regression, on the columns themselves or on smooth steps along each."""
+"""Logistic or ridge regression, on the columns themselves or on smooth steps along each."""
 
 from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from evoensemble.learners._built_in import Stages, dense_layer
 from evoensemble.learners._encoded_rows import EncodedRows, descend, held_out
@@ -16,8 +16,8 @@ _MOST_NEWTON_WORK = 100_000_000  # below it, a few Newton steps beat many small 
 _MOST_STEP_CELLS = 20_000_000
 
 
-def logistic(sample: EncodedRows, *, quick: bool = False) -> Stages:
-    """Ridge-penalised, with the penalty that has the least held-out log-loss."""
+def linear_model(sample: EncodedRows, *, quick: bool = False) -> Stages:
+    """Ridge-penalised, with the penalty that has the least held-out loss."""
     trial = sample.at_most(4000)
     splits = trial.splits(3, enough=1 if quick else 400)
     strength = 1.0
@@ -27,20 +27,20 @@ def logistic(sample: EncodedRows, *, quick: bool = False) -> Stages:
 
         def loss_at(strength: float) -> float:
             logits = [_fit(solver, train, strength).apply(X) for solver, train, X in folds]
-            return held.log_loss(np.concatenate(logits))
+            return held.loss(np.concatenate(logits))
 
         strength, _ = descend(loss_at, _STRENGTHS, 3)
     return (_fit(_solver(), sample, strength),)
 
 
 def additive(sample: EncodedRows, *, knots: float = 1) -> Stages:
-    """A smooth curve a column: logistic regression on soft steps at the column's quantiles."""
+    """A smooth curve a column: a linear model on soft steps at the column's quantiles."""
     if sample.width > 400:
         raise NotApplicable("it would need too many terms for over 400 encoded columns")
     trial = sample.at_most(5000)
     steps = soft_steps(trial, round(knots * int(np.clip(len(trial) ** (1 / 3) / 2, 3, 8))))
     sample = sample.at_most(_MOST_STEP_CELLS // steps.layer.n_outputs)
-    return (steps.layer, *logistic(replace(sample, X=steps.of(sample.X))))
+    return (steps.layer, *linear_model(replace(sample, X=steps.of(sample.X))))
 
 
 def _solver() -> LogisticRegression:
@@ -48,6 +48,11 @@ def _solver() -> LogisticRegression:
 
 
 def _fit(solver: LogisticRegression, sample: EncodedRows, strength: float) -> DenseLayer:
+    if sample.numeric:
+        ridge = Ridge(1 / strength, tol=1e-6).fit(
+            sample.X.astype(np.float64), sample.y, sample.weights
+        )
+        return dense_layer(ridge.coef_, ridge.intercept_)
     X, solver.C = sample.X, strength
     n_terms = sample.width * (1 if sample.n_classes == 2 else sample.n_classes)
     small = sample.n_classes <= 15 and n_terms < 300

@@ -1,9 +1,11 @@
 """Nearest neighbours."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from evoensemble.learners._boosting import relevance
-from evoensemble.learners._built_in import Stages
+from evoensemble.learners._built_in import Stages, dense_layer
 from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._layers import squared_distances
 from evoensemble.learners._frozen._model import chunks
@@ -12,6 +14,7 @@ from evoensemble.learners._kernels import RELEVANCE_HANDICAP
 
 _COUNTS = (2, 4, 8, 16, 32, 64)
 _PROBES = 800
+_LEVELS = 128
 
 
 def stored_rows(sample: EncodedRows) -> EncodedRows:
@@ -40,7 +43,19 @@ def nearest_neighbours(sample: EncodedRows) -> Stages:
         for k, loss in _leave_one_out_losses(sample, stretch).items()
     ]
     _, k, stretch = min(choices, key=lambda choice: choice[0])
-    return (neighbour_table(sample, stretch, k, tapered=True),)
+    if not sample.numeric:
+        return (neighbour_table(sample, stretch, k, tapered=True),)
+    levels, means = _levels(sample)
+    table = neighbour_table(replace(sample, y=levels, n_classes=len(means)), stretch, k, True)
+    return table, dense_layer(means, np.zeros(1))
+
+
+def _levels(sample: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers vote as classes that are narrow in both rank and range: each row's, and its mean."""
+    y, steps = sample.y, np.linspace(0, 1, _LEVELS // 2 + 1)
+    edges = np.union1d(np.quantile(y, steps), y.min() + steps * np.ptp(y))
+    levels = np.unique(np.searchsorted(edges, y), return_inverse=True)[1]
+    return levels, np.bincount(levels, y * sample.weights) / np.bincount(levels, sample.weights)
 
 
 def _leave_one_out_losses(sample: EncodedRows, stretch: np.ndarray) -> dict[int, float]:
@@ -56,11 +71,14 @@ def _leave_one_out_losses(sample: EncodedRows, stretch: np.ndarray) -> dict[int,
         order = np.take_along_axis(distances, found, 1).argsort(axis=1)
         nearest[rows] = np.take_along_axis(found, order, 1)
         squared[rows] = np.take_along_axis(distances, nearest[rows], 1)
-    cells = np.arange(len(probes))[:, None] * sample.n_classes + sample.y[nearest]
+    cells = np.arange(len(probes))[:, None] * sample.n_classes + sample.strata[nearest]
     losses = {}
     for k in sorted({min(count, most) for count in _COUNTS}):
         votes = sample.weights[nearest[:, :k]] * closeness(squared[:, :k], squared[:, k - 1 : k])
         votes /= votes.sum(axis=1, keepdims=True)
+        if sample.numeric:
+            losses[k] = probes.loss(np.vecdot(votes, sample.y[nearest[:, :k]]))
+            continue
         shares = np.bincount(cells[:, :k].ravel(), votes.ravel(), len(probes) * sample.n_classes)
         logits = np.log(shares + 0.02 / sample.n_classes)
         losses[k] = probes.tempered_loss(logits.__mul__)[0]

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from evoensemble._compat import lbfgs_network
-from evoensemble.learners._built_in import Stages, dense_layer
+from evoensemble.learners._built_in import Stages, dense_layer, outputs_of
 from evoensemble.learners._descent import Regime, train_network
 from evoensemble.learners._encoded_rows import EncodedRows, held_out
 from evoensemble.learners._protocol import NotApplicable
@@ -23,7 +23,7 @@ _LOCAL_STEP_HEIGHT = 0.3
 
 def perceptron(sample: EncodedRows) -> Stages:
     """Strongly regularised, which suits noisy labels."""
-    if len(sample) > _FULL_BATCH_ROWS:
+    if len(sample) > _FULL_BATCH_ROWS or sample.numeric:
         return deep_network(sample, width=0.5, dropout=0.35, decay=0.5, noise=0.05)
     _refuse_if_wide(sample)
     return _with_weight_decay(sample)
@@ -88,8 +88,8 @@ def _with_weight_decay(sample: EncodedRows) -> Stages:
         logits = []
         for model, train, X in folds:
             model.alpha = decay
-            logits.append(_logits(freeze_network(model.fit(train.X, train.y, train.weights)), X))
-        loss = held_out(sample, splits).log_loss(np.concatenate(logits))
+            logits.append(outputs_of(freeze_network(model.fit(train.X, train.y, train.weights)), X))
+        loss = held_out(sample, splits).loss(np.concatenate(logits))
         if loss > least:
             break
         best, least = decay, loss
@@ -105,9 +105,3 @@ def freeze_network(model: MLPClassifier) -> Stages:
 def _layers(weights: list[np.ndarray], biases: list[np.ndarray], activation: str) -> Stages:
     activations = [activation] * (len(weights) - 1) + ["identity"]
     return tuple(map(dense_layer, weights, biases, activations))
-
-
-def _logits(layers: Stages, X: np.ndarray) -> np.ndarray:
-    for layer in layers:
-        X = layer.apply(X)
-    return X

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evoensemble.learners._boosting import REFIT_BELOW, class_share_leaf, most_rounds
+from evoensemble.learners._boosting import REFIT_BELOW, constant_leaf, most_rounds
 from evoensemble.learners._built_in import Stages
 from evoensemble.learners._categories import with_category_values
 from evoensemble.learners._encoded_rows import EncodedRows
@@ -27,7 +27,7 @@ def _early_stopped(sample: EncodedRows, trainer: Trainer) -> Stages:
     splits = sample.splits(5 if refit else 10, enough=1)
     train, held = map(sample.take, splits[0]) if splits else (sample, None)
     if not (np.fmax.reduce(train.X) > np.fmin.reduce(train.X)).any():
-        return (*stages, class_share_leaf(sample))
+        return (*stages, constant_leaf(sample))
     frozen, rounds = trainer(train, most_rounds(sample) if splits else 20, held)
     if refit and splits:
         frozen, _ = trainer(sample, max(round(1.15 * rounds), 15), None)
@@ -44,10 +44,11 @@ def oblivious_trees(
     ) -> tuple[Callable[[], Trees], int]:
         model = CatBoost(
             {
-                "loss_function": "Logloss" if train.n_classes == 2 else "MultiClass",
+                "loss_function": {1: "RMSE", 2: "Logloss"}.get(train.n_classes, "MultiClass"),
+                "boost_from_average": False,
                 "iterations": rounds,
                 "depth": min(depth, int(np.log2(len(train)))),
-                "learning_rate": rate * (0.08 if train.n_classes == 2 else 0.2),
+                "learning_rate": rate * (0.08 if train.n_classes <= 2 else 0.2),
                 "l2_leaf_reg": l2,
                 "border_count": 32 if len(train) < 3000 else 254,
                 "rsm": float(np.clip(32 / train.width, 0.05, 1)),
@@ -108,13 +109,13 @@ def depthwise_trees(
     def trainer(
         train: EncodedRows, rounds: int, held: EncodedRows | None
     ) -> tuple[Callable[[], Trees], int]:
-        binary = train.n_classes == 2
+        objectives, lone = {1: "reg:squarederror", 2: "binary:logistic"}, train.n_classes <= 2
         settings = {
-            "objective": "binary:logistic" if binary else "multi:softprob",
-            "num_class": 1 if binary else train.n_classes,
-            "base_score": 0.5,
+            "objective": objectives.get(train.n_classes, "multi:softprob"),
+            "num_class": 1 if lone else train.n_classes,
+            "base_score": 0.0 if train.numeric else 0.5,
             "max_depth": depth,
-            "eta": rate * (0.07 if binary else 0.15),
+            "eta": rate * (0.07 if lone else 0.15),
             "lambda": l2,
             "min_child_weight": 0.3,
             "subsample": 0.8 if len(train) >= 50 else 1.0,

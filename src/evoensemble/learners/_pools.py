@@ -12,24 +12,31 @@ from sklearn.pipeline import Pipeline
 
 from evoensemble._errors import InputError, listing
 from evoensemble._extras import require_extra
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.learners._frozen._user import scoring_method
-from evoensemble.learners._named import BY_NAME, OPTIONAL, POOLS
+from evoensemble.learners._named import FOR_CLASSES, FOR_NUMBERS, NUMERIC_POOLS, OPTIONAL, POOLS
 from evoensemble.learners._protocol import Learner
 from evoensemble.learners._user import UserLearner, suitable_style, unfitted_copy
 
 
-def resolve_pool(estimators: Any, *, seed: int = 0, classes: Sequence[Any] = ()) -> list[Learner]:
+def resolve_pool(
+    estimators: Any, *, seed: int = 0, target: AnyTarget | None = None
+) -> list[Learner]:
     """The learners of a named pool, or of a list.
 
     A list may hold (name, estimator) pairs, bare estimators, learners, and the names of the
-    default pool's learners. `seed` picks a homogeneous pool's features. Estimators are fitted
-    on class indices, so `classes` is needed to translate any `class_weight` keyed by label.
+    default pool's learners. `seed` picks a homogeneous pool's features. Without a `target` they
+    are for classes, and a `class_weight` keyed by label is not translated to class indices.
     """
+    numeric = isinstance(target, NumericTarget)
+    classes = () if target is None else target.classes.tolist()
     if isinstance(estimators, str):
-        if estimators not in POOLS:
-            raise InputError(f"unknown pool {estimators!r}; choose from {listing(POOLS, 30)}")
+        if estimators not in (pools := NUMERIC_POOLS if numeric else POOLS):
+            raise InputError(f"unknown pool {estimators!r}; choose from {listing(pools, 30)}")
+        if isinstance(target, NumericTarget):
+            return list(NUMERIC_POOLS[estimators](target))
         return list(POOLS[estimators](seed))
-    return [_as_learner(name, entry, classes) for name, entry in named_entries(estimators)]
+    return [_as_learner(name, entry, classes, numeric) for name, entry in named_entries(estimators)]
 
 
 def plain_twin(learner: Any) -> Learner:
@@ -68,7 +75,7 @@ def _free_name(estimator: Any, taken: set[str]) -> str:
     while isinstance(estimator, Pipeline | FrozenEstimator):
         estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.estimator
     kind = estimator if isinstance(estimator, type) else type(estimator)
-    stem = kind.__name__.replace("Classifier", "") or "classifier"
+    stem = kind.__name__.replace("Classifier", "").replace("Regressor", "") or "classifier"
     stem = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", stem).lower()
     names = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
@@ -79,13 +86,13 @@ def _is_learner(entry: Any) -> bool:
     return named and not hasattr(entry, "get_params") and scoring_method(entry) is None
 
 
-def _as_learner(name: str, entry: Any, classes: Sequence[Any]) -> Learner:
+def _as_learner(name: str, entry: Any, classes: Sequence[Any], numeric: bool) -> Learner:
     if isinstance(entry, str):
-        if entry not in BY_NAME:
-            raise InputError(f"unknown learner {entry!r}; choose from {listing(BY_NAME, 30)}")
-        if BY_NAME[entry] in OPTIONAL:
+        if entry not in (known := FOR_NUMBERS if numeric else FOR_CLASSES):
+            raise InputError(f"unknown learner {entry!r}; choose from {listing(known, 30)}")
+        if known[entry] in OPTIONAL:
             require_extra(entry, "boosting", f"the learner {name!r} needs")
-        entry = BY_NAME[entry]
+        entry = known[entry]
     if isinstance(entry, type):
         raise InputError(f"estimator {name!r} is a class; pass an instance: {entry.__name__}()")
     if _is_learner(entry):
@@ -95,14 +102,25 @@ def _as_learner(name: str, entry: Any, classes: Sequence[Any]) -> Learner:
     if any(isinstance(part, FrozenEstimator) for part in nested_parts(entry)):
         raise InputError(
             f"estimator {name!r} is or holds a FrozenEstimator, whose out-of-fold scores would be "
-            "in-sample; pass it unfitted, or fuse fitted classifiers on a validation set"
+            "in-sample; pass it unfitted, or fuse fitted estimators on a validation set"
         )
+    if numeric:
+        require_regressor(name, entry)
+        return UserLearner(name, entry, suitable_style(entry))
     regressor = isinstance(entry, BaseEstimator) and is_regressor(entry)
     # Some, such as StackingClassifier, have no way to predict until they are fitted.
     scores = scoring_method(entry) or (isinstance(entry, BaseEstimator) and is_classifier(entry))
     if regressor or not hasattr(entry, "fit") or not scores:
         raise InputError(f"estimator {name!r} is not a classifier: got {type(entry).__name__}")
     return UserLearner(name, _weights_by_index(entry, classes), suitable_style(entry))
+
+
+def require_regressor(name: str, estimator: Any) -> None:
+    ours = isinstance(estimator, BaseEstimator)
+    predicts = hasattr(estimator, "predict") or (ours and is_regressor(estimator))
+    classifies = hasattr(estimator, "predict_proba") or (ours and is_classifier(estimator))
+    if classifies or not predicts or not hasattr(estimator, "fit"):
+        raise InputError(f"estimator {name!r} is not a regressor: got {type(estimator).__name__}")
 
 
 def nested_parts(value: Any) -> Iterator[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evoensemble.data._features import Features
 
-ScoreKind = Literal["probability", "margin"]
+ScoreKind = Literal["probability", "margin", "number"]
 
 
 class NotApplicable(Exception):
@@ -20,7 +20,10 @@ class Predictor(Protocol):
     def kind(self) -> ScoreKind: ...
 
     def scores(self, features: Features) -> np.ndarray:
-        """Finite scores of shape (rows, classes), with a column for absent classes too."""
+        """Finite scores of shape (rows, classes), with a column for absent classes too.
+
+        A number has one column, in the target's own units.
+        """
         ...
 
 
@@ -38,5 +41,8 @@ class Learner(Protocol):
         n_classes: int,
         seed: int,
     ) -> Predictor:
-        """Fit on one thread. `y` holds class indices, and may lack some classes."""
+        """Fit on one thread. `y` holds class indices, and may lack some classes.
+
+        If `n_classes` is 1, it holds numbers.
+        """
         ...

@@ -10,7 +10,7 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble.learners._boosting import shaped_trees
 from evoensemble.learners._built_in import BuiltIn
-from evoensemble.learners._named import BY_NAME, RANDOM_SPLITS, SHALLOW
+from evoensemble.learners._named import BY_NAME, RANDOM_SPLITS, SHALLOW, SHARP_NET
 
 _HALF_TO_DOUBLE = (1, 0.5, 2)
 _FOREST = {"leaf_rows": (1, 0.3, 3, 8), "tried": (1, 0.5, 2, 4)}
@@ -46,9 +46,13 @@ GENES: dict[str, dict[str, tuple[Any, ...]]] = {
     "catboost": {"depth": (6, 2, 4, 8), "rate": (1, 0.4, 2), "l2": (3, 0.5, 15)},
     "xgboost": {"depth": (6, 2, 4, 9), "rate": (1, 0.4, 2), "l2": (1, 0.1, 10)},
 }
+GENES |= {f"{kind}_log": GENES[kind] for kind in ("lgbm", "krr", "gam", "net")}
+GENES |= dict.fromkeys(("lgbm_poisson", "lgbm_tweedie", "lgbm_median"), _BOOSTING)
+GENES |= {"net_sharp": GENES["net"], "rbf": {"focus": GENES["krr"]["focus"]}}
 _OWN_SETTINGS: dict[str, Mapping[str, Any]] = {
     "lgbm_random": RANDOM_SPLITS,
     "lgbm_shallow": SHALLOW,
+    "net_sharp": SHARP_NET,
 }
 # The power of each setting that a fit's time follows.
 _EFFORT_POWERS = {"rate": -0.8, "leaves": 0.3, "length": 1.0, "width": 1.6, "tried": 0.7}
@@ -69,7 +73,9 @@ class Recipe(NamedTuple):
         known = all(value in genes.get(gene, ()) for gene, value in self.settings)
         if not isinstance(base, BuiltIn) or not known:
             raise InputError(f"this version of evoensemble cannot fit the learner {name!r}")
-        method = shaped_trees if self.kind == "lgbm" and settings else base.method
+        method = base.method
+        if settings and genes is _BOOSTING:
+            method = partial(shaped_trees, **getattr(method, "keywords", {}))
         factors = [
             (value / self._usual(gene)) ** _EFFORT_POWERS.get(gene, 0)
             for gene, value in self.settings

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.utils.validation import has_fit_parameter
 
 from evoensemble.data._features import Features
-from evoensemble.learners._built_in import constant_model
+from evoensemble.learners._built_in import constant_model, seen_labels
 from evoensemble.learners._encode import NATIVE, STANDARD, UNSCALED, Style, encode, fit_encoding
 from evoensemble.learners._frozen._encoding import DenseEncoding
 from evoensemble.learners._frozen._user import UserPredictor, scoring_method
@@ -47,7 +47,7 @@ _THREAD_SETTINGS = ("n_jobs", "nthread", "n_threads", "num_threads", "thread_cou
 
 @dataclass(frozen=True, eq=False)
 class UserLearner:
-    """A copy of `estimator` is fitted on class indices, without the rows of weight zero.
+    """A copy of `estimator` is fitted on class indices or numbers, without the rows of weight zero.
 
     One that takes no weights gets the rows resampled in proportion to them. With no `style` it
     gets the table as the user gave it, or the standard encoding if it fails on that and the
@@ -130,13 +130,14 @@ class UserLearner:
             _declare_categories(estimator, options, list(levels))
         elif not features.is_sparse:
             X = X.copy()  # some estimators write to their input, which the other jobs share
-        seen, indices = np.unique(y, return_inverse=True)
+        seen, indices = seen_labels(y, n_classes)
         # With routing on, a Pipeline refuses weights addressed to one step.
         routing = {"enable_metadata_routing": False} if options else {}
         with config_context(**routing), parallel_config("sequential"):
-            estimator.fit(X, indices, **options)
-        seen = seen[np.asarray(getattr(estimator, "classes_", range(len(seen))), np.intp)]
-        method = str(scoring_method(estimator))
+            estimator.fit(X, indices.copy(), **options)
+        method = "predict" if n_classes == 1 else str(scoring_method(estimator))
+        if n_classes > 1:
+            seen = seen[np.asarray(getattr(estimator, "classes_", range(len(seen))), np.intp)]
         if coder is not None:
             estimator = Pipeline([("codes", coder), ("classifier", estimator)])
         return UserPredictor(estimator, method, encoding, seen.astype(np.int32), int(n_classes))

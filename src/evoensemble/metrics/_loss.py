@@ -23,35 +23,75 @@ class Jacobian(NamedTuple):
 
 
 class Loss:
-    """The log-loss of these labels, with weights scaled to sum to the effective number of rows."""
+    """Of these labels, with weights scaled to sum to the effective number of rows.
 
-    def __init__(self, y: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
+    `wanted` is the perfect output: a class's indicator, or the standardised number.
+    """
+
+    def __init__(self, y: np.ndarray, weights: np.ndarray, wanted: np.ndarray) -> None:
         relative = weights / weights.max()
-        self.y = y
+        self.y, self.wanted = y, wanted.astype(np.float32)
         self.weights = (relative * relative.sum() / np.sum(relative**2)).astype(np.float32)
-        self.one_hot = (y == np.arange(n_classes)[:, None]).astype(np.float32)
-        self._true_cells = y.astype(np.intp) * len(y) + np.arange(len(y))
 
     @cached_property
     def ones(self) -> np.ndarray:
         """The derivatives of a bias."""
-        return np.ones_like(self.one_hot)
-
-    def of_true_class(self, values: np.ndarray) -> np.ndarray:
-        return values.reshape(*values.shape[:-2], -1).take(self._true_cells, axis=-1)
+        return np.ones_like(self.wanted)
 
     def repetition(self, groups: np.ndarray | None) -> float:
         """How many times over the rows count the same evidence, as a group's labels agree."""
         if groups is None:
             return 1.0
-        shares = self.one_hot @ self.weights / self.weights.sum()
-        residuals = (self.one_hot - shares[:, None]) * self.weights
+        shares = self.wanted @ self.weights / self.weights.sum()
+        residuals = (self.wanted - shares[:, None]) * self.weights
         by_group = sum(np.sum(np.bincount(groups, row) ** 2) for row in residuals)
         return max(1.0, float(by_group / (np.sum(residuals**2) + 1e-12)))
 
     def baseline(self) -> np.ndarray:
-        """The best raw values that are the same for every row. An absent class is half a row."""
-        counts = self.one_hot @ self.weights
+        """The best raw values that are the same for every row."""
+        raise NotImplementedError
+
+    def value(self, raw: np.ndarray) -> tuple[float, np.ndarray]:
+        """The summed loss, and the outputs: probabilities, or the raw values of a number."""
+        raise NotImplementedError
+
+    def alone(self, evidence: np.ndarray) -> float:
+        """The summed loss of one learner's numbers, or of the logs of its probabilities."""
+        return self.value(evidence)[0]
+
+    def derivatives(self, outputs: np.ndarray, jacobian: Jacobian) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient of the loss and its Gauss-Newton matrix."""
+        raise NotImplementedError
+
+    def pulls(self, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `measure_terms` takes for probabilities, and the weighted residuals."""
+        raise NotImplementedError
+
+    def centred(self, basis: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Terms' values without the part that changes no output."""
+        return basis
+
+
+class LogLoss(Loss):
+    def __init__(self, y: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
+        super().__init__(y, weights, y == np.arange(n_classes)[:, None])
+        self._true_cells = y.astype(np.intp) * len(y) + np.arange(len(y))
+
+    def of_true_class(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(*values.shape[:-2], -1).take(self._true_cells, axis=-1)
+
+    def alone(self, evidence: np.ndarray) -> float:
+        return -float(self.of_true_class(evidence) @ self.weights)
+
+    def pulls(self, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return outputs, (self.wanted - outputs) * self.weights
+
+    def centred(self, basis: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return basis - np.einsum("jkn,kn->jn", basis, outputs)[:, None]
+
+    def baseline(self) -> np.ndarray:
+        """An absent class is half a row."""
+        counts = self.wanted @ self.weights
         logs = np.log(np.where(counts > 0, counts, 0.5)).astype(np.float64)
         return logs - logs.mean()
 
@@ -59,23 +99,19 @@ class Loss:
         return softmax(raw)
 
     def value(self, raw: np.ndarray) -> tuple[float, np.ndarray]:
-        """The summed loss, and the probabilities."""
         raw = np.ascontiguousarray(raw, np.float32)
-        probabilities = np.empty(self.one_hot.shape, np.float32)
-        return softmax_loss(raw, self.one_hot, self.weights, probabilities), probabilities
+        probabilities = np.empty(self.wanted.shape, np.float32)
+        return softmax_loss(raw, self.wanted, self.weights, probabilities), probabilities
 
-    def derivatives(
-        self, probabilities: np.ndarray, jacobian: Jacobian
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient of the loss and its Gauss-Newton matrix."""
+    def derivatives(self, outputs: np.ndarray, jacobian: Jacobian) -> tuple[np.ndarray, np.ndarray]:
         scalars = np.ascontiguousarray(jacobian.scalars, np.float32)
         if len(jacobian.per_class) == 1:  # nearly always the bias, which need not be copied
             tables = np.ascontiguousarray(jacobian.per_class[0], np.float32)[None]
         else:
-            tables = np.array(jacobian.per_class, np.float32).reshape(-1, *self.one_hot.shape)
-        size = len(scalars) + len(self.one_hot) * len(tables)
+            tables = np.array(jacobian.per_class, np.float32).reshape(-1, *self.wanted.shape)
+        size = len(scalars) + len(self.wanted) * len(tables)
         gradient, matrix = np.zeros(size), np.zeros((size, size))
-        rows = (np.ascontiguousarray(probabilities, np.float32), self.one_hot, self.weights)
+        rows = (np.ascontiguousarray(outputs, np.float32), self.wanted, self.weights)
         add_system(*rows, scalars, tables, gradient, matrix, system_scratch(size))
         return gradient, matrix
 

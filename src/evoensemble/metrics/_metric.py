@@ -1,7 +1,7 @@
 """Metrics by name, users' own metrics, and the predictions that they score."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -11,6 +11,7 @@ import numpy as np
 
 from evoensemble._errors import InputError, notify
 from evoensemble.metrics import _confusion, _kernels
+from evoensemble.metrics._numeric import ROW_LOSSES
 
 _LEAST_OF_A_CLASS = 5  # in a fold that is scored alone
 _ROUNDING = 2  # rows of a class by which stratified folds may differ
@@ -18,13 +19,24 @@ _ROUNDING = 2  # rows of a class by which stratified folds may differ
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """What a model said about some rows, beside the truth."""
+    """What a model said about some rows, beside the truth.
+
+    For a numeric target, `y` and `chosen` are float64 numbers, and the one column holds `chosen`.
+    """
 
     y: np.ndarray  # int32 class indices
     weights: np.ndarray  # float64
     probabilities: np.ndarray  # float64, (rows, classes)
     chosen: np.ndarray  # int64 class indices; not always the most probable
     fold_sizes: tuple[int, ...] = ()  # if the rows were joined from several folds
+
+    @staticmethod
+    def of_numbers(y: np.ndarray, weights: np.ndarray, predicted: np.ndarray) -> "Predictions":
+        return Predictions(y, weights, predicted[:, None], predicted)
+
+    @property
+    def numeric(self) -> bool:
+        return self.y.dtype.kind == "f"
 
     @staticmethod
     def joined(pieces: Sequence["Predictions"]) -> "Predictions":
@@ -41,7 +53,7 @@ class Predictions:
         """
         spans = pairwise(np.cumsum([0, *self.fold_sizes]))
         folds = [self.take(slice(start, end)) for start, end in spans]
-        if len(folds) < 2:
+        if len(folds) < 2 or self.numeric:
             return []
         counts = np.array([np.bincount(each.y, minlength=self.y.max() + 1) for each in folds])
         counts = counts[:, counts.any(axis=0)]
@@ -69,10 +81,21 @@ class Metric:
     of_rows: Callable[[Predictions], np.ndarray] | None = None  # the metric is their weighted mean
     # Given each row's block and their number: the metric with each block left out in turn.
     without_blocks: Callable[[Predictions, np.ndarray, int], np.ndarray] | None = None
+    root: bool = False  # whether it is the square root of that mean
+    fitted_by: str = "log_loss"  # the metric whose loss a search minimises for it
+
+    @property
+    def numeric(self) -> bool:
+        return self.fitted_by != "log_loss"
+
+    @property
+    def loss(self) -> "Metric":
+        return ALL_METRICS[self.fitted_by]
 
     def value(self, predictions: Predictions) -> float:
         if self.of_rows is not None:
-            return float(np.average(self.of_rows(predictions), weights=predictions.weights))
+            mean = float(np.average(self.of_rows(predictions), weights=predictions.weights))
+            return float(np.sqrt(mean)) if self.root else mean
         if folds := predictions.unlike_folds:
             values, weights = map(self.value, folds), [each.weights.sum() for each in folds]
             return float(np.average(list(values), weights=weights))
@@ -129,6 +152,20 @@ def _row_costs(costs: np.ndarray, predictions: Predictions) -> np.ndarray:
     return costs[predictions.y, predictions.chosen]
 
 
+def _row_losses(name: str, predictions: Predictions) -> np.ndarray:
+    return ROW_LOSSES[name](predictions.y, predictions.chosen)
+
+
+def _r2(predictions: Predictions) -> float:
+    y, weights = predictions.y, predictions.weights
+    spread = weights @ (y - np.average(y, weights=weights)) ** 2 if weights.any() else 0
+    return float(1 - weights @ (y - predictions.chosen) ** 2 / spread) if spread else np.nan
+
+
+def _numeric(name: str, *, root: bool = False) -> Metric:
+    return Metric(name, -1, of_rows=partial(_row_losses, name), root=root, fitted_by=name)
+
+
 LOG_LOSS = Metric("log_loss", -1, of_rows=_log_losses)
 ACCURACY = Metric("accuracy", 1, of_confusions=_confusion.accuracy, of_rows=_hits)
 METRICS = {
@@ -143,15 +180,33 @@ METRICS = {
         Metric("brier", -1, of_rows=_brier_losses),
     )
 }
+RMSE = _numeric("rmse", root=True)
+NUMERIC_METRICS = {
+    metric.name: metric
+    for metric in (
+        RMSE,
+        _numeric("mae"),
+        Metric("r2", 1, of_predictions=_r2, fitted_by="rmse"),
+        _numeric("rmsle", root=True),
+        _numeric("mape"),
+        _numeric("poisson_deviance"),
+    )
+}
+ALL_METRICS = METRICS | NUMERIC_METRICS
 _OTHER_SPELLINGS = {
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_error": "mae",
+    "r2_score": "r2",
+    "root_mean_squared_log_error": "rmsle",
+    "mean_absolute_percentage_error": "mape",
+    "mean_poisson_deviance": "poisson_deviance",
+    "poisson": "poisson_deviance",
     "logloss": "log_loss",
-    "neg_log_loss": "log_loss",
     "f1_macro": "macro_f1",
     "auc": "roc_auc",
     "roc_auc_ovr": "roc_auc",
     "matthews_corrcoef": "mcc",
     "brier_score": "brier",
-    "neg_brier_score": "brier",
 }
 
 
@@ -160,17 +215,34 @@ def cost_metric(costs: np.ndarray) -> Metric:
     return Metric("cost", -1, of_confusions=of_confusions, of_rows=partial(_row_costs, costs))
 
 
-def resolve_metric(metric: Any, *, weighted: bool = False) -> Metric:
+def metrics_for(numeric: bool) -> dict[str, Metric]:
+    return NUMERIC_METRICS if numeric else METRICS
+
+
+def headline_metrics(numeric: bool) -> tuple[str, ...]:
+    """Those that tables show beside the chosen one; the first is for a newcomer."""
+    return ("r2", "rmse", "mae") if numeric else ("accuracy", "log_loss")
+
+
+def metric_named(text: Any) -> Metric | None:
+    """Of either task, in our spelling or scikit-learn's."""
+    name = str(text).strip().lower().replace("-", "_").replace(" ", "_").removeprefix("neg_")
+    return ALL_METRICS.get(_OTHER_SPELLINGS.get(name, name))
+
+
+def resolve_metric(metric: Any, *, weighted: bool = False, numeric: bool = False) -> Metric:
     if callable(metric):
-        return _users_metric(metric, weighted)
-    name = str(metric).strip().lower().replace("-", "_").replace(" ", "_")
-    name = _OTHER_SPELLINGS.get(name, name)
-    if name not in METRICS:
-        raise InputError(f"Unknown metric {metric!r}. Choose from {', '.join(METRICS)}.")
-    return METRICS[name]
+        return _users_metric(metric, weighted, numeric)
+    found, choices = metric_named(metric), ", ".join(metrics_for(numeric))
+    if found is None:
+        raise InputError(f"Unknown metric {metric!r}. Choose from {choices}.")
+    if found.numeric != numeric:
+        task = "regression" if found.numeric else "classification"
+        raise InputError(f"The metric {metric!r} is for {task}. Choose from {choices}.")
+    return found
 
 
-def _users_metric(function: Callable[..., float], weighted: bool) -> Metric:
+def _users_metric(function: Callable[..., float], weighted: bool, numeric: bool) -> Metric:
     try:
         takes_weights = weighted and "sample_weight" in inspect.signature(function).parameters
     except (TypeError, ValueError):  # some compiled functions have no signature
@@ -180,12 +252,13 @@ def _users_metric(function: Callable[..., float], weighted: bool) -> Metric:
 
     def call(predictions: Predictions) -> float:
         options = {"sample_weight": predictions.weights.copy()} if takes_weights else {}
-        result = function(predictions.y.copy(), predictions.probabilities.copy(), **options)
+        said = predictions.chosen if numeric else predictions.probabilities
+        result = function(predictions.y.copy(), said.copy(), **options)
         if np.ndim(result) or np.asarray(result).dtype.kind not in "biuf":
             raise InputError(f"The metric must return one number, not {type(result).__name__}.")
         return float(result)
 
-    return Metric("custom", 1, of_predictions=call)
+    return Metric("custom", 1, of_predictions=call, fitted_by="rmse" if numeric else "log_loss")
 
 
 def check_direction(
@@ -193,18 +266,26 @@ def check_direction(
 ) -> None:
     """Try a user's metric before any fit, on confident answers, right and wrong."""
     weights = np.ones(len(y)) if weights is None else weights
-    values = []
-    for chosen in (y.astype(np.int64), (y.astype(np.int64) + 1) % n_classes):
-        probabilities = np.full((len(y), n_classes), 0.1 / n_classes)
-        probabilities[np.arange(len(y)), chosen] += 0.9
-        try:
-            values.append(metric.value(Predictions(y, weights, probabilities, chosen)))
-        except (TypeError, ValueError, IndexError, AttributeError) as error:
-            raise InputError(
-                "The metric must take (class indices, probabilities with a column for each class), "
-                f"or be one of {', '.join(METRICS)}. It failed with: {error}"
-            ) from error
-    if values[0] < values[1]:
+    try:
+        right, wrong = (metric.value(each) for each in _right_and_wrong(y, weights, n_classes))
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
+        arguments = "class indices, probabilities with a column for each class"
+        raise InputError(
+            f"The metric must take ({'true, predicted' if metric.numeric else arguments}), "
+            f"or be one of {', '.join(metrics_for(metric.numeric))}. It failed with: {error}"
+        ) from error
+    if right < wrong:
         raise InputError(
             "The metric rates wrong answers higher, but higher must be better. Negate it."
         )
+
+
+def _right_and_wrong(y: np.ndarray, weights: np.ndarray, n_classes: int) -> Iterator[Predictions]:
+    if n_classes == 1:
+        for said in (y, y.min() + y.max() - y):
+            yield Predictions.of_numbers(y, weights, said + 0.1 * (y.mean() - said))
+        return
+    for chosen in (y.astype(np.int64), (y.astype(np.int64) + 1) % n_classes):
+        probabilities = np.full((len(y), n_classes), 0.1 / n_classes)
+        probabilities[np.arange(len(y)), chosen] += 0.9
+        yield Predictions(y, weights, probabilities, chosen)

@@ -7,8 +7,15 @@ import numpy as np
 
 from evoensemble._records import record, require
 from evoensemble.formula._formula import Formula
-from evoensemble.metrics._diagnostics import Diagnostics, require_figures
-from evoensemble.metrics._metric import METRICS, Metric, Predictions
+from evoensemble.metrics._diagnostics import Diagnostics, NumericDiagnostics, require_figures
+from evoensemble.metrics._intervals import ResidualTable
+from evoensemble.metrics._metric import (
+    ALL_METRICS,
+    Metric,
+    Predictions,
+    headline_metrics,
+    metrics_for,
+)
 from evoensemble.metrics._uncertainty import standard_error
 
 Columns = dict[str, tuple[Any, ...]]
@@ -31,18 +38,26 @@ class Summary:
     estimate_rows: int
     leaderboard: Columns
     history: Columns
-    diagnostics: Diagnostics | None = None
+    diagnostics: Diagnostics | NumericDiagnostics | None = None
     reliance: np.ndarray | None = None  # for each learner of a formula; see `reliance` in search
     member_pairs: np.ndarray | None = None  # for bagging; see kappa_error_pairs
     menu: "tuple[MenuPoint, ...]" = ()
     point: int = 0
     refit: "RefitFacts | None" = None
+    residuals: ResidualTable | None = None  # for a number's intervals
+
+    @property
+    def found_nothing(self) -> bool:
+        return self.outcome in ("class shares", "constant")
 
     def check(self) -> None:
         require(self.estimate.keys() == self.standard_errors.keys(), "the estimate is incomplete")
         for table in (self.leaderboard, self.history):
             require(len(set(map(len, table.values()))) <= 1, "a table's columns differ in length")
-        require(isinstance(self.diagnostics, Diagnostics | None), "bad diagnostics")
+        require(
+            isinstance(self.diagnostics, Diagnostics | NumericDiagnostics | None), "bad diagnostics"
+        )
+        require(isinstance(self.residuals, ResidualTable | None), "bad residuals")
         for name in ("reliance", "member_pairs"):
             if getattr(self, name) is not None:
                 require_figures(getattr(self, name), name, None, 2)
@@ -88,7 +103,7 @@ def estimates(
     predictions: Predictions | None, groups: np.ndarray | None, chosen: Metric
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Every metric and its standard error; NaN if no rows could be held out."""
-    metrics = {chosen.name: chosen, **METRICS}
+    metrics = {chosen.name: chosen, **metrics_for(chosen.numeric)}
     if predictions is None:
         return dict.fromkeys(metrics, np.nan), dict.fromkeys(metrics, np.nan)
     return (
@@ -101,7 +116,7 @@ def leaderboard(
     entries: Mapping[tuple[str, str], Predictions], chosen: Metric, others: Columns | None = None
 ) -> Columns:
     """One row for each (name, kind) and each row of `others`, best first by the chosen metric."""
-    metrics = {chosen.name: chosen, **{name: METRICS[name] for name in ("accuracy", "log_loss")}}
+    metrics = {chosen.name: chosen} | {n: ALL_METRICS[n] for n in headline_metrics(chosen.numeric)}
     rows: list[dict[str, Any]] = [
         {"name": name, "kind": kind} | {key: m.value(predictions) for key, m in metrics.items()}
         for (name, kind), predictions in entries.items()

@@ -31,7 +31,7 @@ def _error_of_sum(
     if n_units < 2:
         return np.nan
     if metric.of_rows is not None:
-        rows = np.sum([sign * metric.of_rows(each) for sign, each in signed], axis=0)
+        rows = np.sum([sign * _row_terms(metric, each) for sign, each in signed], axis=0)
         pulls = np.bincount(units, weights * (rows - np.average(rows, weights=weights)))
         return float(np.sqrt(np.sum(pulls**2) * n_units / (n_units - 1)) / weights.sum())
     # Blocks are drawn at random: taking every nth row would stratify a table sorted by class.
@@ -43,6 +43,13 @@ def _error_of_sum(
         )
     defined = values[np.isfinite(values)]
     return float(np.std(defined) * np.sqrt(n_blocks - 1)) if len(defined) > 1 else np.nan
+
+
+def _row_terms(metric: Metric, predictions: Predictions) -> np.ndarray:
+    """Those of a root are scaled by its slope: the delta method."""
+    assert metric.of_rows is not None
+    rows = metric.of_rows(predictions)
+    return rows / (2 * metric.value(predictions) or 1) if metric.root else rows
 
 
 def _without(metric: Metric, whole: Predictions, blocks: np.ndarray, n_blocks: int) -> np.ndarray:

@@ -8,9 +8,11 @@ from evoensemble._records import require
 from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
 from evoensemble.learners._extended import ExtendedPredictor
+from evoensemble.metrics._metric import headline_metrics
 from evoensemble.metrics._summary import Summary
 from evoensemble.model._model import Model
 from evoensemble.model._profile import Profile
+from evoensemble.model._spread import Spread
 from evoensemble.model._votes import VoteRule
 
 
@@ -27,12 +29,13 @@ def check_model(model: Model) -> None:
             require(fits, "the features are another table's")
     if (profile := model.profile) is not None:
         require(isinstance(profile, Profile), "the profile has the wrong type")
-        sizes = len(model.schema.feature_names), len(classes)  # type: ignore[union-attr]
+        sizes = len(model.schema.feature_names), model.target.n_outputs  # type: ignore[union-attr]
         require((len(profile.use), len(profile.outputs)) == sizes, "the profile is another model's")
+    require(isinstance(model.spread, Spread | None), "the spread has the wrong type")
     if isinstance(model.combiner, Formula):
         _check_formulas(model, model.combiner)
     elif isinstance(model.combiner, VoteRule):
-        require(model.combiner.n_classes == len(classes), "bad class count")
+        require(model.combiner.n_classes == model.target.n_outputs, "bad class count")
         require(len(set(map(len, model.front.values()))) <= 1, "the front is damaged")
         require(all(isinstance(v, float) for v in model.diversity.values()), "bad diversity")
 
@@ -46,7 +49,7 @@ def _check_formulas(model: Model, own: Formula) -> None:
     for formula in (own, *(point["formula"] for point in model.summary.menu)):
         require(formula._parts.class_counts() == {model.target.n_outputs}, "bad class count")
     for summary in (point["summary"] for point in model.summary.menu):
-        known = {summary.metric, "accuracy", "log_loss"} <= set(summary.estimate)
+        known = {summary.metric, *headline_metrics(model.target.numeric)} <= set(summary.estimate)
         require(known, "a point of the menu has no estimate")
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble._jit import as_argument
 from evoensemble.data._features import Features
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._schema import Schema
 from evoensemble.data._score_schema import ScoreSchema
-from evoensemble.data._target import Target
 from evoensemble.features._frozen import FeatureMap
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._inputs import checked_scores
@@ -24,13 +24,17 @@ from evoensemble.learners._protocol import Predictor
 from evoensemble.metrics._summary import Columns, MenuPoint, Summary
 from evoensemble.model._misfits import give_notice
 from evoensemble.model._profile import Profile
-from evoensemble.model._votes import VoteRule, member_probabilities
+from evoensemble.model._spread import Spread, checked_coverage
+from evoensemble.model._votes import VoteRule, member_outputs
 
 Method = Literal["fusion", "blend", "bagging", "classic"]
 ESTIMATOR_NAMES = {
-    "fusion": "GPEnsembleClassifier",
-    "blend": "FormulaFusion",
-    "bagging": "HeterogeneousBaggingClassifier",
+    ("fusion", "classification"): "GPEnsembleClassifier",
+    ("fusion", "regression"): "GPEnsembleRegressor",
+    ("blend", "classification"): "FormulaFusion",
+    ("blend", "regression"): "FormulaFusionRegressor",
+    ("bagging", "classification"): "HeterogeneousBaggingClassifier",
+    ("bagging", "regression"): "HeterogeneousBaggingRegressor",
 }
 
 # What is held at once for each learner: rows x classes, and for a vote rows x (classes + columns).
@@ -47,7 +51,7 @@ class Member(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    values: np.ndarray  # (rows, outputs): the probabilities
+    values: np.ndarray  # (rows, outputs): the probabilities, or the number
     decisions: np.ndarray  # (rows,), for the target to decode; not always the most probable
 
 
@@ -69,10 +73,12 @@ class Model:
         For bagging: how differently the members err, and size against error.
     profile : Profile or None
         Of the training rows. Blends, sparse tables, lone learners and format 1 have none.
+    spread : Spread or None
+        For a number whose errors differ in size from row to row.
     """
 
     schema: Schema | ScoreSchema
-    target: Target
+    target: AnyTarget
     members: tuple[Member, ...]
     combiner: Formula | VoteRule | DeclaredClasses
     summary: Summary
@@ -81,6 +87,7 @@ class Model:
     diversity: dict[str, float] = field(default_factory=dict)
     front: Columns = field(default_factory=dict)
     profile: Profile | None = None
+    spread: Spread | None = None
 
     @property
     def method(self) -> Method:
@@ -90,7 +97,7 @@ class Model:
 
     @property
     def estimator_name(self) -> str:
-        return ESTIMATOR_NAMES.get(self.method) or self.members[0].name
+        return ESTIMATOR_NAMES.get((self.method, self.target.task)) or self.members[0].name
 
     @property
     def formula(self) -> Formula | None:
@@ -115,19 +122,36 @@ class Model:
 
     def predict(self, X: Any, *, check: bool = True) -> Prediction:
         """With `check`, a notice names each column that no longer fits the profile."""
+        return self._read_and_predict(X, check)[1]
+
+    def predict_interval(
+        self, X: Any, coverage: float, *, check: bool = True
+    ) -> tuple[Prediction, np.ndarray]:
+        """For a number: its prediction, and bounds of shape (rows, 2)."""
+        if not isinstance(self.target, NumericTarget):
+            raise InputError("intervals are for regression, and this model predicts classes")
+        residuals = checked_coverage(coverage, self.summary.residuals)
+        features, prediction = self._read_and_predict(X, check)
+        numbers, floor = prediction.decisions, self.target.floor
+        spreads = self.spread.of(features, numbers) if self.spread else np.ones(len(numbers))
+        bounds = residuals.bounds(numbers, spreads, float(coverage))
+        return prediction, bounds if floor is None else bounds.clip(floor)
+
+    def _read_and_predict(self, X: Any, check: bool) -> tuple[Features | None, Prediction]:
         if isinstance(self.schema, ScoreSchema):
             assert self.formula is not None
-            return Prediction(*self.formula._run(self.schema.by_name(X)))
+            return None, Prediction(*self.formula._run(self.schema.by_name(X)))
         features = self.schema.transform(X, source=self.reads_source)
         if check and self.profile is not None:
             give_notice(self.profile, self.schema, X, features)
-        return self.predict_features(features)
+        return features, self.predict_features(features)
 
     def predict_features(self, features: Features) -> Prediction:
         n_rows, step = len(features), self._rows_a_chunk(features)
         if n_rows <= step:
             return self._combined(features)
-        values, decisions = np.empty((n_rows, self.target.n_outputs)), np.empty(n_rows, np.intp)
+        values = np.empty((n_rows, self.target.n_outputs))
+        decisions = np.empty(n_rows, np.float64 if self.target.numeric else np.intp)
         for start in range(0, n_rows, step):
             rows = slice(start, min(start + step, n_rows))
             part = features.take(np.arange(start, rows.stop))
@@ -146,10 +170,11 @@ class Model:
         features = self.schema.transform(X, source=self.reads_source)
         if isinstance(self.combiner, VoteRule):
             return self._ballots(self.combiner, features)
-        return {
-            name: checked_scores(name, self.predictors[name].scores(features), None).T
-            for name in (self.predictors if self.formula is None else self.formula.learners)
-        }
+        names = self.predictors if self.formula is None else self.formula.learners
+        scores = {name: self.predictors[name].scores(features) for name in names}
+        if self.target.numeric:
+            return scores
+        return {name: checked_scores(name, own, None).T for name, own in scores.items()}
 
     @property
     def menu(self) -> tuple[MenuPoint, ...]:
@@ -219,10 +244,10 @@ class Model:
         ballots: dict[str, np.ndarray] = {}
         for name, predictor, _ in self.members:
             try:
-                probabilities = member_probabilities(predictor, features, rule.n_classes)
+                outputs = member_outputs(predictor, features, rule.n_classes)
             except _LEARNER_FAULTS as error:
                 raise _cannot_score(name, error) from error
-            ballots[name] = ballots.get(name, 0.0) + rule.ballot(probabilities)
+            ballots[name] = ballots.get(name, 0.0) + rule.ballot(outputs)
         return ballots
 
 

@@ -19,11 +19,13 @@ def softmax(values: np.ndarray) -> np.ndarray:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def member_probabilities(member: Predictor, features: Features, n_classes: int) -> np.ndarray:
-    """Margins go through a softmax, so that any member can join a mean."""
+def member_outputs(member: Predictor, features: Features, n_classes: int) -> np.ndarray:
+    """Probabilities, or a number. Margins go through a softmax, so that they can join a mean."""
     scores = np.asarray(member.scores(features), np.float64)
     require(scores.shape == (len(features), n_classes), "its scores have the wrong shape")
     require(np.isfinite(scores).all(), "its scores are not finite")
+    if n_classes == 1:
+        return scores
     return softmax(scores) if member.kind == "margin" else scores.clip(0, 1)
 
 
@@ -97,4 +99,44 @@ class SoftVote:
             require_numbers(self.costs, "costs", self.n_classes, self.n_classes)
 
 
-VoteRule = MajorityVote | SoftVote
+@record
+class MeanVote:
+    """For a number: centre + shift + sum(weight * (own mean - centre)), and at least `floor`.
+
+    Without weights, every member counts alike. A ballot is the number less the centre, and a 1.
+    """
+
+    centre: float
+    shift: float
+    weights: dict[str, float]
+    floor: float | None
+
+    @property
+    def n_classes(self) -> int:
+        return 1
+
+    def ballot(self, numbers: np.ndarray) -> np.ndarray:
+        return np.hstack([numbers - self.centre, np.ones_like(numbers)])
+
+    def shares(self, counts: Mapping[str, int]) -> dict[str, float]:
+        """The weight of each learner's mean. The others stand in for one that lost its members."""
+        weights = {n: self.weights.get(n, 0.0) if self.weights else c for n, c in counts.items()}
+        factor = (sum(self.weights.values()) or 1.0) / (sum(weights.values()) or 1.0)
+        return {name: factor * weight for name, weight in weights.items()}
+
+    def decide(self, ballots: Ballots, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        if not self.weights and ballots:
+            ballots = {"": np.sum(list(ballots.values()), axis=0)}
+        lean = np.full(n_rows, self.shift)
+        for name, share in self.shares(dict.fromkeys(ballots, 1)).items():
+            lean += share * ballots[name][:, 0] / ballots[name][:, 1].clip(1)
+        numbers = np.maximum(self.centre + lean, -np.inf if self.floor is None else self.floor)
+        return numbers[:, None], numbers
+
+    def check(self) -> None:
+        figures = self.centre, self.shift, self.floor or 0.0, *self.weights.values()
+        require(all(isinstance(f, float) and np.isfinite(f) for f in figures), "bad mean vote")
+        require(min(self.weights.values(), default=0) >= 0, "a weight is out of range")
+
+
+VoteRule = MajorityVote | SoftVote | MeanVote

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic
 
@@ -11,8 +11,9 @@ import numpy as np
 from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._progress import Progress, silent
 from evoensemble.data._splits import Split
-from evoensemble.metrics._diagnostics import diagnose
-from evoensemble.metrics._metric import LOG_LOSS, Metric, Predictions
+from evoensemble.metrics._diagnostics import cross_fitted_intervals, diagnose, diagnose_numbers
+from evoensemble.metrics._intervals import ResidualTable
+from evoensemble.metrics._metric import Metric, Predictions
 from evoensemble.metrics._summary import Columns, Summary, as_columns, estimates, leaderboard
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._search import CLASS_PRIOR, Combiner, Entry, Scores, Search, SearchResult
@@ -27,7 +28,8 @@ class Estimate(Generic[Combiner]):
     """Everyone's predictions for the same rows, which no choice saw.
 
     `own` is None if no row could be held out. An alternative is here, with its combiner and
-    predictions in each fold, only if every fold had it.
+    predictions in each fold, only if every fold had it. For a number, `spreads` say how far off
+    each row is expected to be, and `floor` is the least that is predicted.
     """
 
     metric: Metric
@@ -35,12 +37,15 @@ class Estimate(Generic[Combiner]):
     baselines: Mapping[Entry, Predictions]
     alternatives: Mapping[Hashable, Sequence[tuple[Combiner, Predictions]]]
     groups: np.ndarray | None
+    rows: np.ndarray | None = None  # their places in the table
+    spreads: np.ndarray | None = None
+    floor: float | None = None
 
     def gain_over_prior(self, held: Predictions | None) -> tuple[float, float]:
-        """In log-loss, and its standard error."""
+        """In the loss that the search minimised, and its standard error."""
         if held is None:
             return np.nan, np.nan
-        return paired_gain(LOG_LOSS, held, self.baselines[CLASS_PRIOR], self.groups)
+        return paired_gain(self.metric.loss, held, self.baselines[CLASS_PRIOR], self.groups)
 
     def summary(
         self, entry: Entry, result: SearchResult[Any], note: str, held: Predictions | None
@@ -53,7 +58,7 @@ class Estimate(Generic[Combiner]):
             note += _note_on_weights(held.weights, result.outcome == "class shares")
         values, errors = estimates(held, self.groups, self.metric)
         steps = [{"generation": i, **step._asdict()} for i, step in enumerate(result.history)]
-        return Summary(
+        summary = Summary(
             metric=self.metric.name,
             outcome=result.outcome,
             note=note,
@@ -64,12 +69,29 @@ class Estimate(Generic[Combiner]):
                 {} if held is None else {entry: held}, self.metric, self._board
             ),
             history=as_columns(steps),
-            diagnostics=diagnose(held),
         )
+        if self.metric.numeric:
+            return self._for_numbers(summary, held)
+        return replace(summary, diagnostics=diagnose(held))
+
+    def _for_numbers(self, summary: Summary, held: Predictions | None) -> Summary:
+        def worded(text: str) -> str:
+            return text.replace("the class shares", "a constant").replace(
+                "class shares", "constant"
+            )
+
+        summary = replace(summary, outcome=worded(summary.outcome), note=worded(summary.note))
+        if held is None:
+            return summary
+        spreads = np.ones(len(held.y)) if self.spreads is None else self.spreads
+        intervals = cross_fitted_intervals(held, spreads, self.floor) if len(held.y) > 1 else None
+        diagnostics = diagnose_numbers(held, intervals)
+        return replace(summary, diagnostics=diagnostics, residuals=ResidualTable.of(held, spreads))
 
     @cached_property
     def _board(self) -> Columns:
-        return leaderboard(self.baselines, self.metric)
+        names = {CLASS_PRIOR: ("constant", "baseline")} if self.metric.numeric else {}
+        return leaderboard({names.get(e, e): p for e, p in self.baselines.items()}, self.metric)
 
 
 def _note_on_weights(weights: np.ndarray, found_nothing: bool) -> str:
@@ -99,7 +121,7 @@ def nested_estimate(
     own: list[Predictions] = []
     baselines: dict[Entry, list[Predictions]] = defaultdict(list)
     alternatives: dict[Hashable, list[tuple[Combiner, Predictions]]] = defaultdict(list)
-    groups = []
+    groups, rows = [], []
     for index, split in enumerate(splits):
         progress("Estimating", index, len(splits))
         elapsed, fold_seed = stopwatch(budget.clock), seed + 1000 * (index + 1)
@@ -113,6 +135,7 @@ def nested_estimate(
         for entry, predictions in search.baselines(train, test).items():
             baselines[entry].append(predictions)
         groups += [] if test.groups is None else [test.groups]
+        rows.append(test.table_rows)
         if search.is_enough(np.concatenate([each.y for each in own]), budget, elapsed()):
             break
     progress("Estimating", len(splits), len(splits))
@@ -122,4 +145,5 @@ def nested_estimate(
         {entry: Predictions.joined(baselines.pop(entry)) for entry in list(baselines)},
         {key: folds for key, folds in alternatives.items() if len(folds) == len(own)},
         np.concatenate(groups) if groups else None,
+        np.concatenate(rows) if rows else None,
     )

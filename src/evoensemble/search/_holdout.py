@@ -27,7 +27,7 @@ def usable_rows(scores: ScoreSet, seed: int) -> ScoreSet:
         if scores.ordered:
             folds = (np.arange(len(scores)) * OUTER_FOLDS // len(scores)).astype(np.int32)
         else:
-            folds = assign_folds(scores.y, scores.groups, seed)
+            folds = assign_folds(scores.strata, scores.groups, seed)
         scores = replace(scores, folds=folds)
     return scores
 
@@ -39,6 +39,8 @@ def unstratified(scores: ScoreSet, seed: int) -> ScoreSet:
     the held-out rows too, and a search that favours it is credited with that luck: 0.4 / sqrt(rows)
     of accuracy. Other classes stay stratified, which keeps a rare one on both sides of each split.
     """
+    if scores.target.numeric:
+        return scores
     free = _contenders(scores)[scores.y]
     if scores.chose_pool is not None:
         free &= ~scores.chose_pool
@@ -104,10 +106,11 @@ def are_lopsided(scores: ScoreSet) -> bool:
     """
     if scores.ordered:
         return False
-    n_classes, ranks = len(scores.classes), _fold_ranks(scores)
-    cells = np.bincount(ranks * n_classes + scores.y)
+    strata, ranks = scores.strata, _fold_ranks(scores)
+    n_classes = len(scores.classes) or strata.max() + 1
+    cells = np.bincount(ranks * n_classes + strata)
     whole = xlogy(len(scores), len(scores))
-    uncertainty = whole - _sum_of_xlogx(np.bincount(scores.y))
+    uncertainty = whole - _sum_of_xlogx(np.bincount(strata))
     left = _sum_of_xlogx(np.bincount(ranks)) - _sum_of_xlogx(cells)
     # Even stratified folds differ in a class with fewer rows than there are folds.
     unavoidable = n_classes * np.log(min(ranks.max() + 1, N_PARTS))
@@ -124,8 +127,8 @@ def subsample(scores: ScoreSet, most: int, seed: int, rows: np.ndarray | None = 
     if count <= most:
         return scores if rows is None else scores.take(rows)
     rows = np.arange(count) if rows is None else rows
-    y = scores.y[rows]
-    floor = min(_ROWS_KEPT_OF_A_RARE_CLASS, most / len(scores.classes))
+    y = scores.class_indices[rows]
+    floor = min(_ROWS_KEPT_OF_A_RARE_CLASS, most / scores.n_outputs)
     chance = np.clip(floor / np.bincount(y).clip(1), most / count, 1)[y]
     kept = np.random.default_rng(seed).random(count) < chance
     sample = scores.take(rows[kept])

@@ -76,12 +76,12 @@ def fit_linear(
 ) -> Fit:
     """A weight for each feature, then a bias for each class if `start` is that long."""
     count = len(features)
-    flat = features.reshape(count, objective.one_hot.size)
+    flat = features.reshape(count, objective.wanted.size)
     jacobian = Jacobian(features, [objective.ones] if len(start) > count else [])
 
     def model(parameters: np.ndarray) -> tuple[np.ndarray, Callable[[], Jacobian]]:
         narrow = parameters.astype(np.float32)
-        values = np.dot(narrow[:count], flat).reshape(objective.one_hot.shape)
+        values = np.dot(narrow[:count], flat).reshape(objective.wanted.shape)
         if jacobian.per_class:
             values += narrow[count:, None]
         return values, lambda: jacobian

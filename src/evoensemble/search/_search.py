@@ -13,7 +13,7 @@ from evoensemble.metrics._metric import Predictions
 Outcome = Literal["evolved", "blend", "class shares", "published"]
 Entry = tuple[str, str]  # on a leaderboard: a name, and its kind, such as "baseline" or "learner"
 BEST_LEARNER: Entry = ("best single learner", "baseline")
-CLASS_PRIOR: Entry = ("class shares", "baseline")
+CLASS_PRIOR: Entry = ("class shares", "baseline")  # shown as "constant" for a number
 
 FOUND_NOTHING = "Found nothing: no learner predicts better than the class shares."
 AS_PUBLISHED = "This is the published method; it has no guard against overfitting."
@@ -22,6 +22,9 @@ AS_PUBLISHED = "This is the published method; it has no guard against overfittin
 class StoredScores(Protocol):
     @property
     def groups(self) -> np.ndarray | None: ...
+
+    @property
+    def table_rows(self) -> np.ndarray: ...
 
     def __len__(self) -> int: ...
 

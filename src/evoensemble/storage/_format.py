@@ -1,8 +1,8 @@
 """What files hold, in full: each record and fitted attribute, under the name that they give it.
 
-Format 2 added made features, the profile, and the fields of a schema and a rule from `notated` on.
-Released files depend on all that is here. The keys inside a summary's `menu` and `refit` are those
-of `MenuPoint` and `RefitFacts`. Pickles of the ensembles hold the same attributes.
+Format 2 added made features, the profile, numeric targets, and the fields of a schema and a rule
+from `notated` on. Released files depend on all that is here. The keys inside a summary's `menu` and
+`refit` are those of `MenuPoint` and `RefitFacts`. Pickled ensembles hold the same attributes.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from evoensemble._records import record, require
+from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._schema import Schema
 from evoensemble.data._score_schema import ScoreSchema
 from evoensemble.data._target import Target
@@ -33,14 +34,22 @@ RECORDS = {
     "score_set": (
         "data._score_set.ScoreSet",
         "scores names kinds classes y weights folds groups ordered fit_seconds predict_seconds "
-        "costs chose_pool",
+        "costs chose_pool numeric_target",
     ),
     "summary": (
         "metrics._summary.Summary",
         "metric outcome note estimate standard_errors estimate_rows leaderboard history "
-        "diagnostics reliance member_pairs menu point refit",
+        "diagnostics reliance member_pairs menu point refit residuals",
     ),
     "diagnostics": ("metrics._diagnostics.Diagnostics", "confusion class_rows reliability"),
+    "numeric_target": (
+        "data._numeric_target.NumericTarget",
+        "centre scale least skewed many_zeros unit fitted_for",
+    ),
+    "numeric_diagnostics": ("metrics._diagnostics.NumericDiagnostics", "bands histogram coverage"),
+    "residual_table": ("metrics._intervals.ResidualTable", "edges quantiles below n_rows"),
+    "spread": ("model._spread.Spread", "predictor reads_columns"),
+    "mean_vote": ("model._votes.MeanVote", "centre shift weights floor"),
     "unsaved": ("storage._format.Unsaved", "description"),
     "committee": ("storage._format.Committee", "members learners variants rule"),
     "majority_vote": ("model._votes.MajorityVote", "shares"),
@@ -115,6 +124,7 @@ RECORDS = {
 _TAGS = {f"evoensemble.{home}": tag for tag, (home, _) in RECORDS.items()}
 
 # Each method's fitted attributes. Those that users added end in an underscore, and follow them.
+# A regressor has `_target` and `_spread` in place of `classes_`.
 _FITTED = {
     "fusion": "classes_ n_features_in_ _schema _roles feature_names_in_ formula_ _summary "
     "_predictors skipped_ _profile",
@@ -168,13 +178,17 @@ def record_class(tag: str) -> type:
 
 
 def fitted_names(estimator_name: str) -> list[str]:
-    return _FITTED[_method_of(estimator_name)].split()
+    method, task = _kind_of(estimator_name)
+    names = _FITTED[method]
+    return (names.replace("classes_", "_target _spread") if task == "regression" else names).split()
 
 
-def _method_of(estimator_name: str) -> str:
+def _kind_of(estimator_name: str) -> tuple[str, str]:
+    """Its method and its task."""
     known = estimator_name in OWN_ESTIMATORS
     require(known, f"it holds a {estimator_name!r}, which this release does not know")
-    return next((key for key, name in ESTIMATOR_NAMES.items() if name == estimator_name), "classic")
+    kinds = {name: kind for kind, name in ESTIMATOR_NAMES.items()}
+    return kinds.get(estimator_name, ("classic", "classification"))
 
 
 def fitted_attributes(model: Model) -> dict[str, Any]:
@@ -182,6 +196,7 @@ def fitted_attributes(model: Model) -> dict[str, Any]:
     values: dict[str, Any] = {"classes_": model.target.classes, "_summary": model.summary}
     values |= {"n_features_in_": len(schema.columns), "_roles": model.roles}
     values |= {"skipped_": model.skipped, "diversity_": model.diversity, "_front": model.front}
+    values |= {"_target": model.target, "_spread": model.spread}
     if model.profile is not None:
         values["_profile"] = model.profile
     if schema.named:
@@ -195,23 +210,28 @@ def fitted_attributes(model: Model) -> dict[str, Any]:
         values |= {"_schema": schema, "_committee": committee}
     else:
         values |= {"model_": members[0].predictor, "schema_": schema, "declared_classes_": combiner}
-    return {name: values[name] for name in _FITTED[model.method].split() if name in values}
+    return {name: values[name] for name in fitted_names(model.estimator_name) if name in values}
 
 
 def model_from(estimator_name: str, fitted: Mapping[str, Any]) -> Model:
     """The reverse of `fitted_attributes`."""
-    if (method := _method_of(estimator_name)) == "classic":
+    method, task = _kind_of(estimator_name)
+    if method == "classic":
         return lone_learner(estimator_name, fitted)
-    target, summary = Target(fitted["classes_"]), fitted["_summary"]
+    target = fitted["_target"] if task == "regression" else Target(fitted["classes_"])
+    require(isinstance(target, Target | NumericTarget) and target.task == task, "bad target")
+    summary, spread = fitted["_summary"], fitted.get("_spread")
     if method == "blend":
         names = ScoreSchema(fitted["_names"], "feature_names_in_" in fitted)
-        return Model(names, target, (), fitted["formula_"], summary)
+        return Model(names, target, (), fitted["formula_"], summary, spread=spread)
     schema, facts = fitted["_schema"], (summary, fitted["_roles"], fitted.get("skipped_", {}))
     require(isinstance(schema, Schema), "the schema has the wrong type")
     profile = fitted.get("_profile")
     if method == "fusion":
         members = tuple(Member(*pair) for pair in fitted["_predictors"].items())
-        return Model(schema, target, members, fitted["formula_"], *facts, profile=profile)
+        return Model(
+            schema, target, members, fitted["formula_"], *facts, profile=profile, spread=spread
+        )
     stored = fitted["_committee"]
     require(isinstance(stored, Committee), "the members have the wrong type")
     members = tuple(map(Member, stored.variants, stored.members, stored.learners))
@@ -224,6 +244,7 @@ def model_from(estimator_name: str, fitted: Mapping[str, Any]) -> Model:
         fitted["diversity_"],
         fitted["_front"],
         profile,
+        spread,
     )
 
 
@@ -236,5 +257,5 @@ def check_fitted(estimator_name: str, fitted: Mapping[str, Any]) -> None:
     needed = set(known) - {"n_features_in_", "feature_names_in_", "skipped_", "_profile"}
     require(needed <= fitted.keys(), "a fitted attribute is missing")
     model = model_from(estimator_name, fitted)
-    require(model.method == _method_of(estimator_name), "its combiner has the wrong type")
+    require(model.method == _kind_of(estimator_name)[0], "its combiner has the wrong type")
     check_model(model)

@@ -46,7 +46,7 @@ class PaperBags:
         rows = np.arange(len(features))
         unknown = np.zeros(len(rows), np.int32)
         self._test = VoteTable(
-            table.names, votes, rows, unknown, unknown, np.ones(len(rows)), table.n_classes
+            table.names, votes, rows, unknown, unknown, np.ones(len(rows)), table.target
         )
 
     def evolved(self, size_weight: float) -> np.ndarray:

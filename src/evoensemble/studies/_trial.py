@@ -15,6 +15,7 @@ from evoensemble.crossfit._jobs import Dropped, checked_scores, fit_seed
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
+from evoensemble.data._target import Target
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import leaves
@@ -185,7 +186,9 @@ class Trial:
     def _fit_rival(self, name: str) -> tuple[np.ndarray, Row]:
         own, classes = self.protocol.own_estimators, self.dataset.classes.tolist()
         learner = (
-            resolve_pool({name: own[name]}, classes=classes)[0] if name in own else RIVALS[name]
+            resolve_pool({name: own[name]}, target=Target(np.array(classes, object)))[0]
+            if name in own
+            else RIVALS[name]
         )
         (features, unseen), n_classes = self._features, len(self.dataset.classes)
         y, elapsed = self.dataset.y[self.split[0]], cpu_stopwatch()

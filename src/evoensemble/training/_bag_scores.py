@@ -1,6 +1,6 @@
 """Fitting a pool to bags, and storing its answers in the table that each search reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic
 
 import numpy as np
@@ -20,7 +20,7 @@ from evoensemble.search._holdout import outer_splits, subsample, unstratified, u
 from evoensemble.search._search import Scores
 from evoensemble.search.bagging._default import MeanScores
 from evoensemble.search.bagging._means import MeanTable
-from evoensemble.search.bagging._votes import VoteTable
+from evoensemble.search.bagging._votes import NumberTable, VoteTable
 from evoensemble.training._time_shares import for_bags
 
 _LEAST_FOLDS = 3  # under a time limit, learners are given up before more folds are
@@ -52,7 +52,10 @@ def vote_table(bags: Bags, splits: Splits | None, n_bags: int) -> BagScores[Vote
     final_bags = -(-n_bags // LEADERS)
     fits, n_rounds = bags.score(rounds, for_bags(fitter.budget), _LEAST_FOLDS, final_bags)
     outer = [(rows[train], rows[test]) for train, test in outer_splits(usable)]
-    return BagScores(VoteTable.of(fits, rounds[:n_rounds], dataset), outer, fitter.skipped)
+    table = (NumberTable if dataset.target.numeric else VoteTable).of(
+        fits, rounds[:n_rounds], dataset
+    )
+    return BagScores(table, outer, fitter.skipped)
 
 
 def mean_scores(
@@ -81,7 +84,9 @@ def mean_scores(
     weights = tilted = scored.row_weights
     if dataset.costs is not None and dataset.learner_weights is not None:
         tilted = weights * dataset.learner_weights[rows] / dataset.row_weights[rows]
-    table = MeanTable.of(fits, rows, class_prior(scored.y, weights, dataset.target.n_outputs))
+    target = dataset.target
+    blind = np.zeros(1) if target.numeric else class_prior(scored.y, weights, target.n_outputs)
+    table = MeanTable.of(fits, rows, blind, target)
     weighted = dataset.learner_weights is not None
     scores = MeanScores(
         table, np.arange(len(rows)), scored, tilted, np.array(most), dataset.costs, weighted
@@ -101,14 +106,12 @@ def _usable(
 
 
 def _scored_rows(dataset: Dataset, splits: Splits | None, seed: int) -> tuple[np.ndarray, ScoreSet]:
-    n_outputs, groups = dataset.target.n_outputs, dataset.group_ids
-    folds = assign_folds(dataset.y, None, seed) if splits is None else splits.folds
-    rows, usable = _usable(dataset, folds, splits is not None and splits.ordered, seed)
+    n_outputs = dataset.target.n_outputs
+    folds = assign_folds(dataset.strata, None, seed) if splits is None else splits.folds
+    usable = _usable(dataset, folds, splits is not None and splits.ordered, seed)[1]
     most = max(_SCORED_CELLS // n_outputs, _LEAST_ROWS_A_CLASS * n_outputs)
-    # Each row is passed as a group of its own, which tells afterwards which were kept.
-    sample = subsample(replace(usable, groups=rows), most, seed)
-    assert sample.groups is not None
-    return sample.groups, replace(sample, groups=None if groups is None else groups[sample.groups])
+    sample = subsample(usable, most, seed)
+    return sample.table_rows, sample
 
 
 def _n_slots(bags: Bags, n_bags: int) -> int:

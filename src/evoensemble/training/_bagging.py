@@ -20,27 +20,26 @@ from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._splits import Splits, is_random
-from evoensemble.learners._named import FAST_POOL
+from evoensemble.learners._named import FAST_POOL, NUMERIC_BAGGING_POOL
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import Learner
 from evoensemble.learners._variants import family, varied_pool
 from evoensemble.metrics._diagnostics import kappa_error_pairs
-from evoensemble.metrics._loss import class_prior
-from evoensemble.metrics._metric import ACCURACY
+from evoensemble.metrics._metric import Metric
 from evoensemble.model._model import Member, Model
-from evoensemble.model._votes import SoftVote
 from evoensemble.search._estimate import Estimate, nested_estimate
 from evoensemble.search._search import AS_PUBLISHED, FOUND_NOTHING, SearchResult
-from evoensemble.search.bagging._default import CountSearch
-from evoensemble.search.bagging._diversity import MEASURES, diversity
+from evoensemble.search.bagging._default import CountSearch, blind_rule
+from evoensemble.search.bagging._diversity import diversity
 from evoensemble.search.bagging._published import GenomeSearch
 from evoensemble.search.bagging._search import ENSEMBLE, BaggingSearch, Selection, front_of
 from evoensemble.training._bag_scores import BagScores, mean_scores, vote_table
 from evoensemble.training._options import BaggingOptions, default_metric
 from evoensemble.training._profiling import with_profile
 from evoensemble.training._sampling import bags_within_reach
+from evoensemble.training._spreads import with_spreads
 
-_EVOLVED = "The counts were evolved on {} scores; a log-linear pool joins the learners."
+_EVOLVED = "The counts were evolved on {} scores; {} joins the learners."
 _ALL_FAILED = "Every chosen member failed on its final bag, so this predicts the class shares."
 
 
@@ -53,7 +52,10 @@ def fit_bagging(
 ) -> Model:
     n_bags, size_weight, _, as_published = options.settings()
     bags, splits = open_bags(dataset, options, budget, progress, executor)
-    metric, seed = default_metric(dataset.costs, as_published=as_published), bags.fitter.seed
+    metric, seed = (
+        default_metric(dataset.target, dataset.costs, as_published=as_published),
+        bags.fitter.seed,
+    )
     search: BaggingSearch[Any] = (GenomeSearch if as_published else CountSearch)(
         n_bags, size_weight
     )
@@ -67,9 +69,12 @@ def fit_bagging(
         result = search.fit(stored.scores, budget, seed)
         members = _members(bags, stored, result.combiner)
         estimate = nested_estimate(search, stored.scores, stored.outer_splits, metric, budget, seed)
+        table = bags.fitter.dataset.features
+        estimate, spread = with_spreads(estimate, dataset.target, table, budget, seed)
         votes = search.votes(result.combiner, stored.scores)
         source = "out-of-bag" if splits is None else "out-of-fold"
-        notes = {"published": AS_PUBLISHED, "evolved": _EVOLVED.format(source)}
+        joiner = "a weighted mean" if dataset.target.numeric else "a log-linear pool"
+        notes = {"published": AS_PUBLISHED, "evolved": _EVOLVED.format(source, joiner)}
         note = notes.get(result.outcome, FOUND_NOTHING)
         summary = estimate.summary(ENSEMBLE, result, note, estimate.own)
         model = Model(
@@ -77,16 +82,17 @@ def fit_bagging(
             dataset.target,
             members,
             result.combiner.rule,
-            replace(summary, member_pairs=kappa_error_pairs(*votes)),
+            summary if metric.numeric else replace(summary, member_pairs=kappa_error_pairs(*votes)),
             dataset.roles,
             stored.skipped,
             diversity(*votes),
             front_of(estimate),
+            spread=spread,
         )
     if result.combiner.bags and not members:
-        model = _without_members(model, dataset)
+        model = _without_members(model, dataset, metric)
     model = with_profile(model, dataset, budget)
-    if model.summary.outcome == "class shares":
+    if model.summary.found_nothing:
         notify(model.summary.note)
     budget.report_overrun()
     return model
@@ -114,7 +120,9 @@ def open_bags(
 
 def _pool(dataset: Dataset, options: BaggingOptions, seed: int) -> list[Learner]:
     if options.estimators is not None:
-        return resolve_pool(options.estimators, seed=seed, classes=dataset.target.classes.tolist())
+        return resolve_pool(options.estimators, seed=seed, target=dataset.target)
+    if dataset.target.numeric:
+        return list(NUMERIC_BAGGING_POOL)
     if dataset.features.is_sparse:  # the ten do not apply, and will say so
         return [*resolve_pool("classic"), *(each for each in FAST_POOL if each.takes_sparse)]
     return resolve_pool("classic") if options.preset == "paper" else varied_pool(dataset.features)
@@ -137,13 +145,10 @@ def _members(bags: Bags, stored: BagScores[Any], selection: Selection) -> tuple[
     )
 
 
-def _without_members(model: Model, dataset: Dataset) -> Model:
+def _without_members(model: Model, dataset: Dataset, metric: Metric) -> Model:
     """No member survived its final fit, so the figures describe a model that does not exist."""
-    bias = np.log(class_prior(dataset.y, dataset.row_weights, dataset.target.n_outputs))
-    rule, nothing = (
-        SoftVote(0.0, {}, 1.0, bias, dataset.costs),
-        Estimate[None](ACCURACY, None, {}, {}, None),
-    )
+    rule = blind_rule(dataset.target, dataset.y, dataset.row_weights, dataset.costs)
+    nothing = Estimate[None](metric, None, {}, {}, None)
     summary = nothing.summary(ENSEMBLE, SearchResult(rule, "class shares"), _ALL_FAILED, None)
-    unknown = dict.fromkeys(MEASURES, np.nan)
+    unknown = dict.fromkeys(model.diversity, np.nan)
     return replace(model, combiner=rule, summary=summary, diversity=unknown, front={})

@@ -98,7 +98,7 @@ def learners_named(model: Model, options: FusionOptions, names: Sequence[str]) -
         name: Recipe(*recipes[name]).learner(name) for name in names if name in recipes
     }
     if len(by_name) < len(names):
-        learners = resolve_pool(pool, seed=facts["seed"], classes=model.target.classes.tolist())
+        learners = resolve_pool(pool, seed=facts["seed"], target=model.target)
         learners += [plain_twin(learners[0])] if options.estimators is None else []
         by_name |= {learner.name: learner for learner in learners}
     if absent := [name for name in names if name not in by_name]:
@@ -117,7 +117,13 @@ def _require_saved(own_names: Sequence[str]) -> None:
 def _dataset(model: Model, options: FusionOptions, X: Any, y: Any, sample_weight: Any) -> Dataset:
     """Read and coded as in the fit, however the labels are spelled."""
     assert isinstance(model.schema, Schema)
-    features, (given, codes) = model.schema.transform(X), encode_target(y)
+    features = model.schema.transform(X)
+    if model.target.numeric:
+        numbers = weighted_labels(
+            model.target.encode(y), len(features), sample_weight, numeric=True
+        )
+        return Dataset(model.schema, features, model.target, *numbers[1:])
+    given, codes = encode_target(y)
     classes, positions = model.target.classes, model.target.encode(given)
     if (positions < 0).any():
         raise InputError(

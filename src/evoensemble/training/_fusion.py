@@ -19,7 +19,9 @@ from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.crossfit._prefit import prefit_scores
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._features import Features
 from evoensemble.data._given_scores import GivenScores
+from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._score_set import ScoreSet, require_room_for_scores
 from evoensemble.formula._formula import Formula
 from evoensemble.learners._cost import cost_of
@@ -27,6 +29,7 @@ from evoensemble.learners._pools import plain_twin, resolve_pool
 from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import MenuPoint, Summary
 from evoensemble.model._model import Member, Model
+from evoensemble.model._spread import Spread
 from evoensemble.search._estimate import nested_estimate
 from evoensemble.search._holdout import outer_splits, unstratified
 from evoensemble.search._search import CLASS_PRIOR
@@ -47,6 +50,7 @@ from evoensemble.training._pool_search import evolve_pool
 from evoensemble.training._profiling import with_profile
 from evoensemble.training._racing import score_pool
 from evoensemble.training._sampling import enough_folds, splits_within_reach
+from evoensemble.training._spreads import with_spreads
 
 _RETRIES = 3
 
@@ -65,17 +69,18 @@ def fit_fusion(
 ) -> Fusion:
     settings = options.settings(dataset, dataset.costs, progress)
     settings = replace(settings, max_latency=options.checked_latency())
+    dataset = replace(dataset, target=dataset.target.aimed_at(settings.metric.fitted_by))
     facts, guarded = refit_facts(dataset, options, settings.seed), settings.method == "guarded"
     cv = (5 if guarded else 10) if options.cv is None else options.cv
     if options.prefit:
         splits = dataset.splits(cv, settings.seed)
         scores, given = prefit_scores(options.estimators, dataset, splits)
-        formula, summary = search_and_estimate(scores, settings, budget)
+        formula, summary, spread = search_and_estimate(scores, settings, budget, dataset.features)
         predictors, skipped = {name: given[name] for name in formula.learners}, {}
     else:
         # Take as many folds and rows as the learners need, and have time for.
-        classes, executor = dataset.target.classes.tolist(), executor or Executor(options.n_jobs)
-        learners = resolve_pool(options.pool, seed=settings.seed, classes=classes)
+        executor = executor or Executor(options.n_jobs)
+        learners = resolve_pool(options.pool, seed=settings.seed, target=dataset.target)
         require_room_for_scores(len(learners), dataset.target.n_outputs, len(dataset))
         splits, own_folds = dataset.splits(cv, settings.seed), guarded and options.cv is None
         splits = splits.first(enough_folds(splits, dataset)) if own_folds else splits
@@ -108,14 +113,16 @@ def fit_fusion(
 
             # Search the stored scores, and refit on all the rows the learners that were kept.
             refits = fitter.seconds_to_refit(scores.names) if budget.limited else 0
-            formula, summary = search_and_estimate(scores, settings, budget.reserve(refits))
+            formula, summary, spread = search_and_estimate(
+                scores, settings, budget.reserve(refits), dataset.features
+            )
             kept = [name for name in scores.names if name in formula.learners]
             predictors = fitter.refit([fitter.learners[name] for name in kept])
 
     members = tuple(Member(*pair) for pair in predictors.items())
     summary = replace(summary, refit=facts)
     model = Model(dataset.schema, dataset.target, members, formula, summary, dataset.roles, skipped)
-    model = with_profile(model, dataset, budget)
+    model = with_profile(replace(model, spread=spread), dataset, budget)
     _give_notices(model, settings, budget)
     return Fusion(model, scores)
 
@@ -127,18 +134,24 @@ def fit_blend(
     scores = given.scores if options.cv is None else given.in_folds(options.cv, settings.seed)
     if options.cv is None and scores.folds.max() > 0:  # they came with the scores
         settings = replace(settings, random_folds=False)
-    summary = search_and_estimate(scores, settings, budget)[1]
+    target = given.target.aimed_at(settings.metric.fitted_by)
+    if isinstance(target, NumericTarget):
+        scores = replace(scores, numeric_target=target)
+    _, summary, spread = search_and_estimate(scores, settings, budget)
     menu = tuple(_with_sums(point, given.sums) for point in summary.menu)
     formula, summary = menu[summary.point]["formula"], replace(summary, menu=menu)
-    model = Model(given.schema, given.target, (), formula, summary)
+    model = Model(given.schema, target, (), formula, summary, spread=spread)
     _give_notices(model, settings, budget)
     return model
 
 
 def search_and_estimate(
-    scores: ScoreSet, settings: Settings, budget: TimeBudget
-) -> tuple[Formula, Summary]:
-    """The formula within the settings' limits, and a summary whose menu offers the others."""
+    scores: ScoreSet, settings: Settings, budget: TimeBudget, table: Features | None = None
+) -> tuple[Formula, Summary, Spread | None]:
+    """The formula within the settings' limits, and a summary whose menu offers the others.
+
+    A number also gets a model of its errors, which may read the `table` that was scored.
+    """
     budget.can_finish_now()
     search, budget, seed = (
         fusion_search(settings),
@@ -170,7 +183,10 @@ def search_and_estimate(
                 result = search.fit(scores, budget, seed + 100 * attempt)
     if result.outcome == "class shares" and gain > error:
         estimate = replace(estimate, own=estimate.baselines[CLASS_PRIOR])  # all that this model is
-    return Formula(result.combiner), summary_with_menu(result, points, estimate, scores, settings)
+    with one_thread():
+        estimate, spread = with_spreads(estimate, scores.target, table, budget, seed)
+    summary = summary_with_menu(result, points, estimate, scores, settings)
+    return Formula(result.combiner), summary, spread
 
 
 def _with_sums(point: MenuPoint, sums: Mapping[str, float]) -> MenuPoint:
@@ -180,7 +196,7 @@ def _with_sums(point: MenuPoint, sums: Mapping[str, float]) -> MenuPoint:
 
 
 def _give_notices(model: Model, settings: Settings, budget: TimeBudget) -> None:
-    if model.summary.outcome == "class shares":
+    if model.summary.found_nothing:
         notify(model.summary.note)
     if (most := settings.max_latency) is not None:
         latency = sum(cost_of(each).microseconds for each in model.predictors.values()) / 1000

@@ -12,16 +12,19 @@ from evoensemble._errors import InputError, listing
 from evoensemble._progress import Progress
 from evoensemble.crossfit._cores import worker_count
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._numeric_target import AnyTarget
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import is_random
 from evoensemble.metrics._metric import (
     ACCURACY,
     LOG_LOSS,
+    RMSE,
     Metric,
     check_direction,
     cost_metric,
     resolve_metric,
 )
+from evoensemble.metrics._numeric import require_domain
 from evoensemble.search.fusion._settings import Settings, preset_settings
 
 
@@ -40,6 +43,10 @@ class Options:
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> Self:
         return cls(**{f.name: settings[f.name] for f in fields(cls) if f.name in settings})
+
+    @property
+    def weighing(self) -> dict[str, Any]:
+        return {"class_weight": self.class_weight, "cost_matrix": self.cost_matrix}
 
     def draw_seed(self) -> int:
         state = self.random_state
@@ -62,9 +69,11 @@ class BlendOptions(Options):
     ) -> Settings:
         """The preset's, with these options in their place."""
         seed, preset = self.draw_seed(), preset_settings(self.preset)
-        metric = default_metric(costs, as_published=preset.method != "guarded")
+        metric = default_metric(rows.target, costs, as_published=preset.method != "guarded")
         if self.metric is not None:
-            metric = resolve_metric(self.metric, weighted=rows.weights is not None)
+            weighted, numeric = rows.weights is not None, rows.target.numeric
+            metric = resolve_metric(self.metric, weighted=weighted, numeric=numeric)
+            require_domain(metric.name, rows.y)
         if callable(self.metric):
             check_direction(metric, rows.y, rows.weights, rows.target.n_outputs)
         least = {"max_learners": 1, "population_size": 2, "generations": 0}
@@ -156,7 +165,9 @@ class BaggingOptions(Options):
         return settings._replace(size_weight=float(weight))
 
 
-def default_metric(costs: np.ndarray | None, *, as_published: bool) -> Metric:
+def default_metric(target: AnyTarget, costs: np.ndarray | None, *, as_published: bool) -> Metric:
+    if target.numeric:
+        return RMSE
     if costs is not None:
         return cost_metric(costs)
     return ACCURACY if as_published else LOG_LOSS

@@ -76,7 +76,7 @@ def _with_two_folds(scores: ScoreSet, unseen: np.ndarray, seed: int) -> ScoreSet
         moved = unseen[len(unseen) // 2 :]
     else:
         groups = None if scores.groups is None else scores.groups[unseen]
-        moved = unseen[assign_folds(scores.y[unseen], groups, seed) % 2 == 1]
+        moved = unseen[assign_folds(scores.strata[unseen], groups, seed) % 2 == 1]
     folds = scores.folds.copy()
     folds[moved] = folds.max() + 1
     return replace(scores, folds=folds)
@@ -109,7 +109,9 @@ class _PoolEvolution:
         self._formula, idle = self._best_blend(), 0
         if self._spare_seconds() <= 0:
             return
-        self._importance = feature_importance(dataset.features, dataset.y, rows)
+        self._importance = feature_importance(
+            dataset.features, dataset.y, dataset.target.n_outputs, rows
+        )
         for generation in range(GENERATIONS):
             self._settings.progress("Evolving the pool", generation, GENERATIONS)
             if idle == _PATIENCE or self._spare_seconds() <= 0:

@@ -55,4 +55,5 @@ def _use(model: Model, dataset: Dataset, sample: Features, plain: np.ndarray) ->
             shuffled.source[:, place] = sample.source[rows, place]
     moves = np.abs(model.predict_features(shuffled).values - plain[own]).sum(axis=1)
     use = moves.reshape(len(names), size).mean(axis=1)
-    return (use / use.max() if use.max() > 1e-6 else 0 * use)[owners]
+    least = 1e-6 * getattr(model.target, "scale", 1)
+    return (use / use.max() if use.max() > least else 0 * use)[owners]

@@ -59,7 +59,7 @@ def with_small_folds(scores: ScoreSet, seed: int) -> ScoreSet:
         return scores
     rows, folds = np.flatnonzero(scores.scored), scores.folds.copy()
     groups = None if scores.groups is None else scores.groups[rows]
-    folds[rows] = assign_folds(scores.y[rows], groups, seed)
+    folds[rows] = assign_folds(scores.strata[rows], groups, seed)
     return replace(scores, folds=folds)
 
 

@@ -24,7 +24,7 @@ _BAGS_TO_AFFORD = 10  # of each learner, before rows are given up for time
 
 
 def enough_folds(splits: Splits, dataset: Dataset) -> int:
-    strata = dataset.target.strata(dataset.y)
+    strata = dataset.strata
     counts = np.bincount(strata)
     wanted = np.where(counts < _TOO_RARE_TO_WAIT_FOR, 0, counts.clip(max=_ENOUGH_OF_A_CLASS))
     held = np.zeros_like(counts)
@@ -96,7 +96,7 @@ def _affordable_rows(dataset: Dataset, share: float, seed: int) -> np.ndarray | 
 
     The share is rounded to a power of two, so that a second run most likely takes the same rows.
     """
-    strata, share = dataset.target.strata(dataset.y), max(share, _LEAST_SAMPLE / len(dataset))
+    strata, share = dataset.strata, max(share, _LEAST_SAMPLE / len(dataset))
     if share > 0.7:
         return None
     least = _LEAST_OF_A_CLASS / np.bincount(strata).clip(1)

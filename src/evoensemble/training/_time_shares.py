@@ -36,7 +36,7 @@ def for_bags(budget: TimeBudget) -> TimeBudget:
 
 
 def sizes_of(scores: ScoreSet) -> tuple[int, int, int]:
-    return len(scores.names), len(scores.classes), int(scores.scored.sum())
+    return len(scores.names), scores.n_outputs, int(scores.scored.sum())
 
 
 def _least_fusion_seconds(n_learners: int, n_outputs: int, n_rows: int) -> float:

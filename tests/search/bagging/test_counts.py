@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from evoensemble.crossfit._bag_job import BagFit
+from evoensemble.data._target import Target
 from evoensemble.search.bagging._counts import Brier, evolve_counts
 from evoensemble.search.bagging._genetic import fitness
 from evoensemble.search.bagging._means import DEPTH, MeanTable
 from evoensemble.search.bagging._votes import NO_VOTE
+
+CLASSES = Target(np.arange(2))
 
 
 def fits_of(scores, outside):
@@ -24,7 +27,7 @@ def fits_of(scores, outside):
 def test_the_table_holds_running_means_of_each_rows_own_scores(chance):
     rng, shares = np.random.default_rng(0), np.array([0.5, 0.3, 0.2])
     scores, outside = rng.dirichlet([1, 1, 1], (2, 24, 30)), rng.random((2, 24, 30)) < chance
-    table = MeanTable.of(fits_of(scores, outside), np.arange(30), shares)
+    table = MeanTable.of(fits_of(scores, outside), np.arange(30), shares, CLASSES)
     for learner, row in product(range(2), range(30)):
         own = scores[learner, outside[learner, :, row], row][:DEPTH]
         means = [own[: depth + 1].mean(axis=0) if len(own) else shares for depth in range(DEPTH)]
@@ -44,7 +47,9 @@ def test_the_fitness_is_the_brier_score_that_fresh_bags_would_get(counts):
     def bags(n_bags):
         return np.eye(2)[(rng.random((3, n_bags, 3000)) < centres).astype(int)]
 
-    table = MeanTable.of(fits_of(bags(20), rng.random((3, 20, 3000)) < 0.37), rows, np.ones(2) / 2)
+    table = MeanTable.of(
+        fits_of(bags(20), rng.random((3, 20, 3000)) < 0.37), rows, np.ones(2) / 2, CLASSES
+    )
     fresh = sum(own[:count].sum(axis=0) for own, count in zip(bags(20), counts, strict=True))
     actual = np.average((fresh[:, 1] / sum(counts) - y) ** 2, weights=weights)
     expected = Brier.of(table, rows, y, weights, ridge=0)(np.array([counts]))[0]

@@ -12,6 +12,7 @@ from evoensemble import HeterogeneousBaggingClassifier
 from evoensemble._budget import TimeBudget
 from evoensemble.crossfit._bag_job import bag_of, member_seed
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._target import Target
 from evoensemble.learners.classic._core import CLASSIC, prepare
 from evoensemble.search.bagging import _genetic
 from evoensemble.search.bagging._genetic import evolve_genome, offspring, roulette
@@ -30,7 +31,7 @@ def random_table(seed, n_learners=3, n_slots=5, n_rows=40, n_classes=3, weighted
     votes = rng.integers(NO_VOTE, n_classes, (n_learners, n_slots, n_rows)).astype(np.int32)
     weights = rng.uniform(0.1, 3, n_rows) if weighted else np.ones(n_rows)
     rows, names = np.arange(n_rows), tuple(map(str, range(n_learners)))
-    return VoteTable(names, votes, rows, rows % 5, y, weights, n_classes)
+    return VoteTable(names, votes, rows, rows % 5, y, weights, Target(np.arange(n_classes)))
 
 
 def majority(labels, totals):

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from evoensemble.formula._machine import Machine, softmax
 from evoensemble.formula._parse import parse
 from evoensemble.formula._tree import ARITY, apply, constant, per_class, score
-from evoensemble.metrics._loss import Jacobian, Loss
+from evoensemble.metrics._loss import Jacobian, LogLoss
 from evoensemble.search._newton import fit_linear
 from evoensemble.search.fusion._baselines import greedy_weights
 from evoensemble.search.fusion._blend import Blend, Term, refit
@@ -14,7 +14,6 @@ from evoensemble.search.fusion._calibration import calibrate
 from evoensemble.search.fusion._derivatives import Differentiator
 from evoensemble.search.fusion._gain import GainMeter
 from evoensemble.search.fusion._search_data import SearchData
-from evoensemble.search.fusion._seeds import evidence
 from tests.made_up import noisy_scores, score_set
 
 
@@ -29,7 +28,7 @@ def test_newton_finds_scikit_learns_logistic_regression():
     y = (X @ [1, -2, 0.5] + rng.logistic(size=500) > 0.7).astype(np.int32)
     features = np.stack([np.zeros_like(X.T), X.T], axis=1).astype(np.float32)
     zeros = np.zeros(5)
-    fitted = fit_linear(features, Loss(y, weights, 2), zeros, zeros, zeros + 1e-4).parameters
+    fitted = fit_linear(features, LogLoss(y, weights, 2), zeros, zeros, zeros + 1e-4).parameters
     peer = LogisticRegression(C=1e6, tol=1e-8).fit(X, y, sample_weight=weights)
     ours = [*fitted[:3], fitted[4] - fitted[3]]
     np.testing.assert_allclose(ours, [*peer.coef_[0], *peer.intercept_], atol=0.04)
@@ -37,7 +36,7 @@ def test_newton_finds_scikit_learns_logistic_regression():
 
 def test_gradient_and_matrix_equal_their_dense_definitions():
     rng = np.random.default_rng(0)
-    objective = Loss(rng.integers(3, size=40), rng.random(40), 3)
+    objective = LogLoss(rng.integers(3, size=40), rng.random(40), 3)
     p = softmax(rng.normal(size=(3, 40)).astype(np.float32))
     scalars, table = rng.normal(size=(2, 3, 40)), rng.normal(size=(3, 40))
     gradient, matrix = objective.derivatives(p, Jacobian(scalars, [table, objective.ones]))
@@ -45,7 +44,7 @@ def test_gradient_and_matrix_equal_their_dense_definitions():
     dense = np.concatenate([scalars, one_class * table, one_class * np.ones(40)])
     curvature = np.eye(3)[:, :, None] * p - p[:, None] * p[None]
     w = objective.weights
-    expected = np.einsum("jkn,kn,n->j", dense, p - objective.one_hot, w)
+    expected = np.einsum("jkn,kn,n->j", dense, p - objective.wanted, w)
     np.testing.assert_allclose(gradient, expected, atol=1e-4)
     expected = np.einsum("ikn,kln,jln,n->ij", dense, curvature, dense, w)
     np.testing.assert_allclose(matrix, expected, atol=1e-4)
@@ -85,11 +84,11 @@ def test_refit_recovers_a_threshold_and_per_class_weights():
 
 def test_the_gain_of_a_term_foretells_its_fit():
     sample = sample_of(*noisy_scores(4000))
-    first = refit(Blend((Term(evidence("m0"), 1),), sample.objective.baseline()), sample)
+    first = refit(Blend((Term(sample.evidence("m0"), 1),), sample.objective.baseline()), sample)
     p = sample.objective.value(sample.machine.values(first.body()))[1]
-    meter = GainMeter(sample, p, sample.machine.values(evidence("m0"))[None])
-    gains, _ = meter.measure([evidence("m3"), evidence("m0"), constant(1)])
-    both = refit(first._replace(terms=(*first.terms, Term(evidence("m3")))), sample)
+    meter = GainMeter(sample, p, sample.machine.values(sample.evidence("m0"))[None])
+    gains, _ = meter.measure([sample.evidence("m3"), sample.evidence("m0"), constant(1)])
+    both = refit(first._replace(terms=(*first.terms, Term(sample.evidence("m3")))), sample)
     assert gains[0] == pytest.approx(first.loss - both.loss, rel=0.15)
     assert gains[1:].tolist() == [0, 0]
 

@@ -33,7 +33,7 @@ def spent(learners):
 
 
 def fuse_and_estimate(scores, settings, budget=None):
-    return search_and_estimate(scores, settings, budget or TimeBudget())
+    return search_and_estimate(scores, settings, budget or TimeBudget())[:2]
 
 
 def estimate_of(scores, settings, limits=()):

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from evoensemble.metrics._loss import Jacobian, Loss
+from evoensemble.metrics._loss import Jacobian, LogLoss
 from evoensemble.metrics._newton_kernels import solve_step
 from evoensemble.search._newton import minimise, regularised_inverse
 
 
 def random_loss(rng, n_classes, n_rows):
-    return Loss(rng.integers(n_classes, size=n_rows), rng.random(n_rows) + 0.01, n_classes)
+    return LogLoss(rng.integers(n_classes, size=n_rows), rng.random(n_rows) + 0.01, n_classes)
 
 
 @pytest.mark.parametrize("n_rows", [1, 511, 513, 1500])
@@ -33,7 +33,7 @@ def test_the_system_equals_its_dense_definition(n_scalars, n_tables, n_classes, 
     gradient, matrix = objective.derivatives(p, Jacobian(scalars, list(tables)))
     one_class = np.eye(n_classes)[:, :, None]
     dense = np.concatenate([scalars, *(one_class * table for table in tables)])
-    expected = np.einsum("jkn,kn,n->j", dense, p - objective.one_hot, w)
+    expected = np.einsum("jkn,kn,n->j", dense, p - objective.wanted, w)
     np.testing.assert_allclose(gradient, expected, atol=1e-3)
     curvature = (one_class * p - p[:, None] * p[None]) * w
     expected = np.einsum("ikn,kln,jln->ij", dense, curvature, dense, optimize=True)
@@ -58,7 +58,7 @@ def test_a_step_that_overflows_is_refused(wild, where):
     objective, start = random_loss(np.random.default_rng(0), 2, 100), np.zeros(1)
 
     def model(parameters):
-        values, slopes = parameters[0] * objective.one_hot, objective.one_hot[None].copy()
+        values, slopes = parameters[0] * objective.wanted, objective.wanted[None].copy()
         if where == "slopes":
             slopes[0, 1 - objective.y[0], 0] = wild
         elif parameters[0]:

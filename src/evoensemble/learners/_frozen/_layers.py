@@ -49,7 +49,7 @@ def _finish_distances(
 
 @record
 class DenseLayer:
-    """activation(x @ weights + bias), the activation being "identity", "relu" or "tanh"."""
+    """activation(x @ weights + bias), the activation being "identity", "relu", "tanh" or "exp"."""
 
     weights: np.ndarray
     bias: np.ndarray
@@ -72,12 +72,14 @@ class DenseLayer:
         sums += self.bias
         if self.activation == "relu":
             return np.maximum(sums, 0.0, out=sums)
-        return np.tanh(sums, out=sums) if self.activation == "tanh" else sums
+        if self.activation == "identity":
+            return sums
+        return np.tanh(sums, out=sums) if self.activation == "tanh" else np.exp(sums, out=sums)
 
     def check(self) -> None:
         require_finite(self.weights, "weights", np.float64, None, None)
         require_finite(self.bias, "bias", np.float64, self.n_outputs)
-        require(self.activation in ("identity", "relu", "tanh"), "unknown activation")
+        require(self.activation in ("identity", "relu", "tanh", "exp"), "unknown activation")
 
 
 @record

@@ -12,9 +12,10 @@ LINK_KINDS: dict[str, ScoreKind] = {
     "shares": "probability",
     "margin": "margin",
     "confidence": "margin",  # clipped to [-1, 1]
+    "identity": "number",
 }
 LINK_CODES = {name: code for code, name in enumerate(LINK_KINDS)}
-_SOFTMAX, _SHARES, _MARGIN, _CONFIDENCE = range(4)
+_SOFTMAX, _SHARES, _MARGIN, _CONFIDENCE = range(4)  # any other leaves the outputs alone
 
 
 @kernel

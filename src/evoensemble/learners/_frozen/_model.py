@@ -89,6 +89,7 @@ class FrozenModel:
             require(isinstance(self.stages[0], DenseLayer | Trees), "a stage needs dense input")
         require(isinstance(self.link, str) and self.link in LINK_KINDS, "unknown link")
         require_count(self.n_classes, "n_classes", 1)
+        require(self.n_classes == 1 or self.kind != "number", "a number has one output")
         require_indices(self.seen, "seen", self.n_classes)
         require(len(self.seen) and (np.diff(self.seen) > 0).all(), "seen is out of order")
         binary = (width, len(self.seen)) == (1, 2) and self.link != "shares"

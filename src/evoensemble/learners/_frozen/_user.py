@@ -26,7 +26,7 @@ def scoring_method(estimator: Any) -> str | None:
 
 @record
 class UserPredictor:
-    """Labels count as probabilities of 0 and 1.
+    """Labels count as probabilities of 0 and 1. A regressor has one class.
 
     Attributes
     ----------
@@ -44,6 +44,8 @@ class UserPredictor:
 
     @property
     def kind(self) -> ScoreKind:
+        if self.n_classes == 1:
+            return "number"
         return "margin" if self.method == "decision_function" else "probability"
 
     def scores(self, features: Features) -> np.ndarray:
@@ -69,6 +71,9 @@ class UserPredictor:
     def _aligned(self, X: Any, n_rows: int) -> np.ndarray:
         with ignoring(MADE_UP_NAMES):
             outputs = np.asarray(getattr(self.estimator, self.method)(X, **self._options))
+        if self.kind == "number":
+            require(outputs.size == n_rows, f"predict gave shape {outputs.shape} for {n_rows} rows")
+            return outputs.astype(np.float64).reshape(n_rows, 1)
         if self.method == "predict":
             labels = getattr(self.estimator, "classes_", np.arange(len(self.seen)))
             outputs = outputs.reshape(-1, 1) == np.asarray(labels)

@@ -13,6 +13,7 @@ _POPULATION = 30
 _GENERATIONS = 25
 # The pull toward equal shares, in rows' worth of the best learner's loss.
 _RIDGE = 60.0
+_TYPICAL_LOSS = 0.1  # that a number's best learner is given, so that size weighs as for classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +36,17 @@ class Brier:
         weights: np.ndarray,
         ridge: float = _RIDGE,
     ) -> "Brier":
-        """`y` and `weights` are those of `rows`."""
+        """`y` and `weights` are those of `rows`. Numbers are standardised."""
         shares = weights / weights.sum()
         errors = table.means[:, -1, rows].astype(np.float64)
-        errors[:, np.arange(len(rows)), y] -= 1
+        numeric = errors.shape[2] == 1
+        errors -= y[:, None] if numeric else y[:, None] == np.arange(errors.shape[2])
         errors = (errors * np.sqrt(shares / 2)[:, None]).reshape(len(errors), -1)
         products, variances = errors @ errors.T, table.variances[:, rows] / 2
         noise = (variances / table.depths[:, rows].clip(1)) @ shares
         pull = ridge * products.diagonal().min() * (shares @ shares)
-        return cls(products + np.diag(pull - noise), variances @ shares)
+        unit = max(products.diagonal().min(), 1e-12) / _TYPICAL_LOSS if numeric else 1.0
+        return cls((products + np.diag(pull - noise)) / unit, variances @ shares / unit)
 
     def __call__(self, counts: np.ndarray) -> np.ndarray:
         sizes = counts.sum(axis=1).clip(1)

@@ -1,4 +1,4 @@
-"""The default search: a count of bags for each learner, and a log-linear pool of their votes."""
+"""The default search: a count of bags for each learner, and a weighted pool of their votes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from evoensemble.data._numeric_loss import NumericLoss
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import Split
 from evoensemble.metrics._loss import Loss, class_prior
 from evoensemble.metrics._metric import Predictions
-from evoensemble.model._votes import Ballots, SoftVote
+from evoensemble.model._votes import Ballots, MeanVote, SoftVote, VoteRule
 from evoensemble.search._newton import fit_linear
 from evoensemble.search._search import BEST_LEARNER, CLASS_PRIOR, Entry, SearchResult
 from evoensemble.search.bagging._counts import Brier, evolve_counts
@@ -43,9 +45,18 @@ class MeanScores:
     def groups(self) -> np.ndarray | None:
         return self.truth.groups
 
+    @property
+    def table_rows(self) -> np.ndarray:
+        return self.truth.table_rows
+
+    @property
+    def wanted(self) -> np.ndarray:
+        """The labels, in the form of the table's votes."""
+        return self.truth.target.standardised(self.truth.y)
+
     @cached_property
     def brier(self) -> Brier:
-        return Brier.of(self.table, self.rows, self.truth.y, self.tilted)
+        return Brier.of(self.table, self.rows, self.wanted, self.tilted)
 
     def take(self, rows: np.ndarray) -> "MeanScores":
         own = self.rows[rows]
@@ -60,6 +71,14 @@ class CountSearch(BaggingSearch[MeanScores]):
 
     def predict(self, combiner: Selection, scores: MeanScores) -> Predictions:
         ballots, truth = scores.table.ballots(combiner.genes, scores.rows), scores.truth
+        if (target := truth.numeric_target) is not None:
+            counts = dict(zip(scores.table.names, combiner.genes, strict=True))
+            ballots = {
+                name: np.column_stack(
+                    [own * np.float64(target.scale), np.full(len(own), counts[name])]
+                )
+                for name, own in ballots.items()
+            }
         return Predictions(truth.y, truth.row_weights, *combiner.rule.decide(ballots, len(scores)))
 
     def baselines(self, train: MeanScores, test: MeanScores) -> Mapping[Entry, Predictions]:
@@ -80,19 +99,37 @@ class CountSearch(BaggingSearch[MeanScores]):
         self, selection: Selection, scores: MeanScores
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         votes = scores.table.votes_of(selection.genes).take(scores.rows, axis=1)
-        return votes, scores.truth.y, scores.truth.row_weights
+        return votes, scores.wanted, scores.truth.row_weights
+
+
+def blind_rule(
+    target: AnyTarget, y: np.ndarray, weights: np.ndarray, costs: np.ndarray | None
+) -> SoftVote | MeanVote:
+    """The class prior, or the mean."""
+    if isinstance(target, NumericTarget):
+        shift = float(np.average(y - target.centre, weights=weights))
+        return MeanVote(target.centre, shift, {}, target.floor)
+    bias = np.log(class_prior(y, weights, target.n_outputs))
+    return SoftVote(0.0, {}, _FLOOR / target.n_outputs, bias, costs)
 
 
 def _calibrated(counts: np.ndarray, scores: MeanScores, guard: bool = False) -> Selection:
-    """Falls back on the class prior, with no members, if the vote tells nothing."""
-    truth, n_classes = scores.truth, len(scores.truth.classes)
-    bias = np.log(class_prior(truth.y, truth.row_weights, n_classes))
-    blind = SoftVote(0.0, {}, _FLOOR / n_classes, bias, scores.costs)
+    """Falls back on a constant, with no members, if the vote tells nothing."""
+    truth = scores.truth
+    blind = blind_rule(truth.target, truth.y, truth.row_weights, scores.costs)
     if not counts.any():
         return Selection(counts, [], blind)
-    objective = truth.loss()
-    rule, loss = _pool(blind, scores.table.ballots(counts, scores.rows), objective, scores.weighted)
-    blind_loss = -float(bias[truth.y] @ objective.weights)
+    ballots, objective = scores.table.ballots(counts, scores.rows), truth.loss()
+    rule: VoteRule
+    if isinstance(blind, MeanVote):
+        assert isinstance(objective, NumericLoss)
+        mean = np.sum(list(ballots.values()), axis=0) / counts.sum()
+        objective = truth.loss(max(objective.mean_loss(mean), 1e-8 * objective.mean_loss(0 * mean)))
+        rule, loss = _weighted_mean(blind, ballots, counts[counts > 0], objective, truth)
+        blind_loss = objective.value(objective.baseline())[0]
+    else:
+        rule, loss = _pool(blind, ballots, objective, scores.weighted)
+        blind_loss = -float(blind.bias[truth.y] @ objective.weights)
     luck = _LUCK * np.sqrt(len(counts)) * objective.repetition(truth.groups)
     if blind_loss - loss <= (min(luck, blind_loss / 5) if guard else 0):
         return Selection(0 * counts, [], blind)
@@ -104,13 +141,40 @@ def _calibrated(counts: np.ndarray, scores: MeanScores, guard: bool = False) -> 
 def _pool(
     blind: SoftVote, ballots: Ballots, objective: Loss, tilted: bool
 ) -> tuple[SoftVote, float]:
-    """The rule and its summed loss. No weight is negative, and each is pulled toward its share."""
+    """The rule and its summed loss. Each weight is pulled toward its learner's share."""
     total, own = np.sum(list(ballots.values()), axis=0), ballots if len(ballots) > 1 else {}
     features = np.array([blind.logarithms(each).T for each in (total, *own.values())], np.float32)
     anchor = np.array([1.0, *(each.sum() / total.sum() for each in own.values())])
     anchor /= anchor.sum()
     ridge = np.append(_SHARPNESS_RIDGE, np.full(len(own), _WEIGHT_RIDGE))
     bias_ridge = np.full(blind.n_classes, _TILTED_BIAS_RIDGE if tilted else _BIAS_RIDGE)
+    weights, bias, loss = _positive_fit(features, objective, anchor, ridge, bias_ridge)
+    by_name = {name: float(w) for name, w in zip(own, weights[1:], strict=True) if w}
+    return replace(blind, sharpness=float(weights[0]), weights=by_name, bias=bias), loss
+
+
+def _weighted_mean(
+    blind: MeanVote, ballots: Ballots, counts: np.ndarray, objective: Loss, truth: ScoreSet
+) -> tuple[MeanVote, float]:
+    target = truth.numeric_target
+    assert target is not None
+    means = np.array([own.T for own in ballots.values()]) / counts[:, None, None]
+    ridge = np.full(len(counts), _WEIGHT_RIDGE)
+    weights, bias, loss = _positive_fit(
+        means.astype(np.float32), objective, counts / counts.sum(), ridge, np.ones(1)
+    )
+    by_name = dict(zip(ballots, weights.tolist(), strict=True))
+    return replace(blind, shift=float(bias[0]) * target.scale, weights=by_name), loss
+
+
+def _positive_fit(
+    features: np.ndarray,
+    objective: Loss,
+    anchor: np.ndarray,
+    ridge: np.ndarray,
+    bias_ridge: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Weights of which none is negative, a bias, and the loss: infinite if no weight is left."""
     kept, weights = np.arange(len(features)), np.zeros(len(features))
     while len(kept):
         start = np.append(anchor[kept], 0 * bias_ridge)
@@ -120,7 +184,6 @@ def _pool(
         found, bias = np.split(fit.parameters, [len(kept)])
         if found.min() > 0:
             weights[kept] = found
-            by_name = {name: float(w) for name, w in zip(own, weights[1:], strict=True) if w}
-            return replace(blind, sharpness=float(weights[0]), weights=by_name, bias=bias), fit.loss
+            return weights, bias, fit.loss
         kept = kept[found > 0]
-    return blind, np.inf
+    return weights, 0 * bias_ridge, np.inf

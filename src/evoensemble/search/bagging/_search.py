@@ -8,7 +8,7 @@ import numpy as np
 
 from evoensemble._budget import TimeBudget
 from evoensemble.data._splits import Split
-from evoensemble.metrics._metric import ACCURACY, Predictions
+from evoensemble.metrics._metric import ACCURACY, RMSE, Predictions
 from evoensemble.metrics._summary import Columns, as_columns
 from evoensemble.model._votes import VoteRule
 from evoensemble.search._estimate import Estimate
@@ -74,11 +74,11 @@ class BaggingSearch(Generic[Scores]):
 
 
 def front_of(estimate: Estimate[Selection]) -> Columns:
-    """For each size weight, the mean size found and its error on held-out rows."""
+    """For each size weight, the mean size found and its error (or RMSE) on held-out rows."""
     rows = []
     for size_weight, folds in estimate.alternatives.items():
         sizes = [len(selection.bags) for selection, _ in folds]
-        errors = [1 - ACCURACY.value(held) for _, held in folds]
-        error = float(np.average(errors, weights=[held.weights.sum() for _, held in folds]))
+        held = Predictions.joined([predictions for _, predictions in folds])
+        error = RMSE.value(held) if held.numeric else 1 - ACCURACY.value(held)
         rows.append({"size_weight": size_weight, "size": float(np.mean(sizes)), "error": error})
     return as_columns(rows)

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from evoensemble._jit import kernel
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.learners._bagged import BagFit, Round
 from evoensemble.metrics._loss import class_prior
 from evoensemble.metrics._metric import Predictions
-from evoensemble.model._votes import MajorityVote, VoteRule
+from evoensemble.model._votes import MajorityVote, MeanVote, VoteRule
 
 NO_VOTE = -1
 
@@ -30,9 +32,11 @@ class VoteTable:
     folds: np.ndarray
     y: np.ndarray
     weights: np.ndarray
-    n_classes: int
+    target: AnyTarget
     costs: np.ndarray | None = None
     row_groups: np.ndarray | None = None  # for each row of the data set
+
+    _ABSENT: ClassVar[np.generic] = np.int32(NO_VOTE)
 
     @classmethod
     def of(
@@ -41,12 +45,12 @@ class VoteTable:
         """The rounds are numbered by their folds, and all have the same slots."""
         sizes = [len(each.scored) for each in rounds]
         starts, rows = np.cumsum([0, *sizes]), np.concatenate([each.scored for each in rounds])
-        votes = np.full((len(fits), len(rounds[0].slots), len(rows)), NO_VOTE, np.int32)
+        votes = np.full((len(fits), len(rounds[0].slots), len(rows)), cls._ABSENT)
         for own, learner_fits in zip(votes, fits.values(), strict=True):
             for fit in learner_fits:
-                own[fit.slot, starts[fit.fold] : starts[fit.fold + 1]] = fit.scores
+                own[fit.slot, starts[fit.fold] : starts[fit.fold + 1]] = fit.scores.ravel()
         folds = np.arange(len(rounds)).repeat(sizes)
-        truth = dataset.y[rows], dataset.row_weights[rows], dataset.target.n_outputs
+        truth = dataset.y[rows], dataset.row_weights[rows], dataset.target
         return cls(tuple(fits), votes, rows, folds, *truth, dataset.costs, dataset.group_ids)
 
     def __len__(self) -> int:
@@ -57,12 +61,24 @@ class VoteTable:
         return None if self.row_groups is None else self.row_groups[self.rows]
 
     @property
+    def table_rows(self) -> np.ndarray:
+        return self.rows
+
+    @property
+    def n_classes(self) -> int:
+        return self.target.n_outputs
+
+    @property
     def n_slots(self) -> int:
         return int(self.votes.shape[1])
 
     @cached_property
-    def rule(self) -> MajorityVote:
-        return MajorityVote(class_prior(self.y, self.weights, self.n_classes))
+    def rule(self) -> VoteRule:
+        return MajorityVote(self._prior)
+
+    @cached_property
+    def _prior(self) -> np.ndarray:
+        return class_prior(self.y, self.weights, self.n_classes)
 
     def take(self, entries: np.ndarray) -> "VoteTable":
         parts = {name: getattr(self, name)[entries] for name in ("rows", "folds", "y", "weights")}
@@ -77,7 +93,7 @@ class VoteTable:
 
     def errors(self, genomes: np.ndarray) -> np.ndarray:
         """Each genome's weighted error; with costs, its mean regret as a share of the worst."""
-        precedence = np.argsort(-self.rule.shares, kind="stable").astype(np.int32)
+        precedence = np.argsort(-self._prior, kind="stable").astype(np.int32)
         return _summed_losses(self.votes, genomes, precedence, *self._losses) / self.weights.sum()
 
     @cached_property
@@ -106,6 +122,30 @@ class VoteTable:
         for votes in self.votes_of(genome):
             totals[np.arange(len(votes)), votes] += 1
         return Predictions(self.y, self.weights, *rule.decide({"": totals[:, :-1]}, len(totals)))
+
+
+class NumberTable(VoteTable):
+    """The votes are float64 numbers, or NaN where a fit failed, and their mean is the result."""
+
+    _ABSENT = np.float64(np.nan)
+
+    @cached_property
+    def rule(self) -> VoteRule:
+        assert isinstance(self.target, NumericTarget)
+        return MeanVote(float(np.average(self.y, weights=self.weights)), 0.0, {}, self.target.floor)
+
+    def errors(self, genomes: np.ndarray) -> np.ndarray:
+        """Each genome's squared error, as a share of a constant's."""
+        blind = np.full(self.n_slots, len(self.names))
+        said = [self.predictions(genome, self.rule).chosen for genome in (blind, *genomes)]
+        errors = (np.array(said) - self.y) ** 2 @ self.weights
+        return errors[1:] / (errors[0] or 1)
+
+    def predictions(self, genome: np.ndarray, rule: VoteRule) -> Predictions:
+        assert isinstance(rule, MeanVote)
+        leans = self.votes_of(genome) - rule.centre
+        ballots = np.column_stack([np.nansum(leans, axis=0), np.isfinite(leans).sum(axis=0)])
+        return Predictions(self.y, self.weights, *rule.decide({"": ballots}, len(self)))
 
 
 @kernel

@@ -1,6 +1,9 @@
-"""The plain fusers. Each takes probabilities of shape (learners, classes, rows)."""
+"""The plain fusers, of probabilities (learners, classes, rows) or numbers (learners, rows)."""
+
+from collections.abc import Callable
 
 import numpy as np
+from scipy.optimize import nnls
 from sklearn.linear_model import LogisticRegression
 
 from evoensemble._compat import in_this_process
@@ -31,14 +34,30 @@ def greedy_weights(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray
     """Caruana's ensemble selection on log-loss, with replacement; the best round is kept."""
     likelihoods = np.ascontiguousarray(probabilities[:, y, np.arange(len(y))]) + np.float32(1e-15)
     shares = (weights / weights.sum()).astype(np.float32)
-    counts, summed = np.zeros(len(likelihoods)), np.zeros(len(y), np.float32)
+    return _greedy(likelihoods, lambda sums, size: np.log(sums, out=sums) @ shares - np.log(size))
+
+
+def greedy_means(numbers: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The same selection, on the squared error."""
+    errors = (numbers - y) * np.sqrt(weights / weights.sum())
+    return _greedy(errors, lambda sums, size: -np.log(np.vecdot(sums, sums) / size**2 + 1e-300))
+
+
+def nonnegative_weights(numbers: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    roots = np.sqrt(weights / weights.sum()) / (np.abs(y).max() or 1)
+    return nnls((numbers * roots).T, y * roots, maxiter=100 * len(numbers))[0]
+
+
+def _greedy(values: np.ndarray, merits_of: Callable[[np.ndarray, int], np.ndarray]) -> np.ndarray:
+    """`merits_of` rates sums of so many rows of `values`, and may overwrite them."""
+    counts, summed = np.zeros(len(values)), np.zeros_like(values[0])
     best, best_merit = counts, -np.inf
-    trials = np.empty_like(likelihoods)
+    trials = np.empty_like(values)
     for size in range(1, GREEDY_ROUNDS + 1):
-        merits = np.log(np.add(likelihoods, summed, out=trials), out=trials) @ shares - np.log(size)
+        merits = merits_of(np.add(values, summed, out=trials), size)
         choice = int(merits.argmax())
         counts[choice] += 1
-        summed += likelihoods[choice]
+        summed += values[choice]
         if merits[choice] > best_merit + 1e-6:
             best, best_merit = counts / size, merits[choice]
     return best

@@ -1,4 +1,7 @@
-"""The shape of every default formula, softmax(weight * term + ... + bias), and its constants."""
+"""The shape of every default formula, softmax(weight * term + ... + bias), and its constants.
+
+That of a number has no softmax.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -99,7 +102,7 @@ def refit(blend: Blend, sample: SearchData, most_steps: int = 15) -> Blend:
     scalars = np.array([leaf.value for leaf in inner if leaf.op == "constant"])
     tables = np.array([leaf.value for leaf in inner if leaf.op == "per_class"]).ravel()
     weights = np.array([term.weight for term in blend.terms])
-    n_terms, shape = len(weights), sample.objective.one_hot.shape
+    n_terms, shape = len(weights), sample.objective.wanted.shape
     differentiator = Differentiator(sample.machine)
 
     def inner_values(parameters: np.ndarray) -> Iterator[np.ndarray]:
@@ -159,7 +162,7 @@ def refit(blend: Blend, sample: SearchData, most_steps: int = 15) -> Blend:
 
 def readable(blend: Blend, sample: SearchData) -> Node:
     """The body with as few digits as leave its loss all but unchanged."""
-    body = blend._replace(bias=blend.bias - blend.bias.mean()).body()
+    body = (blend if sample.numeric else blend._replace(bias=blend.bias - blend.bias.mean())).body()
     exact = sample.loss(body)
     for digits in (2, 3, 4, 6, 9) if blend.terms else (4,):
         short = simplify(_rounded(body, digits))

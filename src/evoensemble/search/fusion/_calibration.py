@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoensemble.data._numeric_loss import NumericLoss
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._machine import Machine
 from evoensemble.formula._simplify import simplify
@@ -18,13 +19,14 @@ from evoensemble.formula._tree import (
     significant,
     total,
 )
-from evoensemble.metrics._loss import Loss
+from evoensemble.metrics._loss import LogLoss
 from evoensemble.search._newton import Fit, fit_linear
 
 _LOG_OFFSET = 0.002  # a score of exactly 0 is then strong evidence, not proof
 _RIDGE = 0.02
 _TRUST = 200.0  # the ridge toward leaving a probability alone,
 _DOUBT = 3.0  # which falls by a factor of e with each so many nats against it
+_LEAST_NOISE = 1e-8  # of a constant's loss; less would be float32's rounding
 _OUTLIER = 1000  # times the typical size of a margin
 
 
@@ -33,6 +35,7 @@ class Calibration(NamedTuple):
     unit: Node  # the raw score, rescaled to a size near 1
     is_share: bool  # whether `unit` lies in [0, 1]
     reversed: bool  # whether a higher `unit` speaks against a class
+    noise: float = 1.0  # for a number, the mean loss that this learner leaves
 
 
 def _unit_form(name: str, values: np.ndarray) -> tuple[Node, bool]:
@@ -65,17 +68,31 @@ def calibrate(scores: ScoreSet, names: Sequence[str] | None = None) -> dict[str,
     machine = Machine([(name, False) for name in scores.names], scores.scores)
     objective = scores.loss()
     chosen = scores.names if names is None else names
+    if isinstance(objective, NumericLoss):
+        return {name: _as_number(name, machine, objective) for name in chosen}
+    assert isinstance(objective, LogLoss)
     return {name: _calibration(name, machine, objective) for name in chosen}
 
 
-def _calibration(name: str, machine: Machine, objective: Loss) -> Calibration:
+def _as_number(name: str, machine: Machine, objective: NumericLoss) -> Calibration:
+    """It stays as it is, since the blend gives it a weight and a constant anyway."""
+    values, weights = machine.scores((name, False))[0].astype(np.float64), objective.weights
+    wanted, centred = objective.wanted[0], values - np.average(values, weights=weights)
+    slope = (weights * centred) @ wanted / max((weights * centred) @ centred, 1e-30)
+    line = np.average(wanted, weights=weights) + slope * centred
+    blind = objective.mean_loss(objective.baseline())
+    noise = max(min(blind, *map(objective.mean_loss, (values, line))), _LEAST_NOISE * blind)
+    return Calibration(score(name), score(name), False, bool(slope < 0), noise)
+
+
+def _calibration(name: str, machine: Machine, objective: LogLoss) -> Calibration:
     unit, is_share = _unit_form(name, machine.scores((name, False)))
     features = [unit]
     if is_share:
         offset = _log_offset(machine.values(unit), objective)
         features.insert(0, apply("log", apply("add", unit, constant(offset))))
     columns = np.stack([machine.values(feature) for feature in features])
-    by_chance = objective.one_hot.mean(axis=1) @ columns[-1]
+    by_chance = objective.wanted.mean(axis=1) @ columns[-1]
     reverse = bool((objective.of_true_class(columns[-1]) - by_chance) @ objective.weights < 0)
     as_given = np.array([-1.0 if reverse else 1.0, 0] if is_share else [0.0])
     spread = float(columns[0].std(axis=1).max())
@@ -94,7 +111,7 @@ def _calibration(name: str, machine: Machine, objective: Loss) -> Calibration:
     return Calibration(apply("softmax", simplify(total(terms))), unit, is_share, reverse)
 
 
-def _log_offset(shares: np.ndarray, objective: Loss) -> float:
+def _log_offset(shares: np.ndarray, objective: LogLoss) -> float:
     """It must not drown the scores that a rare class gets even on its own rows."""
     own = objective.of_true_class(shares)
     y, logs = objective.y[own > 0], np.log(own[own > 0])
@@ -104,12 +121,12 @@ def _log_offset(shares: np.ndarray, objective: Loss) -> float:
 
 
 def _with_intercepts(
-    columns: np.ndarray, objective: Loss, plain: Fit, anchor: np.ndarray, ridge: np.ndarray
+    columns: np.ndarray, objective: LogLoss, plain: Fit, anchor: np.ndarray, ridge: np.ndarray
 ) -> Fit | None:
     """A fit with a constant for each class, if the scores clearly favour some classes."""
-    zeros = np.zeros(len(objective.one_hot))
+    zeros = np.zeros(len(objective.wanted))
     price = max(2.0 * len(zeros), 0.01 * plain.loss)
-    excess = (plain.probabilities - objective.one_hot) @ objective.weights
+    excess = (plain.probabilities - objective.wanted) @ objective.weights
     curvature = (plain.probabilities * (1 - plain.probabilities)) @ objective.weights + 1
     if np.sum(excess**2 / curvature) < price / 4:
         return None

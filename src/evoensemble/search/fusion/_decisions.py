@@ -1,4 +1,4 @@
-"""Per-class offsets that suit the choice of labels to a step metric."""
+"""Offsets that suit the predictions to a step metric, or to the user's own."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -50,6 +50,22 @@ def bias_shift(metric: Metric, predictions: Predictions, groups: np.ndarray | No
     offsets = _climb(lambda offsets: metric.merit(shifted(offsets)), predictions, 0)
     gain, error = paired_gain(metric, shifted(offsets), predictions, groups)
     return offsets if gain > error else np.zeros_like(offsets)
+
+
+def numeric_shift(
+    metric: Metric, predictions: Predictions, groups: np.ndarray | None
+) -> np.ndarray:
+    """Likewise for numbers, since one kind of error may cost more than the other."""
+
+    def shifted(shift: float) -> Predictions:
+        return Predictions.of_numbers(
+            predictions.y, predictions.weights, predictions.chosen + shift
+        )
+
+    shifts = np.quantile(predictions.y - predictions.chosen, np.linspace(0.025, 0.975, 39))
+    best = max(shifts, key=lambda shift: metric.merit(shifted(shift)))
+    gain, error = paired_gain(metric, shifted(best), predictions, groups)
+    return np.array([best if gain > error else 0.0])
 
 
 def _climb(

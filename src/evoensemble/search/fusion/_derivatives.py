@@ -7,50 +7,36 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
+from evoensemble.formula._arithmetic import computed, divisor
 from evoensemble.formula._machine import Machine
-from evoensemble.formula._tree import BOUND, EXP_LIMIT, LOG_FLOOR, SMALLEST_DIVISOR, Node
+from evoensemble.formula._tree import EXP_LIMIT, LOG_FLOOR, SMALLEST_DIVISOR, Node
 
 # Given the derivative of the result with respect to a node, it appends those of its constants.
 Backward = Callable[[np.ndarray, list[np.ndarray]], None]
-
-
-def _divisor(values: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(values) >= SMALLEST_DIVISOR, values, np.float32(1))
 
 
 def _reciprocal_above(floor: float, values: np.ndarray) -> np.ndarray:
     return (values > floor) / np.maximum(values, floor)
 
 
-# The value of an operator, then its derivative by each argument given (value, *arguments).
-_RULES: dict[str, tuple[Callable[..., Any], ...]] = {
-    "add": (np.add, lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(1)),
-    "sub": (np.subtract, lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(-1)),
-    "mul": (np.multiply, lambda v, a, b: b, lambda v, a, b: a),
+# An operator's derivative by each argument, given (value, *arguments).
+_SLOPES: dict[str, tuple[Callable[..., Any], ...]] = {
+    "add": (lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(1)),
+    "sub": (lambda v, a, b: np.float32(1), lambda v, a, b: np.float32(-1)),
+    "mul": (lambda v, a, b: b, lambda v, a, b: a),
     "div": (
-        lambda a, b: a / _divisor(b),
-        lambda v, a, b: 1 / _divisor(b),
-        lambda v, a, b: -v / _divisor(b) * (np.abs(b) >= SMALLEST_DIVISOR),
+        lambda v, a, b: 1 / divisor(b),
+        lambda v, a, b: -v / divisor(b) * (np.abs(b) >= SMALLEST_DIVISOR),
     ),
-    "min": (np.minimum, lambda v, a, b: a < b, lambda v, a, b: a >= b),
-    "max": (np.maximum, lambda v, a, b: a > b, lambda v, a, b: a <= b),
-    "square": (np.square, lambda v, a: 2 * a),
-    "sqrt": (lambda a: np.sqrt(np.maximum(a, 0)), lambda v, a: _reciprocal_above(1e-6, 2 * v)),
-    "log": (
-        lambda a: np.log(np.maximum(a, LOG_FLOOR)),
-        lambda v, a: _reciprocal_above(LOG_FLOOR, a),
-    ),
-    "log10": (
-        lambda a: np.log10(np.maximum(a, LOG_FLOOR)),
-        lambda v, a: _reciprocal_above(LOG_FLOOR, a) / np.float32(np.log(10)),
-    ),
-    "exp": (
-        lambda a: np.exp(np.clip(a, -EXP_LIMIT, EXP_LIMIT)),
-        lambda v, a: v * (np.abs(a) < EXP_LIMIT),
-    ),
-    "sigmoid": (expit, lambda v, a: v * (1 - v)),
+    "min": (lambda v, a, b: a < b, lambda v, a, b: a >= b),
+    "max": (lambda v, a, b: a > b, lambda v, a, b: a <= b),
+    "square": (lambda v, a: 2 * a,),
+    "sqrt": (lambda v, a: _reciprocal_above(1e-6, 2 * v),),
+    "log": (lambda v, a: _reciprocal_above(LOG_FLOOR, a),),
+    "log10": (lambda v, a: _reciprocal_above(LOG_FLOOR, a) / np.float32(np.log(10)),),
+    "exp": (lambda v, a: v * (np.abs(a) < EXP_LIMIT),),
+    "sigmoid": (lambda v, a: v * (1 - v),),
 }
 
 
@@ -73,12 +59,11 @@ class Differentiator:
         if all(backward is None for _, backward in branches):
             self._fixed[node] = self._machine.values(node)
             return self._fixed[node], None
-        function, *derivatives = _RULES[node.op]
         arguments = [values for values, _ in branches]
-        result = np.clip(function(*arguments), -BOUND, BOUND)
+        result = computed(node.op, *arguments)
 
         def backward(slope: np.ndarray, found: list[np.ndarray]) -> None:
-            for derivative, (_, onward) in zip(derivatives, branches, strict=True):
+            for derivative, (_, onward) in zip(_SLOPES[node.op], branches, strict=True):
                 if onward is not None:
                     onward(slope * derivative(result, *arguments), found)
 

@@ -27,7 +27,7 @@ from evoensemble.search.fusion._blend import (
 from evoensemble.search.fusion._gain import GainMeter
 from evoensemble.search.fusion._search_data import SearchData
 from evoensemble.search.fusion._settings import Settings
-from evoensemble.search.fusion._terms import OPERATORS, TermSource
+from evoensemble.search.fusion._terms import NUMERIC_OPERATORS, OPERATORS, TermSource
 
 _EPOCH = 6  # generations
 _SURVIVORS = 2  # of the first generation, whose terms are simplest, and of the last
@@ -79,7 +79,7 @@ class _Evolution:
         probabilities, basis = self._state(blend)
         meter = GainMeter(self._sample, probabilities, basis)
         breeder = Breeder(
-            OPERATORS,
+            NUMERIC_OPERATORS if self._sample.numeric else OPERATORS,
             self._term_source.terminals(blend),
             lambda tree: tree.size <= _TERM_NODES,
             settings.seed + len(self.history),
@@ -129,7 +129,7 @@ class _Evolution:
     def _state(self, blend: Blend) -> tuple[np.ndarray, np.ndarray]:
         """The blend's probabilities, and the values of its terms."""
         machine, objective = self._sample.machine, self._sample.objective
-        basis = np.empty((len(blend.terms), *objective.one_hot.shape), np.float32)
+        basis = np.empty((len(blend.terms), *objective.wanted.shape), np.float32)
         for index, term in enumerate(blend.terms):
             basis[index] = machine.values(term.tree)
         return objective.value(machine.values(blend.body()))[1], basis

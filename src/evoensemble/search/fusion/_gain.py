@@ -1,4 +1,4 @@
-"""A smooth fitness for terms that needs no fit: the log-loss that one Newton step would save."""
+"""A smooth fitness for terms that needs no fit: the loss that one Newton step would save."""
 
 from collections.abc import Sequence
 
@@ -19,9 +19,8 @@ class GainMeter:
     def __init__(self, sample: SearchData, probabilities: np.ndarray, basis: np.ndarray) -> None:
         objective = sample.objective
         self._machine, self._weights = sample.machine, objective.weights
-        self._probabilities = probabilities
-        self._residuals = (objective.one_hot - probabilities) * objective.weights
-        self._basis = basis - np.einsum("jkn,kn->jn", basis, probabilities)[:, None]
+        self._probabilities, self._residuals = objective.pulls(probabilities)
+        self._basis = objective.centred(basis, probabilities)
         with np.errstate(all="ignore"):
             gradient, matrix = objective.derivatives(
                 probabilities, Jacobian(basis, [objective.ones])

@@ -11,15 +11,16 @@ from evoensemble._budget import TimeBudget
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import Node, apply, scores_in
-from evoensemble.metrics._metric import LOG_LOSS, Metric, Predictions
+from evoensemble.metrics._metric import Metric, Predictions
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._holdout import are_lopsided, subsample, validation_split
 from evoensemble.search._search import Generation, Outcome, SearchResult
 from evoensemble.search.fusion._blend import Blend, readable, refit
 from evoensemble.search.fusion._calibration import calibrate
 from evoensemble.search.fusion._cost_limit import CostLimit
-from evoensemble.search.fusion._decisions import bias_shift, decision_offsets
+from evoensemble.search.fusion._decisions import bias_shift, decision_offsets, numeric_shift
 from evoensemble.search.fusion._evolution import evolve_blends
+from evoensemble.search.fusion._own_units import in_own_units
 from evoensemble.search.fusion._predict import predictions_of
 from evoensemble.search.fusion._search_data import SearchData
 from evoensemble.search.fusion._seeds import Seeder, is_pool
@@ -97,7 +98,7 @@ def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> Gu
         calibrations = searched.seeder.sample.calibrations
         sample = SearchData(rows.of_learners(searched.winner.learners()), calibrations)
         blend = refit(searched.winner, sample)
-        if not (is_pool(blend) or any(searched.winner is seed for seed in searched.seeds)):
+        if not (is_pool(blend, sample) or any(searched.winner is seed for seed in searched.seeds)):
             outcome = "evolved"
     elif searched is not None and seeder() is searched.seeder:
         names = [name for seed in searched.seeds[:2] for name in seed.learners()]
@@ -112,7 +113,7 @@ def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> Gu
 
 
 def rows_for(cells: int, scores: ScoreSet) -> int:
-    n_classes = len(scores.classes)
+    n_classes = scores.n_outputs
     return max(cells // n_classes, _LEAST_ROWS_A_CLASS * n_classes)
 
 
@@ -134,7 +135,7 @@ def _guarded_search(scores: ScoreSet, settings: Settings, budget: TimeBudget) ->
     seeder = Seeder(_calibrated(rows, settings))
     sample, seeds = seeder.sample, seeder.blends(settings.cost_limit)
     challengers, history = _evolved_within_limit(seeds, sample, settings, budget)
-    if settings.metric is not LOG_LOSS:  # the seeds were ranked by log-loss
+    if not _ranks_as_its_loss(settings.metric):  # by which the seeds were ranked
         challengers = seeds[1:4] + challengers
     if not challengers:
         return _Searched(None, seeds, seeder, history)
@@ -165,9 +166,9 @@ def guard_winner(entries: Sequence[Predictions], metric: Metric, groups: np.ndar
     """The index of the last entry to beat the one that held the title, starting with the first."""
     winner = 0
     for index, entry in enumerate(entries[1:], 1):
-        gain, error = paired_gain(LOG_LOSS, entry, entries[winner], groups)
+        gain, error = paired_gain(metric.loss, entry, entries[winner], groups)
         wins = gain > GUARD_ERRORS * error
-        if metric is not LOG_LOSS:
+        if not _ranks_as_its_loss(metric):
             gain, error = paired_gain(metric, entry, entries[winner], groups)
             # A step metric is noisy, so a clear win in log-loss counts unless the metric objects.
             wins = gain > (GUARD_ERRORS + 0.5) * error or (wins and gain >= 0)
@@ -176,7 +177,13 @@ def guard_winner(entries: Sequence[Predictions], metric: Metric, groups: np.ndar
     return winner
 
 
+def _ranks_as_its_loss(metric: Metric) -> bool:
+    return metric is metric.loss or metric.name == "r2"
+
+
 def _parts(body: Node, sample: SearchData) -> Parts:
+    if sample.numeric:
+        return in_own_units(body, sample.scores)
     used = dict.fromkeys(leaf.learner for leaf in scores_in(body) if leaf.calibrated)
     calibrations = {name: sample.calibrations[name].tree for name in used}
     return Parts(apply("softmax", body), calibrations, sample.scores.classes)
@@ -190,7 +197,9 @@ def _with_decisions(blend: Blend, sample: SearchData, settings: Settings) -> Par
         offsets = decision_offsets(metric, predictions_of(parts, sample.scores))
         return replace(parts, offsets=tuple((offsets + 0.0).tolist())) if offsets.any() else parts
     if metric.name == "custom":
-        shift = bias_shift(metric, predictions_of(parts, sample.scores), sample.scores.groups)
+        said, target = predictions_of(parts, sample.scores), sample.scores.numeric_target
+        shift = (numeric_shift if target else bias_shift)(metric, said, sample.scores.groups)
+        shift = shift / target.scale if target else shift
         if shift.any():
             return _parts(readable(blend._replace(bias=blend.bias + shift), sample), sample)
     return parts

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evoensemble._jit import reordering_kernel
+from evoensemble.metrics._loss import LogLoss
 from evoensemble.search.fusion._blend import price_unit
 from evoensemble.search.fusion._cost_limit import Allows
 from evoensemble.search.fusion._search_data import SearchData
@@ -33,6 +34,7 @@ def member_price(loss: float) -> float:
 class Mixer:
     def __init__(self, sample: SearchData) -> None:
         self._names, self._shares = sample.scores.names, sample.objective.weights
+        assert isinstance(sample.objective, LogLoss)
         calibrated = sample.machine.inputs[len(self._names) :]
         likelihoods = sample.objective.of_true_class(calibrated) + np.float32(1e-9)
         self._likelihoods = np.ascontiguousarray(likelihoods)

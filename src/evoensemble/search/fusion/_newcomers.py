@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from evoensemble.data._numeric_loss import NumericLoss
 from evoensemble.data._score_set import ScoreSet
-from evoensemble.metrics._metric import LOG_LOSS, Predictions
+from evoensemble.formula._machine import softmax
+from evoensemble.metrics._loss import LogLoss
+from evoensemble.metrics._metric import Predictions
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._holdout import subsample
 from evoensemble.search._newton import fit_linear
 from evoensemble.search.fusion._blend import Blend
 from evoensemble.search.fusion._calibration import calibrate
 from evoensemble.search.fusion._search_data import SearchData
-from evoensemble.search.fusion._seeds import Seeder, evidence
+from evoensemble.search.fusion._seeds import Seeder
 from evoensemble.search.fusion._settings import Settings
 
 _CELLS, _LEAST_ROWS = 60_000, 6000
@@ -22,7 +25,7 @@ _LEAST_VALIDATION_ROWS = 20
 
 
 def sample_of(scores: ScoreSet, rows: np.ndarray) -> SearchData:
-    most = max(_CELLS // len(scores.classes), _LEAST_ROWS)
+    most = max(_CELLS // scores.n_outputs, _LEAST_ROWS)
     scores = subsample(scores, most, 0, rows)
     return SearchData(scores, calibrate(scores))
 
@@ -30,8 +33,10 @@ def sample_of(scores: ScoreSet, rows: np.ndarray) -> SearchData:
 def gains(sample: SearchData, formula: Blend, names: list[str]) -> dict[str, float]:
     """The nats that each learner saves, mixed or pooled with the formula, whichever is more."""
     objective, zeros = sample.objective, np.zeros(sample.n_classes)
-    probabilities = objective.link(sample.machine.values(formula.body())) + np.float32(1e-12)
-    logs, likelihoods = np.log(probabilities), objective.of_true_class(probabilities)
+    logs = sample.machine.values(formula.body())
+    if isinstance(objective, LogLoss):
+        probabilities = objective.link(logs) + np.float32(1e-12)
+        logs, likelihoods = np.log(probabilities), objective.of_true_class(probabilities)
 
     def pooled(*features: np.ndarray) -> float:
         anchor = np.concatenate([np.eye(len(features))[0], zeros])
@@ -41,11 +46,13 @@ def gains(sample: SearchData, formula: Blend, names: list[str]) -> dict[str, flo
 
     alone, found = min(pooled(logs), sample.loss(formula.body())), {}
     for name in names:
-        own = sample.machine.values(evidence(name))
-        theirs = np.exp(objective.of_true_class(own)) + np.float32(1e-12)
-        mixed = np.log(np.outer(1 - _SHARES, likelihoods) + np.outer(_SHARES, theirs))
-        merits = mixed @ objective.weights
-        found[name] = max(float(merits.max() - merits[0]), alone - pooled(logs, own))
+        own = sample.machine.values(sample.evidence(name))
+        found[name] = max(alone - pooled(logs, own), 0.0)
+        if isinstance(objective, LogLoss):
+            theirs = np.exp(objective.of_true_class(own)) + np.float32(1e-12)
+            mixed = np.log(np.outer(1 - _SHARES, likelihoods) + np.outer(_SHARES, theirs))
+            merits = mixed @ objective.weights
+            found[name] = max(float(merits.max() - merits[0]), found[name])
     return found
 
 
@@ -62,12 +69,14 @@ def admitted(scores: ScoreSet, settings: Settings) -> ScoreSet:
     grown, kept = (
         _held_out(Seeder(s).blends(settings.cost_limit)[0], guard) for s in (sample, old)
     )
-    gain, error = paired_gain(LOG_LOSS, grown, kept, guard.scores.groups)
+    gain, error = paired_gain(settings.metric.loss, grown, kept, guard.scores.groups)
     return scores if gain > _GUARD_ERRORS * error else founders
 
 
 def _held_out(blend: Blend, guard: SearchData) -> Predictions:
     raw = guard.machine.values(blend.body())
-    probabilities = guard.objective.link(raw).T.astype(np.float64, order="C")
     weights = guard.objective.weights.astype(np.float64)
+    if isinstance(guard.objective, NumericLoss):
+        return Predictions.of_numbers(guard.scores.y, weights, guard.objective.numbers(raw))
+    probabilities = softmax(raw).T.astype(np.float64, order="C")
     return Predictions(guard.scores.y, weights, probabilities, probabilities.argmax(axis=1))

@@ -23,9 +23,11 @@ from evoensemble.formula._tree import (
     total,
 )
 from evoensemble.formula._variation import INITIAL_DEPTHS, Breeder
+from evoensemble.metrics._loss import LogLoss
 from evoensemble.metrics._metric import Predictions
 from evoensemble.search._holdout import subsample
 from evoensemble.search._search import Generation, SearchResult
+from evoensemble.search.fusion._own_units import in_own_units
 from evoensemble.search.fusion._settings import Settings
 
 OPERATORS = ("add", "sub", "mul", "div", "square", "sqrt", "log10")
@@ -46,6 +48,7 @@ class Fitness:
         self._y, self._weights, self._metric = scores.y, scores.row_weights, settings.metric
         self._counts = self._weights.astype(np.float32) if scores.weights is None else self._weights
         self._known: dict[int, float] = {}
+        self._target, self._scaling = scores.numeric_target, settings.method in ("paper", "add")
 
     def __call__(self, trees: Sequence[Node]) -> np.ndarray:
         return self.of_roots(self.machine.forest.plant(trees))
@@ -63,8 +66,23 @@ class Fitness:
         known.update(zip(new, merits, strict=True))
         return np.array([known[root] for root in numbers])
 
+    def line(self, values: np.ndarray) -> tuple[float, float]:
+        """Linear scaling (Keijzer, 2003): as for a label, a tree's own scale does not matter."""
+        if self._target is None or not self._scaling:
+            return 1.0, 0.0
+        shares, wanted = self._weights / self._weights.sum(), self._target.standardised(self._y)
+        centred = values - (mean := shares @ values)
+        variance = shares @ centred**2
+        slope = (shares * centred) @ wanted / variance if variance > 1e-10 * mean**2 else 0.0
+        return float(slope), float(shares @ wanted - slope * mean)
+
     def _predictions(self, tree: Node) -> Predictions:
         values = self.machine.values(tree).astype(np.float64)
+        if (target := self._target) is not None:
+            slope, intercept = self.line(values[0])
+            numbers = target.restored(slope * values[0] + intercept)
+            numbers = numbers if target.floor is None else numbers.clip(target.floor)
+            return Predictions.of_numbers(self._y, self._weights, numbers)
         probabilities = np.ascontiguousarray(softmax(values).T)
         return Predictions(self._y, self._weights, probabilities, values.argmax(axis=0))
 
@@ -86,6 +104,10 @@ def fuse_as_published(
             [singles[i] for i in sorted(ranking[: settings.top])], fitness, settings, budget
         )
     body = simplify(tree)
+    if scores.target.numeric:
+        slope, intercept = fitness.line(fitness.machine.values(body)[0].astype(np.float64))
+        body = total([scaled(slope, body), constant(intercept)])
+        return SearchResult(in_own_units(body, scores), "published", history)
     if settings.metric.of_confusions is not None or settings.method in ("single", "average"):
         body = _with_temperature(body, subsample(scores, _ROWS_FOR_TEMPERATURE, settings.seed))
     return SearchResult(Parts(apply("softmax", body), classes=scores.classes), "published", history)
@@ -161,7 +183,7 @@ def _with_temperature(body: Node, scores: ScoreSet) -> Node:
     """The paper stops at confidences. A positive factor makes probabilities, and moves no label."""
     machine = Machine([(name, False) for name in scores.names], scores.scores)
     values = machine.values(body).astype(np.float64)
-    objective = scores.loss()
+    objective = LogLoss(scores.y, scores.row_weights, scores.n_outputs)
     gaps = np.ptp(values, axis=0)
     if not gaps.any():
         return body

@@ -7,6 +7,6 @@ from evoensemble.metrics._metric import Predictions
 
 
 def predictions_of(parts: Parts, scores: ScoreSet) -> Predictions:
-    by_name = dict(zip(scores.names, scores.scores, strict=True))
-    probabilities, chosen = run(parts, by_name, len(scores.classes), len(scores))
+    by_name = dict(zip(scores.names, scores.in_own_units(), strict=True))
+    probabilities, chosen = run(parts, by_name, scores.n_outputs, len(scores))
     return Predictions(scores.y, scores.row_weights, probabilities, chosen)

@@ -14,9 +14,10 @@ def reliance(parts: Parts, scores: ScoreSet, seed: int) -> np.ndarray:
     """What changes when one learner's scores are swapped for those it gave to a random other row.
 
     For each of `parts.learners()`: the mean probability that moves between classes (the total
-    variation distance), and the share of labels that change. No true label is used.
+    variation distance), and the share of labels that change. No true label is used. For a number:
+    its mean change in standard deviations of the target, and the share that move by over a tenth.
     """
-    names, n_classes = parts.learners(), len(scores.classes)
+    names, n_classes = parts.learners(), scores.n_outputs
     effects = np.zeros((len(names), 2))
     if not names:
         return effects
@@ -26,11 +27,12 @@ def reliance(parts: Parts, scores: ScoreSet, seed: int) -> np.ndarray:
     rows, others = np.random.default_rng(seed).choice(
         len(scores), (2, n_draws), p=weights / weights.sum()
     )
-    by_name = dict(zip(scores.names, scores.scores, strict=True))
+    by_name = dict(zip(scores.names, scores.in_own_units(), strict=True))
     drawn = {name: by_name[name][:, rows] for name in names}
     probabilities, chosen = run(parts, drawn, n_classes, n_draws)
     for index, name in enumerate(names):
         moved, relabelled = run(parts, drawn | {name: by_name[name][:, others]}, n_classes, n_draws)
-        effects[index, 0] = np.abs(moved - probabilities).sum(axis=1).mean() / 2
-        effects[index, 1] = np.mean(relabelled != chosen)
+        changes, target = np.abs(moved - probabilities).sum(axis=1), scores.numeric_target
+        effects[index, 0] = changes.mean() / (target.scale if target else 2)
+        effects[index, 1] = np.mean(changes > target.scale / 10 if target else relabelled != chosen)
     return effects.round(4)

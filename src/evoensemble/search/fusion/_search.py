@@ -60,7 +60,9 @@ class FusionSearch:
         scores = usable_rows(scores, self.settings.seed)
         if not len(scores):
             raise InputError("No row has both a score and a weight above zero.")
-        return replace(scores, y=np.require(scores.y, np.int32, ["C", "W"]))
+        return replace(
+            scores, y=np.require(scores.y, np.int32 if scores.classes else np.float64, ["C", "W"])
+        )
 
     def fit(self, scores: ScoreSet, budget: TimeBudget, seed: int) -> SearchResult[Parts]:
         settings = replace(self.settings, seed=seed)
@@ -77,7 +79,7 @@ class FusionSearch:
         settings = replace(self.settings, generations=half, brief=True, progress=silent)
         most = self._rows_of_use(scores), _ENOUGH_ROWS + _ENOUGH_ROWS // 20
         few = rows_for(HURRIED_CELLS, scores)
-        wanted = tuple(np.minimum(np.bincount(scores.y), _ENOUGH_OF_EACH_CLASS))
+        wanted = tuple(np.minimum(np.bincount(scores.class_indices), _ENOUGH_OF_EACH_CLASS))
         return type(self)(settings, limits, (few, few) if hurried else most, wanted)
 
     def baselines(self, train: ScoreSet, test: ScoreSet) -> Mapping[Entry, Predictions]:
@@ -99,7 +101,8 @@ class FusionSearch:
         return usable_rows(train, seed), test  # a lone fold is divided, for the guard
 
     def is_enough(self, held_out: np.ndarray, budget: TimeBudget, fold_seconds: float) -> bool:
-        counts = np.bincount(held_out, minlength=len(self.wanted))
+        classes = held_out if held_out.dtype.kind == "i" else np.zeros(len(held_out), np.intp)
+        counts = np.bincount(classes, minlength=len(self.wanted))
         if len(held_out) >= _ENOUGH_ROWS and (counts >= self.wanted).all():
             return True
         return len(held_out) >= _LEAST_ROWS and budget.expired(_TIME_MARGIN * fold_seconds)

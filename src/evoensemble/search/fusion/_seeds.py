@@ -16,6 +16,7 @@ from evoensemble.search.fusion._search_data import SearchData
 
 _POOL_RIDGE = 20.0
 _BIAS_RIDGE = 100.0  # calibrated scores hold the class prior already
+_NUMERIC_BIAS_RIDGE = 1.0
 _TRIED_EACH_STEP = 3
 _SURE_LOSS = 2000.0  # with this much evidence, the foretold gains rank the learners rightly
 # A mean cannot be surer than its surest member, so it is the safer on little evidence.
@@ -39,13 +40,9 @@ def _baseline(sample: SearchData) -> Blend:
     return blend._replace(loss=sample.loss(blend.body()))
 
 
-def evidence(name: str) -> Node:
-    return apply("log", score(name, calibrated=True))
-
-
-def is_pool(blend: Blend) -> bool:
+def is_pool(blend: Blend, sample: SearchData) -> bool:
     """Whether it only weighs the learners' evidence, however it was found."""
-    return {term.tree for term in blend.terms} <= {evidence(name) for name in blend.learners()}
+    return {term.tree for term in blend.terms} <= set(map(sample.evidence, blend.learners()))
 
 
 class Seeder:
@@ -55,7 +52,8 @@ class Seeder:
         self.sample = sample
         self._prior = _baseline(sample)
         if sample.scores.names:
-            self._pooling, self._mixer = _Pooling(sample), Mixer(sample)
+            self._pooling = _Pooling(sample)
+            self._mixer = None if sample.numeric else Mixer(sample)  # a pool of numbers is a mean
 
     def blends(self, limit: CostLimit) -> list[Blend]:
         """Best first. Just the class prior if no learner beats it by more than luck would."""
@@ -67,12 +65,13 @@ class Seeder:
         if limit.learners == 1:
             return alone
         mixture, pool = self._unlimited or ({}, singles[0])
-        if not mixture or not allows(mixture):
+        if self._mixer and (not mixture or not allows(mixture)):
             mixture = self._mixer.best_within(allows, self._starts(limit, singles[0], mixture))
         if self._unlimited is None or not allows(pool.members):
             rivals = [tuple(mixture), _first_within(allows, pool.by_weight())]
             pool = pooling.best_within(allows, singles[0], rivals)
-        ranked = [pooling.sharpened(mixture), (pool.cost() + _POOL_HANDICAP, pooling.blend(pool))]
+        ranked = [pooling.sharpened(mixture)] if mixture else []
+        ranked.append((pool.cost() + _POOL_HANDICAP, pooling.blend(pool)))
         return [blend for _, blend in sorted(ranked, key=lambda pair: pair[0])] + alone
 
     @cached_property
@@ -80,7 +79,8 @@ class Seeder:
         singles = self._informative(_anything)
         if not singles:
             return None
-        return self._mixer.best(*singles[0].members), self._pooling.grown(singles[0], _anything)
+        mixture = self._mixer.best(*singles[0].members) if self._mixer else {}
+        return mixture, self._pooling.grown(singles[0], _anything)
 
     def _informative(self, allows: Allows) -> list[_Pool]:
         """The most promising learners alone, best first."""
@@ -124,16 +124,15 @@ def _luck(sample: SearchData, name: str) -> float:
 
 
 class _Pooling:
-    """Log-linear pools: positive weights on the logs of calibrated scores, pulled to equal."""
+    """Positive weights, pulled to equal, on numbers or on the logs of calibrated scores."""
 
     def __init__(self, sample: SearchData) -> None:
         self._sample = sample
-        self._logs = {name: sample.machine.values(evidence(name)) for name in sample.scores.names}
-        objective = sample.objective
-        self._losses = {
-            name: -float(objective.of_true_class(logs) @ objective.weights)
-            for name, logs in self._logs.items()
+        self._logs = {
+            name: sample.machine.values(sample.evidence(name)) for name in sample.scores.names
         }
+        self._losses = {name: sample.objective.alone(logs) for name, logs in self._logs.items()}
+        self._bias_ridge = _NUMERIC_BIAS_RIDGE if sample.numeric else _BIAS_RIDGE
         # Scores that are all but never wrong may be sharpened freely.
         self._ridge = float(np.clip(min(self._losses.values()) ** 2, 0.01, _POOL_RIDGE))
         self._pools: dict[tuple[tuple[str, ...], bytes], _Pool] = {}
@@ -142,7 +141,7 @@ class _Pooling:
     def _fit(self, features: list[np.ndarray], start: np.ndarray | None = None) -> Fit:
         count, n_classes = len(features), self._sample.n_classes
         anchor = np.concatenate([np.full(count, 1 / count), np.zeros(n_classes)])
-        ridge = np.concatenate([np.full(count, self._ridge), np.full(n_classes, _BIAS_RIDGE)])
+        ridge = np.concatenate([np.full(count, self._ridge), np.full(n_classes, self._bias_ridge)])
         start = anchor if start is None else start
         return fit_linear(np.stack(features), self._sample.objective, start, anchor, ridge)
 
@@ -153,7 +152,7 @@ class _Pooling:
         return self._pools[key]
 
     def blend(self, pool: _Pool) -> Blend:
-        return self._blend([evidence(name) for name in pool.members], pool.fit)
+        return self._blend([self._sample.evidence(name) for name in pool.members], pool.fit)
 
     def _blend(self, trees: list[Node], fit: Fit) -> Blend:
         pairs = sorted(zip(trees, fit.parameters, strict=False), key=lambda pair: -pair[1])
@@ -193,7 +192,7 @@ class _Pooling:
             others = [name for name in self._logs if name not in members]
             basis = np.stack([self._logs[name] for name in members])
             meter = GainMeter(self._sample, fit.probabilities, basis)
-            gains, weights = meter.measure([evidence(name) for name in others])
+            gains, weights = meter.measure([self._sample.evidence(name) for name in others])
             order = np.argsort(-gains * np.sign(weights), kind="stable")
             self._hopefuls[key] = [others[index] for index in order if weights[index] > 0]
         hopefuls = [name for name in self._hopefuls[key] if allows((*members, name))]

@@ -26,7 +26,7 @@ def shortlist(
 ) -> list[str]:
     """The members of the best simple blends and the best single learners, most promising first."""
     scores = usable_rows(scores, 0)
-    scores = subsample(scores, max(_CELLS // len(scores.classes), 4000), 0)
+    scores = subsample(scores, max(_CELLS // scores.n_outputs, 4000), 0)
     with one_thread():
         seeder = Seeder(SearchData(scores, calibrate(scores)))
         within, unlimited = seeder.blends(limit or CostLimit())[:2], seeder.blends(CostLimit())

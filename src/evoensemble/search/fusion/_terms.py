@@ -9,12 +9,13 @@ from evoensemble.formula._tree import Node, apply, constant, per_class, scaled, 
 from evoensemble.search.fusion._blend import Blend
 from evoensemble.search.fusion._gain import GainMeter
 from evoensemble.search.fusion._search_data import SearchData
-from evoensemble.search.fusion._seeds import evidence
 
 OPERATORS = (
     *("mul", "mul", "mul", "add", "sub", "sub", "div", "min", "max"),
     *("square", "sqrt", "log", "exp", "sigmoid"),
 )
+# A standardised number has either sign, and an error has no bound: nothing here can explode.
+NUMERIC_OPERATORS = ("mul", "mul", "add", "sub", "sub", "min", "max", "sigmoid")
 _CONSTANTS = (0.1, 0.5, 1, 2)
 _GATE_CLASSES = 5
 _FLAT = 0.02  # the spread of calibrated scores below which they say nothing
@@ -55,7 +56,7 @@ class TermSource:
         return [items[index] for index in self._rng.permutation(len(items))[:most].tolist()]
 
     def _forms_of(self, name: str) -> _Forms:
-        _, unit, is_share, _ = self._sample.calibrations[name]
+        _, unit, is_share, *_ = self._sample.calibrations[name]
         machine, n_classes = self._sample.machine, self._sample.n_classes
         units = machine.values(unit)[:, :: machine.n_rows // _ROWS_FOR_THRESHOLDS + 1]
         columns = [1] if n_classes == 2 else self._some([*range(n_classes)], _GATE_CLASSES)
@@ -68,7 +69,8 @@ class TermSource:
         ):
             if spread < 1e-6:
                 continue
-            dial, steepness = _at(unit, column), significant(5 / spread, 1)
+            dial = unit if self._sample.numeric else _at(unit, column)
+            steepness = significant(5 / spread, 1)
             for threshold in dict.fromkeys(thresholds):
                 above = apply("sub", dial, constant(significant(threshold, 2)))
                 switches.append(apply("sigmoid", scaled(steepness, above)))
@@ -76,8 +78,8 @@ class TermSource:
             dials.append(centred if abs(mean) > spread / 10 else dial)
         if is_share and n_classes == 2:
             dials.append(apply("log", apply("div", _at(unit, 1), _at(unit, 0))))
-        flat = machine.scores((name, True)).std(axis=1).max() < _FLAT
-        calibrated = [] if flat else [evidence(name), score(name, True)]
+        flat = self._sample.numeric or machine.scores((name, True)).std(axis=1).max() < _FLAT
+        calibrated = [] if flat else [self._sample.evidence(name), score(name, True)]
         if not is_share:
             return _Forms(unit, unit, unit, calibrated, dials, switches)
         centred = apply("sub", unit, constant(significant(1 / n_classes, 2)))
@@ -103,7 +105,8 @@ class TermSource:
             for forms in self._forms.values()
             for form in (forms.plain, forms.odds, *forms.calibrated)
         ]
-        special = self._per_class_terms(leaders, meter) + self._conjunctions(names)
+        special = [] if self._sample.numeric else self._per_class_terms(leaders, meter)
+        special += self._conjunctions(names)
         special += self._surer_of_two(names, leaders) + self._triples(most // 10)
         return singles + special + self._saturated(blend) + self._products(leaders, most)
 
