@@ -15,6 +15,10 @@ from evoensemble.data._numbers import decimal_evidence, parse_numbers
 from evoensemble.data._words import Vocabulary, counted, quoted
 
 
+class TooManyValuesError(InputError):
+    """The target is not classes. It may be a number."""
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     """The classes, sorted. Inside the package, a row's label is its index among them."""
@@ -67,7 +71,7 @@ def encode_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if not isinstance(labels.dtype, pd.CategoricalDtype) or classes.dtype.kind == "f":
         _refuse_continuous(classes, len(codes))
     if len(classes) > MAX_CLASSES:
-        raise InputError(
+        raise TooManyValuesError(
             f"the target has {len(classes):,} classes, more than the limit of {MAX_CLASSES:,}; "
             "is it the right column?"
         )
@@ -135,20 +139,21 @@ def _refuse_continuous(classes: np.ndarray, n_rows: int) -> None:
             numbers = parsed.values[np.isfinite(parsed.values)]
     if numbers is not None and len(numbers):
         if np.isinf(numbers).any():
-            raise InputError("y contains infinity, which is not a class")
+            raise TooManyValuesError("y contains infinity, which is not a class")
         # Half-star ratings read from a file are classes; as floats, scikit-learn refuses them.
         many = classes.dtype.kind == "f" or size > 20 or size * 2 > n_rows
         fractional = numbers[numbers % 1 != 0] if many else numbers[:0]
         scattered = size > 50 and size * 5 > n_rows and np.ptp(numbers) > 1.2 * size
         if len(fractional) or scattered:
             example = fractional[0] if len(fractional) else numbers[size // 2 % len(numbers)]
-            raise InputError(
+            raise TooManyValuesError(
                 f"Unknown label type: the target is continuous, with {size:,} different numbers "
                 f"such as {example:g} in {n_rows:,} rows; a classifier needs classes, so use a "
                 "regressor (--task regression) or choose another column"
             )
     if size > 50 and size > 0.9 * n_rows:
-        raise InputError(
+        raise TooManyValuesError(
             f"the target has {size:,} different values in {n_rows:,} rows, such as "
             f"{quoted(classes[0])}, so it is continuous or an identifier; is it the right column?"
+            + " If so, use a regressor (--task regression)" * (numbers is not None)
         )

@@ -1,6 +1,7 @@
 """Text as people type it: missing values, spellings of one word, and column names."""
 
 import difflib
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -197,6 +198,17 @@ def find_column(name: str, names: Sequence[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def figure_text(value: float, *, numeric: bool = True) -> str:
+    """Four digits or more, at any scale. Figures of classes, not `numeric`, have four decimals."""
+    if math.isnan(value):
+        return "-"
+    if not numeric or 0.1 <= (size := abs(value)) < 100:
+        return f"{value:.4f}"
+    if not 0.001 <= size < 1e13:
+        return f"{value:.3e}" if size else "0"
+    return f"{value:#.4g}" if size < 0.1 else f"{value:,.{2 if size < 1e5 else 0}f}"
 
 
 def quoted(value: Any) -> str:
