@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evoensemble._errors import InputError
+from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.formula._tree import Label
 from evoensemble.model._model import Model
 
 TOLERANCE = 1e-4
+_ROUNDING = 1e-14  # of a number's size: near 1e12, doubles themselves are 0.0001 apart
 
 
 class Answers(NamedTuple):
-    probabilities: np.ndarray
-    labels: list[Any]
+    values: np.ndarray  # (rows, outputs): the probabilities, or the number
+    labels: list[Any]  # none for a number
 
 
 class Mismatch(InputError):
@@ -32,8 +34,13 @@ def plain_labels(classes: np.ndarray) -> list[Label]:
 def compare(
     model: Model, ours: np.ndarray, chosen: np.ndarray, theirs: Answers, rows: str
 ) -> float:
-    """The largest difference in probability. A label may differ only between tied classes."""
-    gaps = (np.abs(theirs.probabilities - ours) / np.maximum(np.abs(ours), 1)).max(axis=1)
+    """The largest difference, in probability or in the target's units.
+
+    A label may differ only between tied classes.
+    """
+    if isinstance(model.target, NumericTarget):
+        return _compare_numbers(model.target, ours[:, 0], theirs.values[:, 0], rows)
+    gaps = (np.abs(theirs.values - ours) / np.maximum(np.abs(ours), 1)).max(axis=1)
     if not (agree := gaps <= TOLERANCE).all():
         raise _mismatch(agree, rows, f"probabilities, by up to {gaps.max():.2g},")
     positions = {
@@ -44,6 +51,15 @@ def compare(
     behind = merits[each, chosen] - merits[each, picked]
     if not (agree := (picked >= 0) & (behind <= TOLERANCE * np.abs(merits).max(axis=1))).all():
         raise _mismatch(agree, rows, "labels")
+    return float(gaps.max())
+
+
+def _compare_numbers(
+    target: NumericTarget, ours: np.ndarray, theirs: np.ndarray, rows: str
+) -> float:
+    gaps, spread = np.abs(theirs - ours), np.maximum(np.abs(ours - target.centre), target.scale)
+    if not (agree := gaps <= TOLERANCE * spread + _ROUNDING * np.abs(ours)).all():
+        raise _mismatch(agree, rows, f"predictions, by up to {gaps.max():.2g},")
     return float(gaps.max())
 
 

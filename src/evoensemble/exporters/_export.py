@@ -33,12 +33,13 @@ def export(
     """Write a fitted model as an ONNX graph, or its formula alone as Python or SQL.
 
     The result is first run on made-up rows, and on `data`. Unless its probabilities are within
-    0.0001 of the model's and its labels the same, ties apart, nothing is written.
+    0.0001 of the model's and its labels the same, ties apart, nothing is written. A predicted
+    number must be within 0.0001 of the target's standard deviation. Intervals are not exported.
 
     Parameters
     ----------
     model : fitted estimator
-        One of the three ensembles, or a classic learner.
+        One of the ensembles, for classes or numbers, or a classic learner.
     path : str or path
         The file to write.
     format : {"onnx", "python", "sql"}, optional
@@ -97,7 +98,7 @@ def _graph(model: Model, data: Any) -> Checked:
     run = onnx_runner(model, content)
     probes: Any
     if not isinstance(schema, Schema):
-        probes = probe_scores(score_names(model), model.target.n_outputs)
+        probes = probe_scores(score_names(model), model.target)
     else:
         probes = probe_rows(schema, (learner for _, learner in learners_of(model)))
     differences = {}
@@ -111,12 +112,15 @@ def _graph(model: Model, data: Any) -> Checked:
 def _formula(model: Model, format: str, data: Any) -> Checked:
     if model.formula is None:
         raise InputError(f"a {model.estimator_name} has no formula; export it as .onnx")
-    sets = {_PROBES: probe_scores(score_names(model), model.target.n_outputs)}
+    sets = {_PROBES: probe_scores(score_names(model), model.target)}
     if data is not None:
         sets[_GIVEN] = given_scores(model, data)
     try:
         return _formula_text(model, format, sets, single=False)
-    except Mismatch:  # this formula feels the rounding of float32, so the text must round too
+    except Mismatch:
+        if model.target.numeric:
+            raise
+        # This formula feels the rounding of float32, so the text must round too.
         return _formula_text(model, format, sets, single=True)
 
 
@@ -125,11 +129,11 @@ def _formula_text(
 ) -> Checked:
     assert model.formula is not None
     classes, differences = plain_labels(model.target.classes), {}
-    write = python_module if format == "python" else sql_query
+    write, run = (python_module, run_python) if format == "python" else (sql_query, run_sql)
     text = write(model.formula._parts, classes, single)
     content = text.encode()
     for name, scores in sets.items():
-        theirs = run_python(text, scores) if format == "python" else run_sql(text, scores, classes)
+        theirs = run(text, scores, classes)
         ours, chosen = model.formula._run(scores)
         differences[name] = len(ours), compare(model, ours, chosen, theirs, name)
     return Checked(content, differences)

@@ -88,6 +88,8 @@ def _reread(x: Tensor, schema: Schema, own: Schema) -> Tensor:
 def _frozen_model(model: FrozenModel, x: Tensor) -> Tensor:
     for part in (model.encoding, *model.stages):
         x = convert(part, x)
+    if model.kind == "number":
+        return x
     margins = model.kind == "margin"
     if model.stages[-1].n_outputs < len(model.seen):
         x = x.graph.join([-x if margins else x.graph.each_row([0]), x])

@@ -23,6 +23,6 @@ def score_names(model: Model) -> tuple[str, ...]:
 
 
 def given_scores(model: Model, rows: Any) -> dict[str, np.ndarray]:
-    """The formula's inputs, each of shape (rows, classes), from anything that `predict` takes."""
+    """The formula's inputs, each of shape (rows, outputs), from anything that `predict` takes."""
     given = {name: scores.astype(float) for name, scores in model.learner_outputs(rows).items()}
     return given or {score_names(model)[0]: np.zeros_like(model.predict(rows).values)}

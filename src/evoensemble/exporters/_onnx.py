@@ -1,6 +1,7 @@
-"""A whole model as one ONNX graph: columns in, the label and the probabilities out."""
+"""A whole model as one ONNX graph: columns in; the label and probabilities, or the number, out."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add
@@ -24,10 +25,12 @@ from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND
 from evoensemble.learners._declared_classes import DeclaredClasses
 from evoensemble.model._model import Model
-from evoensemble.model._votes import TIE, MajorityVote, SoftVote, VoteRule
+from evoensemble.model._votes import TIE, MajorityVote, MeanVote, SoftVote
 
-_OUTPUTS = ("label", "probabilities")
 _BATCH = 50  # neighbours and kernels hold a number for each pair of a new and a stored row
+
+# Values of shape (rows, outputs), and each row's class, unless they are numbers.
+_Decided = tuple[Tensor, Tensor | None]
 
 
 class _Tensors:
@@ -62,19 +65,20 @@ class _Tensors:
         return value + self._zeros  # a part without scores has no rows of its own
 
 
-def _formula(
-    graph: Graph, parts: Parts, scores: dict[str, Tensor], n_classes: int
-) -> tuple[Tensor, Tensor]:
+def _formula(graph: Graph, parts: Parts, scores: dict[str, Tensor], n_classes: int) -> _Decided:
     language: Any = _Tensors(graph, n_classes)
     bounded = {name: values.clip(BOUND) for name, values in scores.items()}
-    values, merits = translate(parts, bounded, language, single=True)
-    return values, merits.argmax()
+    values, merits = translate(parts, bounded, language, single=not parts.numeric)
+    return values, None if parts.numeric else merits.argmax()
 
 
-def _blend(graph: Graph, model: Model, inputs: list[str]) -> tuple[Tensor, Tensor]:
+def _blend(graph: Graph, model: Model, inputs: list[str]) -> _Decided:
     assert model.formula is not None
     parts, n_classes, scores = model.formula._parts, model.target.n_outputs, {}
     for name, shown in zip(score_names(model), inputs, strict=True):
+        if parts.numeric:
+            scores[name] = graph.input(shown, DOUBLE, doc="the learner's prediction").with_axis(1)
+            continue
         if n_classes != 2:
             scores[name] = graph.input(shown, DOUBLE, n_classes, doc="a score for each class")
             continue
@@ -87,9 +91,18 @@ def _blend(graph: Graph, model: Model, inputs: list[str]) -> tuple[Tensor, Tenso
     return values + unusable, chosen
 
 
+def _mean(graph: Graph, model: Model, rule: MeanVote, scores: list[Tensor]) -> _Decided:
+    names = [member.name for member in model.members]
+    shares, lean = rule.shares(counts := Counter(names)), graph.each_row([rule.shift])
+    for name, own in zip(names, scores, strict=True):
+        lean += shares[name] / counts[name] * (own - rule.centre)
+    numbers = lean + rule.centre
+    return numbers if rule.floor is None else numbers.at_least(rule.floor), None
+
+
 def _vote(
-    graph: Graph, model: Model, rule: VoteRule, scores: list[Tensor]
-) -> tuple[Tensor, Tensor]:
+    graph: Graph, model: Model, rule: MajorityVote | SoftVote, scores: list[Tensor]
+) -> _Decided:
     ballots: dict[str, Tensor] = {}
     for (name, member, _), own in zip(model.members, scores, strict=True):
         ballot = own.softmax() if member.kind == "margin" else own.at_least(0).at_most(1)
@@ -114,13 +127,13 @@ def _logarithms(rule: SoftVote, votes: Tensor) -> Tensor:
     return (votes / votes.sum(1, keep=True).at_least(1e-30) + rule.floor).op("Log")
 
 
-def _single_learner(declared: DeclaredClasses, scores: Tensor) -> tuple[Tensor, Tensor]:
+def _single_learner(declared: DeclaredClasses, scores: Tensor) -> _Decided:
     """A tie goes to the class that was declared first."""
     values, order = classic_probabilities(declared, scores), declared.positions.argsort()
     return values, values.columns(order).argmax().pick_from(order).as_index()
 
 
-def _table_model(graph: Graph, model: Model, schema: Schema) -> tuple[Tensor, Tensor]:
+def _table_model(graph: Graph, model: Model, schema: Schema) -> _Decided:
     learners, values = learners_of(model), features(graph, schema)
     try:
         scores = convert_all(learners, values, schema)
@@ -132,7 +145,9 @@ def _table_model(graph: Graph, model: Model, schema: Schema) -> tuple[Tensor, Te
     if model.formula is not None:
         by_name = {name: each for (name, _), each in zip(learners, scores, strict=True)}
         return _formula(graph, model.formula._parts, by_name, model.target.n_outputs)
-    if isinstance(model.combiner, VoteRule):
+    if isinstance(model.combiner, MeanVote):
+        return _mean(graph, model, model.combiner, scores)
+    if isinstance(model.combiner, MajorityVote | SoftVote):
         return _vote(graph, model, model.combiner, scores)
     assert isinstance(model.combiner, DeclaredClasses)
     return _single_learner(model.combiner, scores[0])
@@ -146,16 +161,20 @@ def _inputs(model: Model) -> list[str]:
 
 def onnx_file(model: Model) -> bytes:
     inputs, schema = _inputs(model), model.schema
-    label, probabilities = unique_names([*inputs, *_OUTPUTS])[-2:]
-    graph, classes = Graph(inputs), plain_labels(model.target.classes)
+    graph, metadata = Graph(inputs), {}
     if not isinstance(schema, Schema):
         values, chosen = _blend(graph, model, inputs)
     else:
         values, chosen = _table_model(graph, model, schema)
-    labels = np.array(classes, object if isinstance(classes[0], str) else None)
-    graph.output(label, graph.op("Gather", graph.constant(labels), chosen), labels.dtype)
-    graph.output(probabilities, values, np.float64, len(classes))
-    metadata = {"classes": json.dumps(classes)}
+    if chosen is None:
+        graph.output(unique_names([*inputs, "prediction"])[-1], values.columns(0), np.float64)
+    else:
+        label, probabilities = unique_names([*inputs, "label", "probabilities"])[-2:]
+        classes = plain_labels(model.target.classes)
+        labels = np.array(classes, object if isinstance(classes[0], str) else None)
+        graph.output(label, graph.op("Gather", graph.constant(labels), chosen), labels.dtype)
+        graph.output(probabilities, values, np.float64, len(classes))
+        metadata["classes"] = json.dumps(classes)
     if model.formula is not None:
         metadata["formula"] = str(model.formula)
     built = graph.finish(model.estimator_name, metadata)
@@ -176,8 +195,8 @@ def onnx_runner(model: Model, content: bytes) -> Callable[[Any, int], Answers]:
         feeds = _feeds(model, rows)
         starts = range(0, n_rows, _BATCH)
         batches = [session.run(None, feeds(slice(start, start + _BATCH))) for start in starts]
-        labels, probabilities = map(np.concatenate, zip(*batches, strict=True))
-        return Answers(probabilities, labels.tolist())
+        *labels, values = map(np.concatenate, zip(*batches, strict=True))
+        return Answers(values.reshape(n_rows, -1), labels[0].tolist() if labels else [])
 
     return run
 
@@ -185,7 +204,8 @@ def onnx_runner(model: Model, content: bytes) -> Callable[[Any, int], Answers]:
 def _feeds(model: Model, rows: Any) -> Callable[[slice], dict[str, np.ndarray]]:
     if not isinstance(schema := model.schema, Schema):
         scores = dict(zip(_inputs(model), given_scores(model, rows).values(), strict=True))
-        return lambda part: {name: values[part] for name, values in scores.items()}
+        outputs = 0 if model.target.numeric else slice(None)
+        return lambda part: {name: values[part, outputs] for name, values in scores.items()}
     feeds = Feeds(schema, rows)
     for column, (value, meant) in feeds.respelled.items():
         notify(

@@ -38,7 +38,7 @@ def translate(
     """The formula's values, and the merits whose first largest picks the label.
 
     `scores` are flushed, and within BOUND. With `single`, each step is rounded to float32, as the
-    machine's is.
+    machine's is for classes.
     """
     walk = _Walk(language, single)
     for name in parts.learners():

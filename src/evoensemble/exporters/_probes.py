@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
 from evoensemble.features._terms import columns_in
@@ -33,6 +34,7 @@ from evoensemble.model._holders import model_of
 _ROWS, _MOST_CELLS = 300, 5_000_000
 _MISSING, _WHOLE = 0.2, 0.3  # shares of the cells, in a third of the rows each
 _DRAWS = 32
+_REACH = (0.1, 0.5, 1, 8)  # times the target's spread; the last gets down to a formula's floor
 _DAYS = (-100_000, 100_000)  # from 1970: within reach of every date type
 
 Landmarks = Iterator[tuple[int, Any]]  # a feature, and values of it that matter
@@ -139,7 +141,7 @@ def _either_side(features: Iterable[int], cuts: np.ndarray) -> Landmarks:
 
 def _frozen_landmarks(model: FrozenModel, rng: np.random.Generator) -> Landmarks:
     """Standard normal values and the trees' thresholds, taken back through the encoding."""
-    encoding, last = model.encoding, model.stages[-1]
+    encoding = model.encoding
     if not isinstance(encoding, DenseEncoding | SparseEncoding):
         return
     encoded = rng.normal(size=(len(encoding.numeric), _DRAWS))
@@ -147,9 +149,9 @@ def _frozen_landmarks(model: FrozenModel, rng: np.random.Generator) -> Landmarks
         encoded[:, 2:] = 0
         yield from zip(encoding.numeric, encoded * encoding.spread[:, None], strict=True)
         return
-    if isinstance(last, Trees):
+    for trees in (stage for stage in model.stages if isinstance(stage, Trees)):
         for column, line in enumerate(encoded):
-            cuts = last.thresholds[(last.columns == column) & (last.rules != IN_SET)]
+            cuts = trees.thresholds[(trees.columns == column) & (trees.rules != IN_SET)]
             # Midway between two float32 values, and at 0, the last bit of asinh picks the side.
             cuts = cuts[(np.abs(cuts) > 1e-4) & (np.abs(cuts) < 1e30)].astype(np.float32)
             line[::2] = rng.choice(cuts, _DRAWS // 2) if len(cuts) else line[::2]
@@ -160,14 +162,20 @@ def _frozen_landmarks(model: FrozenModel, rng: np.random.Generator) -> Landmarks
     yield from zip(encoding.numeric, values, strict=True)
 
 
-def probe_scores(names: Sequence[str], n_classes: int) -> dict[str, np.ndarray]:
-    """Learners that mostly agree: as probabilities, as certainties, and as margins."""
-    rng, scores = np.random.default_rng(0), {}
-    truth = rng.normal(0, 1.5, (n_classes, _ROWS))
-    for name in names:
-        logits = truth + rng.normal(size=truth.shape)
-        values = softmax(logits)
-        values[:, 0::6] = logits[:, 0::6] == logits[:, 0::6].max(axis=0)
-        values[:, 1::6] = np.tanh(logits[:, 1::6] - logits[:, 1::6].mean(axis=0))
-        scores[name] = values.T.astype(np.float32).astype(np.float64)
-    return scores
+def probe_scores(names: Sequence[str], target: AnyTarget) -> dict[str, np.ndarray]:
+    """Learners that mostly agree."""
+    rng = np.random.default_rng(0)
+    truth = rng.normal(0, 1.5, (target.n_outputs, _ROWS))
+    draws = {name: truth + rng.normal(size=truth.shape) for name in names}
+    if isinstance(target, NumericTarget):
+        reach = np.resize(_REACH, _ROWS)
+        return {name: target.restored(own * reach).T for name, own in draws.items()}
+    return {name: _class_scores(logits) for name, logits in draws.items()}
+
+
+def _class_scores(logits: np.ndarray) -> np.ndarray:
+    """As probabilities, as certainties, and as margins."""
+    values = softmax(logits)
+    values[:, 0::6] = logits[:, 0::6] == logits[:, 0::6].max(axis=0)
+    values[:, 1::6] = np.tanh(logits[:, 1::6] - logits[:, 1::6].mean(axis=0))
+    return values.T.astype(np.float32).astype(np.float64)

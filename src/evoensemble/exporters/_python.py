@@ -12,7 +12,7 @@ from evoensemble.exporters._terms import Expression, Variables, filled, number
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, Label
 
-_MODULE = '''\
+_FOR_CLASSES = '''\
 """A formula from evoensemble: from one row's scores to its probabilities and label.
 
 `scores` maps each name in LEARNERS to that learner's score for each class in CLASSES.
@@ -51,20 +51,43 @@ def _read(scores, name, total):
     return [_clip(value, {bound!r}) for value in values]
 
 
-def _clip(value, limit):
-    return max(min(value, limit), -limit)
-
-
-def _divisor(value, smallest):
-    return value if abs(value) >= smallest else 1.0
-
-
 def _softmax(values):
     largest = max(values)
     powers = [math.exp(value - largest) for value in values]
     total = sum(powers)
     return [power / total for power in powers]
 '''
+_FOR_A_NUMBER = '''\
+"""A formula from evoensemble: from the learners' predictions for one row to its own.
+
+`scores` maps each name in LEARNERS to that learner's prediction, in the target's units.
+"""
+
+import math
+
+LEARNERS = {learners!a}
+
+
+def predict(scores):
+    """The prediction."""
+{body}
+
+
+def _read(scores, name):
+    value = float(scores[name])
+    if not math.isfinite(value):
+        raise ValueError(f"{{name!r}} needs a finite number")
+    return _clip(value, {bound!r})
+'''
+_PROTECTIONS = """
+
+def _clip(value, limit):
+    return max(min(value, limit), -limit)
+
+
+def _divisor(value, smallest):
+    return value if abs(value) >= smallest else 1.0
+"""
 _SINGLE = """
 
 def _single(value):
@@ -75,6 +98,8 @@ def _single(value):
 class _Python:
     """A term is an expression in the class `k`; a variable is a list with an entry a class."""
 
+    module, subscript = _FOR_CLASSES, "[k]"
+
     def __init__(self) -> None:
         self.lines: list[str] = []
         self._variables = Variables()
@@ -84,7 +109,13 @@ class _Python:
     def assign(self, code: str, hint: str) -> Expression:
         name = self._variables.new(hint)
         self.lines.append(f"{name} = {code}")
-        return Expression(f"{name}[k]", simple=True)
+        return Expression(name + self.subscript, simple=True)
+
+    def read(self, learner: str, total: float) -> Expression:
+        return self.assign(f"_read(scores, {learner!a}, {float(total)!r})", learner)
+
+    def result(self, values: Expression, merits: Expression) -> str:
+        return f"{self.as_list(values)}, {self.as_list(merits, 'merit')}"
 
     def named(self, value: Expression, hint: str) -> Expression:
         if value.simple and value.text.endswith("[k]"):
@@ -131,27 +162,43 @@ class _Python:
         return Expression(f"sum({self.as_list(probabilities)}[t] * {table}[t][k] for t in classes)")
 
 
+class _NumericPython(_Python):
+    """Terms and variables are plain floats."""
+
+    module, subscript = _FOR_A_NUMBER, ""
+
+    def read(self, learner: str, total: float) -> Expression:
+        return self.assign(f"_read(scores, {learner!a})", learner)
+
+    def result(self, values: Expression, merits: Expression) -> str:
+        return values.text
+
+    def named(self, value: Expression, hint: str) -> Expression:
+        return value if value.simple else self.assign(value.text, hint)
+
+
 def python_module(parts: Parts, classes: list[Label], single: bool) -> str:
-    code = _Python()
-    scores = {
-        name: code.assign(f"_read(scores, {name!a}, {float(parts.sums.get(name, 1))!r})", name)
-        for name in parts.learners()
-    }
-    values, merits = translate(parts, scores, code, single)
-    result = f"return {code.as_list(values)}, {code.as_list(merits, 'merit')}"
-    text = _MODULE.format(
+    code = _NumericPython() if parts.numeric else _Python()
+    scores = {name: code.read(name, parts.sums.get(name, 1)) for name in parts.learners()}
+    result = f"return {code.result(*translate(parts, scores, code, single))}"
+    text = code.module.format(
         imports="import struct\n" * single,
         classes=classes,
         learners=list(parts.learners()),
         body="\n".join(f"    {line}" for line in [*code.lines, result]),
         bound=BOUND,
     )
-    return text + _SINGLE * single
+    return text + _PROTECTIONS + _SINGLE * single
 
 
-def run_python(text: str, scores: dict[str, np.ndarray]) -> Answers:
+def run_python(text: str, scores: dict[str, np.ndarray], classes: list[Label]) -> Answers:
     module: dict[str, Any] = {}
     exec(compile(text, "formula.py", "exec"), module)
+    if not classes:
+        scores = {name: values[:, 0] for name, values in scores.items()}
     lines = zip(*(values.tolist() for values in scores.values()), strict=True)
     rows = [dict(zip(scores, line, strict=True)) for line in lines]
-    return Answers(np.array([*map(module["predict_proba"], rows)]), [*map(module["predict"], rows)])
+    predictions = [*map(module["predict"], rows)]
+    if not classes:
+        return Answers(np.array(predictions)[:, None], [])
+    return Answers(np.array([*map(module["predict_proba"], rows)]), predictions)

@@ -1,7 +1,7 @@
 """The formula as one query, in the SQL that SQLite, PostgreSQL and DuckDB share.
 
-The query turns each row into one a class, so that the formula is written once. Its steps are
-materialised: a planner that pasted them into each other would repeat operands exponentially.
+For classes, the query turns each row into one a class, so that the formula is written once. Steps
+are materialised: a planner that pasted them into each other would repeat operands exponentially.
 """
 
 import math
@@ -24,7 +24,7 @@ _LONGEST_NAME = 63  # bytes; PostgreSQL cuts a name there
 _SPLITTER = 2.0**29 + 1  # Veltkamp's factor, which leaves a double the 24 bits of a float32
 _ROW = "OVER (PARTITION BY id)"
 _HEADER = """\
--- A formula from evoensemble: from learners' scores to the label and the probabilities.
+-- A formula from evoensemble: from learners' scores to {outputs}.
 -- It reads a table or view named scores, with a unique id and these columns:
 """
 
@@ -33,7 +33,7 @@ def column_names(wanted: Iterable[str]) -> list[str]:
     """As near to the wanted names as every database allows: printable, short and distinct."""
     names, taken = [], set()
     for text in wanted:
-        shown = "".join(char if char.isprintable() else "_" for char in text).encode()
+        shown = "".join(char if char.isprintable() else "_" for char in text or "_").encode()
         for repeat in count(1):
             suffix = f"_{repeat}" * (repeat > 1)
             name = shown[: _LONGEST_NAME - len(suffix)].decode(errors="ignore") + suffix
@@ -45,6 +45,10 @@ def column_names(wanted: Iterable[str]) -> list[str]:
 
 
 def score_columns(learners: Sequence[str], classes: Sequence[Label]) -> dict[str, list[str]]:
+    """A column a class. A number has no classes, and one column, which is never the id's."""
+    if not classes:
+        own = column_names(["id", *learners])[1:]
+        return {learner: [name] for learner, name in zip(learners, own, strict=True)}
     names = iter(column_names(f"{learner}_{label}" for learner in learners for label in classes))
     return {learner: [next(names) for _ in classes] for learner in learners}
 
@@ -71,7 +75,7 @@ def _by_class(values: Iterable[str], between: str = " ") -> str:
 
 
 class _Sql:
-    """A term is an expression over rows with an `id` and a class `k`; a variable is a column."""
+    """A term is an expression over rows with an `id` and any class `k`; a variable is a column."""
 
     def __init__(self) -> None:
         self.steps: dict[int, list[str]] = defaultdict(list)
@@ -86,6 +90,15 @@ class _Sql:
         name = self._variables.new(hint)
         self.steps[value.step + 1].append(f"{value.text} AS {name}")
         return Expression(name, value.step + 1, simple=True)
+
+    def select(self, outputs: list[str], keys: str, source: str) -> str:
+        """Every step, from the `keys` of `source` on, and then the id and `outputs`."""
+        steps = []
+        for step in range(max(self.steps) + 1):
+            made = ",\n    ".join(["*" if step else keys, *self.steps[step]])
+            steps.append(f"step{step} AS MATERIALIZED (\n  SELECT {made}\n  FROM {source}\n)")
+            source = f"step{step}"
+        return ",\n".join(steps) + "\n" + ",\n  ".join(["SELECT id", *outputs]) + f"\nFROM {source}"
 
     def _case(self, template: str, *terms: Expression) -> Expression:
         return filled(f"CASE {template} END", *map(self.named, terms))
@@ -155,32 +168,42 @@ def sql_query(parts: Parts, classes: list[Label], single: bool) -> str:
     scores, notes = {}, []
     for learner, names in columns.items():
         # Qualified, since SQLite takes a lone quoted name for text if there is no such column.
-        cells = _by_class((f"scores.{_identifier(name)}" for name in names), "\n      ")
-        given = code.finite(code.column(Expression(cells, -1), learner), learner)
+        cells = [f"scores.{_identifier(name)}" for name in names]
+        cell = cells[0] if parts.numeric else _by_class(cells, "\n      ")
+        given = code.finite(code.column(Expression(cell, -1), learner), learner)
         scores[learner] = code.column(code.flushed(code.clip(given, BOUND)), learner)
         notes.append(f"--   {learner!a}: {', '.join(map(_identifier, names))}\n")
     known = code.column(sum(scores.values(), number(0)), "known").text  # NULL if any score is
     values, merits = translate(parts, scores, code, single)
-    values, merits = code.column(values, "result"), code.column(merits, "merit")
+    result = code.column(values, "result").text
+    if parts.numeric:
+        header, query = _HEADER.format(outputs="the prediction"), _for_a_number(code, known, result)
+    else:
+        header = _HEADER.format(outputs="the label and the probabilities")
+        query = _for_classes(code, known, result, merits, classes)
+    return f"{header}{''.join(notes)}{query}\nORDER BY id;\n"
+
+
+def _for_a_number(code: _Sql, known: str, result: str) -> str:
+    prediction = f"CASE WHEN {known} IS NOT NULL THEN CAST({result} AS DOUBLE PRECISION) END"
+    return "WITH " + code.select([f"{prediction} AS prediction"], "scores.id AS id", "scores")
+
+
+def _for_classes(
+    code: _Sql, known: str, result: str, merits: Expression, classes: list[Label]
+) -> str:
+    merits = code.column(merits, "merit")
     order = filled("ROW_NUMBER() OVER (PARTITION BY id ORDER BY {0} DESC, k)", merits)
     place = code.column(order, "place").text
-
-    positions = ", ".join(f"({position})" for position in range(len(classes)))
-    steps = [f"WITH classes (k) AS (VALUES {positions})"]
-    for step in range(max(code.steps) + 1):
-        kept = "*" if step else "scores.id AS id, classes.k AS k"
-        source = f"step{step - 1}" if step else "scores CROSS JOIN classes"
-        made = ",\n    ".join([kept, *code.steps[step]])
-        steps.append(f"step{step} AS MATERIALIZED (\n  SELECT {made}\n  FROM {source}\n)")
     whole = f"CASE WHEN COUNT({known}) = {len(classes)} THEN"
     labels = " ".join(f"WHEN {k} THEN {_literal(label)}" for k, label in enumerate(classes))
     outputs = [f"{whole} CASE MAX(CASE WHEN {place} = 1 THEN k END) {labels} END END AS label"]
     for k, name in enumerate(column_names(f"p_{label}" for label in classes)):
-        own = f"MAX(CASE WHEN k = {k} THEN {values.text} END)"
+        own = f"MAX(CASE WHEN k = {k} THEN {result} END)"
         outputs.append(f"{whole} {own} END AS {_identifier(name)}")
-    selected = ",\n  ".join(["SELECT id", *outputs])
-    last = f"{selected}\nFROM step{max(code.steps)}\nGROUP BY id\nORDER BY id;\n"
-    return _HEADER + "".join(notes) + ",\n".join(steps) + "\n" + last
+    positions = ", ".join(f"({position})" for position in range(len(classes)))
+    selected = code.select(outputs, "scores.id AS id, classes.k AS k", "scores CROSS JOIN classes")
+    return f"WITH classes (k) AS (VALUES {positions}),\n{selected}\nGROUP BY id"
 
 
 def run_sql(text: str, scores: dict[str, np.ndarray], classes: list[Label]) -> Answers:
@@ -199,4 +222,6 @@ def run_sql(text: str, scores: dict[str, np.ndarray], classes: list[Label]) -> A
             rows = database.execute(text).fetchall()
         except sqlite3.OperationalError as error:
             raise InputError(f"SQLite cannot run this formula: {error}") from None
+    if not classes:
+        return Answers(np.array([row[1:] for row in rows], float), [])
     return Answers(np.array([row[2:] for row in rows], float), [row[1] for row in rows])

@@ -19,6 +19,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "identity": lambda x: x,
     "relu": lambda x: x.at_least(0),
     "tanh": lambda x: x.op("Tanh"),
+    "exp": lambda x: x.op("Exp"),
 }
 
 
