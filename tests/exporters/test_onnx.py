@@ -301,3 +301,6 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     del sys.modules["formula"]
     assert names["labels"].tolist() == names["model"].predict(names["X"]).tolist()
     assert names["answers"]["label"].tolist() == [names["formula"].predict(names["scores"])]
+    np.testing.assert_allclose(
+        names["numbers"], names["regressor"].predict(names["patients"]), atol=1e-3
+    )

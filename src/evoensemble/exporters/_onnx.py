@@ -38,10 +38,15 @@ class _Tensors:
 
     def __init__(self, graph: Graph, n_classes: int) -> None:
         self._zeros = graph.each_row(np.zeros(n_classes))
-        self.number = self.per_class = graph.numbers
+        self._graph, self.per_class = graph, graph.numbers
 
     least, greatest = staticmethod(Tensor.at_most), staticmethod(Tensor.at_least)
     clip, to_single = staticmethod(Tensor.clip), staticmethod(Tensor.rounded_to_single)
+
+    def number(self, value: float) -> Tensor:
+        """The runtime drops a constant factor that is 1 in float32, so that becomes a column."""
+        nearly_one = value != 1 and np.float32(value) == 1
+        return self._graph.each_row([value]) if nearly_one else self._graph.numbers(value)
 
     def of_class(self, value: Tensor, position: int) -> Tensor:
         return value.columns([position])
