@@ -43,20 +43,6 @@ def folder(tmp_path_factory):
     return path
 
 
-@pytest.fixture
-def run(folder, capsys, monkeypatch):
-    monkeypatch.chdir(folder)
-    capsys.readouterr()
-
-    def call(*arguments, status=0):
-        actual = main([str(each) for each in arguments])
-        output = capsys.readouterr()
-        assert actual == status, output.err
-        return output
-
-    return call
-
-
 def frame(text):
     return pd.read_csv(io.StringIO(text), dtype=str)
 
@@ -180,7 +166,7 @@ def test_forward_splits_keep_equal_times_and_groups_together():
         ("fit train.csv --id key --metric rmse", "rmse"),
         ("fit train.csv --id key --preset huge", "huge"),
         ("fit train.csv --id key --jobs 0", "jobs"),
-        ("fit train.csv --id key --target width", "continuous"),
+        ("fit train.csv --id key --target width --task classification", "continuous"),
         ("fit train.csv --colour", "--colour"),
         ("fit train.csv -o ./train.csv", "already an input"),
         ("fit train.csv -o nowhere/m.evo", "does not exist"),

@@ -28,9 +28,9 @@ def test_users_text_is_shown_as_it_is(monkeypatch, capsys):
         assert text in shown
 
 
-def test_a_continuous_last_column_still_shows_the_others(file, capsys):
+def test_a_last_column_that_cannot_be_the_target_still_shows_the_others(file, capsys):
     path = file("y,x\n" + "".join(f"{'uv'[i % 2]},{i}.5\n" for i in range(30)))
-    assert main(["inspect", str(path)]) == 0
+    assert main(["inspect", str(path), "--task", "classification"]) == 0
     shown = capsys.readouterr()
     assert "category" in shown.out
     assert "'x' cannot be the target" in shown.err

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import find_column, unique_names
 from evoensemble.estimators._files import load_stored
@@ -33,6 +34,21 @@ def load_table_model(path: str, trusted: tuple[str, ...]) -> StoredEstimator:
     return stored
 
 
+def refuse_foreign_outputs(
+    target: AnyTarget, *, proba: bool = False, interval: float | None = None
+) -> None:
+    if proba and target.numeric:
+        raise InputError(
+            "--proba is for classes, but this model predicts a number; for its uncertainty, use "
+            "predict --interval 0.9"
+        )
+    if interval is not None and not target.numeric:
+        raise InputError(
+            "--interval is for regression, but this model predicts classes; for their "
+            "probabilities, use predict --proba"
+        )
+
+
 def read_for_model(
     model: Model,
     source: str,
@@ -46,7 +62,16 @@ def read_for_model(
     target, classes = target or model.roles.get("target"), model.target.classes.tolist()
     if labelled and target is None:
         raise InputError("the model does not know its target's name; pass --target")
-    table = read_for(model.schema, source, target=target, classes=classes, **options)
+    unit = model.target.unit if isinstance(model.target, NumericTarget) else None
+    table = read_for(
+        model.schema,
+        source,
+        target=target,
+        classes=classes,
+        unit=unit,
+        lenient=not labelled,
+        **options,
+    )
     if labelled and table.labels is None:
         raise InputError(f"{table.name} has no column {target!r}; name its labels with --target")
     if labelled and table.labels is not None and table.labels.isna().all():
@@ -85,11 +110,17 @@ def read_chunks(
 
 
 def predict_file(
-    model: Model, source: str, id_column: str | None, options: dict[str, Any], *, proba: bool
+    model: Model,
+    source: str,
+    id_column: str | None,
+    options: dict[str, Any],
+    *,
+    proba: bool,
+    interval: float | None,
 ) -> Iterator[pd.DataFrame]:
     """A `prediction_table` for each chunk."""
-    for values, chosen, ids in _predictions(model, source, id_column, options, None):
-        yield prediction_table(model.target.classes, chosen, values if proba else None, ids)
+    for values, chosen, ids in _predictions(model, source, id_column, options, None, interval):
+        yield prediction_table(model.target, chosen, values if proba or interval else None, ids)
 
 
 def predict_like(
@@ -100,24 +131,40 @@ def predict_like(
     like: str,
     *,
     proba: bool,
+    interval: float | None,
 ) -> pd.DataFrame:
     """The file's predictions in the layout of a sample submission."""
     target, key = model.roles.get("target"), id_column or model.roles.get("id")
     sample = read_sample(like, key, target, options.get("encoding"))
-    answers = answers_for(sample, model.target.classes, target, proba=proba)
-    values, chosen, ids = zip(*_predictions(model, source, id_column, options, sample), strict=True)
+    answers = answers_for(
+        sample, model.target.classes, target, proba=proba, interval=bool(interval)
+    )
+    chunks = _predictions(model, source, id_column, options, sample, interval)
+    values, chosen, ids = zip(*chunks, strict=True)
     all_ids = None if ids[0] is None else pd.concat(ids, ignore_index=True)
     rows = sample.rows_for(all_ids, sum(map(len, chosen)), source_name(source))
     return submission(sample, answers, np.concatenate(values)[rows], np.concatenate(chosen)[rows])
 
 
 def _predictions(
-    model: Model, source: str, id_column: str | None, options: dict[str, Any], like: Sample | None
+    model: Model,
+    source: str,
+    id_column: str | None,
+    options: dict[str, Any],
+    like: Sample | None,
+    interval: float | None,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, pd.Series | None]]:
-    """Each chunk's values, decisions and ids. The check is of the whole file: it may be sorted."""
+    """Each chunk's values or else bounds, decisions and ids.
+
+    The check is of the whole file: it may be sorted.
+    """
     sample = RowSample(CHECKED_ROWS)
     for frame in read_chunks(model, source, id_column, options, like):
-        values, chosen = model.predict(X := input_of(model, frame), check=False)
+        X = input_of(model, frame)
+        if interval is None:
+            values, chosen = model.predict(X, check=False)
+        else:
+            (_, chosen), values = model.predict_interval(X, interval, check=False)
         sample.add(X)
         names = list(frame)
         key = find_column(id_column, names) if id_column else like and like.id_among(names)
@@ -130,17 +177,18 @@ def _predictions(
 
 
 def prediction_table(
-    classes: np.ndarray,
+    target: AnyTarget,
     chosen: np.ndarray,
-    probabilities: np.ndarray | None,
+    values: np.ndarray | None,
     ids: pd.Series | None,
 ) -> pd.DataFrame:
-    """The ids, `prediction`, and a column of probabilities named for each class."""
-    columns: list[tuple[str, Any]] = [("prediction", classes[chosen])]
+    """The ids, `prediction`, and the `values`: each class's probability, or a number's bounds."""
+    columns: list[tuple[str, Any]] = [("prediction", target.decode(chosen))]
     if ids is not None:
         columns.append((str(ids.name), ids.array))
-    if probabilities is not None:
-        columns += zip(map(str, classes), probabilities.T, strict=True)
+    if values is not None:
+        headers = ("lower", "upper") if target.numeric else map(str, target.classes)
+        columns += zip(headers, values.T, strict=True)
     names = unique_names(name for name, _ in columns)
-    frame = pd.DataFrame({name: values for name, (_, values) in zip(names, columns, strict=True)})
+    frame = pd.DataFrame({name: cells for name, (_, cells) in zip(names, columns, strict=True)})
     return frame if ids is None else frame[[names[1], names[0], *names[2:]]]

@@ -19,6 +19,7 @@ from evoensemble.cli._options import (
     max_learners_option,
     metric_option,
     seed_option,
+    task_option,
     time_limit_option,
 )
 from evoensemble.cli._progress import finishing_on_ctrl_c, progress_bars
@@ -48,6 +49,7 @@ class _ListCommand(click.Command):
 @click.command("blend", cls=_ListCommand)
 @click.option("--labels", metavar="FILE", help="The true labels. Saved scores bring their own.")
 @click.option("--target", metavar="COL", help="The column of labels.")
+@task_option
 @click.option("--id", metavar="COL", help="Matches rows.  [default: match by position]")
 @click.option(
     "--oof",
@@ -75,6 +77,7 @@ class _ListCommand(click.Command):
 @table_options
 def command(
     labels: str | None,
+    task: str | None,
     oof: tuple[str, ...],
     test: tuple[str, ...],
     test_ids: str | None,
@@ -104,7 +107,8 @@ def command(
         raise InputError("standard output is taken by the summary; name a file")
     for paths in (oof, test):
         _refuse_repeats(paths)
-    from evoensemble.cli._applying import prediction_table
+    from evoensemble.cli._applying import prediction_table, refuse_foreign_outputs
+    from evoensemble.cli._storing import stored_fit
     from evoensemble.estimators._files import save_stored
     from evoensemble.io._training_table import ColumnRoles
     from evoensemble.io._write import check_output, write_table
@@ -112,7 +116,6 @@ def command(
     from evoensemble.io.predictions._read import Files, read_blend
     from evoensemble.io.predictions._submission import read_sample
     from evoensemble.storage._score_file import load_scores
-    from evoensemble.storage._stored import StoredEstimator
     from evoensemble.training._fusion import fit_blend
     from evoensemble.training._options import BlendOptions
 
@@ -121,21 +124,26 @@ def command(
     saved = {path: load_scores(path) for path in oof if _is_ours(path)}
     encoding = read_options.get("encoding")
     sample = read_sample(like, columns.id, columns.target, encoding) if like else None
-    blend = read_blend(Files(labels, oof, saved, test, test_ids), columns, read_options, sample)
+    files = Files(labels, oof, saved, test, test_ids)
+    blend = read_blend(files, columns, read_options, sample, task=task, metric=flags["metric"])
+    target = blend.given.target
+    refuse_foreign_outputs(target, proba=proba)
     if sample is not None:  # before the search, which a sample that does not fit would waste
-        answers = answers_for(sample, blend.given.target.classes, columns.target, proba=proba)
+        answers = answers_for(
+            sample, target.classes, columns.target or blend.target_name, proba=proba
+        )
         n_rows = len(next(iter(blend.test.values())))
         rows = sample.rows_for(blend.test_ids, n_rows, "the test files")
     options = BlendOptions(**flags, n_jobs=jobs, random_state=seed)
     with finishing_on_ctrl_c(budget), progress_bars() as progress:
         model = fit_blend(blend.given, options, budget, progress)
-    stored = StoredEstimator.of(model, vars(options))
+    stored = stored_fit(model, options)
 
     def blended() -> Any:
-        probabilities, chosen = model.predict(blend.test)
+        values, chosen = model.predict(blend.test)
         if sample is not None:
-            return submission(sample, answers, probabilities[rows], chosen[rows])
-        return prediction_table(model.target.classes, chosen, probabilities, blend.test_ids)
+            return submission(sample, answers, values[rows], chosen[rows])
+        return prediction_table(target, chosen, None if target.numeric else values, blend.test_ids)
 
     if model_file is not None:
         save_stored(stored, model_file)
@@ -149,6 +157,7 @@ def command(
         print_model(
             stored,
             as_json,
+            target=blend.target_name,
             models=blend.given.scores.names,
             rows=len(blend.given.scores),
             seconds=round(elapsed(), 2),

@@ -45,13 +45,15 @@ def command(
             {"rows": sample.n_rows, "moved": moved, "columns": columns, "predictions": classes}
         )
     else:
-        _show(sample.n_rows, columns, classes)
+        _show(sample.n_rows, columns, classes, loaded.target.numeric)
     if strict and moved:
         raise click.exceptions.Exit(1)
 
 
-def _show(n_rows: int, columns: list[dict[str, Any]], classes: list[dict[str, Any]]) -> None:
-    from evoensemble.data._words import counted
+def _show(
+    n_rows: int, columns: list[dict[str, Any]], classes: list[dict[str, Any]], numeric: bool
+) -> None:
+    from evoensemble.data._words import counted, figure_text
 
     moved = [line for line in columns if line["moved"]]
     verdict = (
@@ -72,6 +74,11 @@ def _show(n_rows: int, columns: list[dict[str, Any]], classes: list[dict[str, An
     click.echo(f"\n{aligned(rows)}")
     if len(columns) > _SHOWN:
         click.echo(f"  and {len(columns) - _SHOWN:,} more, which --json lists")
+    if numeric:
+        (line,) = classes
+        before, now = (figure_text(line[key]) for key in ("mean_at_fit", "mean"))
+        click.echo(f"\nMean prediction: {before} at fit, {now} now{', moved' * line['moved']}")
+        return
     worst = sorted(classes, key=lambda line: not line["moved"])[:_SHOWN]
     means = [
         (

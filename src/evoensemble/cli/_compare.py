@@ -6,7 +6,13 @@ from typing import Any
 import click
 
 from evoensemble._errors import notify
-from evoensemble.cli._options import jobs_option, json_option, scheduler_option, seed_option
+from evoensemble.cli._options import (
+    jobs_option,
+    json_option,
+    scheduler_option,
+    seed_option,
+    task_option,
+)
 from evoensemble.cli._progress import progress_bars
 from evoensemble.cli._table_options import table_options
 from evoensemble.cli._text import print_json
@@ -16,6 +22,7 @@ Methods (* unless --methods says otherwise):
   default*, fast, paper*, paper-top5, paper-add, paper-add-top5, paper-average,
   paper-average-top5, paper-single, best-single*, average*, greedy*, stacking*, learner:NAME,
   random-forest*, adaboost-svm*, logitboost*, bagging*, bagging-paper*, bagging-homogeneous*
+For a number, gradient-boosting* and ridge-regression* replace adaboost-svm and logitboost.
 """
 
 
@@ -28,10 +35,15 @@ Methods (* unless --methods says otherwise):
     metavar="FOLDER",
     help="For results.csv and the report. A stopped comparison goes on from it.",
 )
-@click.option("--target", metavar="COL", help="The column of labels.  [default: the last]")
+@click.option("--target", metavar="COL", help="The column to predict.  [default: the last]")
+@task_option
 @click.option("--methods", metavar="A,B,...", help="The first is tested against the others.")
 @click.option("--pool", default="default", metavar="NAME", help="The learners that fusers share.")
-@click.option("--metric", metavar="NAME", help="accuracy, macro_f1, roc_auc or log_loss.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="accuracy, macro_f1, roc_auc or log_loss. For a number, as in fit.",
+)
 @click.option(
     "--runs", type=click.IntRange(1), default=10, metavar="N", help="Splits.  [default: 10]"
 )

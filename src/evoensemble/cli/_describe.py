@@ -1,12 +1,13 @@
 """A fitted model as text or as JSON."""
 
 import textwrap
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from evoensemble._printable import printable
-from evoensemble.cli._text import aligned, figure, print_json
+from evoensemble.cli._text import aligned, print_json
 
 if TYPE_CHECKING:
     from evoensemble.model._model import Model
@@ -17,13 +18,13 @@ _COLUMNS_NAMED = 6
 
 
 def print_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> None:
-    """`extra` goes into the JSON only."""
+    """`extra` goes into the JSON, and may name a target that the model does not keep."""
     if stored.model.method == "classic":
         _print_single_learner(stored, as_json)
     elif as_json:
         print_json(_description(stored) | extra)
     else:
-        click.echo("\n\n".join(_sections(_description(stored), stored.model)))
+        click.echo("\n\n".join(_sections(_description(stored) | extra, stored.model)))
 
 
 def _description(stored: "StoredEstimator") -> dict[str, Any]:
@@ -59,6 +60,7 @@ def _description(stored: "StoredEstimator") -> dict[str, Any]:
         }
     return content | {
         "target": model.roles.get("target"),
+        "task": model.target.task,
         "classes": model.target.classes.tolist(),
         "columns": list(model.schema.columns) if model.schema.named else None,
         "metric": summary.metric,
@@ -84,7 +86,8 @@ def _print_single_learner(stored: "StoredEstimator", as_json: bool) -> None:
 
 
 def _sections(content: dict[str, Any], model: "Model") -> list[str]:
-    sections = [] if content["target"] is None else [f"Target: {printable(content['target'])}"]
+    named = "" if content["target"] is None else f"Target: {printable(content['target'])}\n"
+    sections, numeric = [f"{named}Task: {content['task']}"], model.target.numeric
     if "features" in content:
         sections.append(_features(content["features"], model))
     if "formula" in content:
@@ -93,7 +96,7 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
         rows = [(name, _recipe(**content["evolved"][name])) for name in used]
         sections.append(f"Evolved learners\n{aligned(rows, n_text=2)}")
     if content.get("members"):
-        sections += _member_sections(content)
+        sections += _member_sections(content, numeric)
     sections.append(content["note"])
     if content["skipped"]:
         sections.append(f"Skipped\n{aligned(_by_reason(content['skipped']), n_text=2)}")
@@ -102,9 +105,9 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
     heading = f"Estimate, on {content['estimate_rows']:,} rows that the search did not see"
     return [
         *sections,
-        f"Leaderboard, on held-out rows\n{_leaderboard(content['leaderboard'])}",
+        f"Leaderboard, on held-out rows\n{_leaderboard(content['leaderboard'], numeric)}",
         *_menu_sections(model),
-        f"{heading}\n{score_table(content['estimate'], content['estimate_se'])}",
+        f"{heading}\n{score_table(content['estimate'], content['estimate_se'], numeric)}",
     ]
 
 
@@ -143,7 +146,7 @@ def _menu_sections(model: "Model") -> list[str]:
     return [f"Menu, on held-out rows\n{table}\n  * is this model. For another: {command}"]
 
 
-def _member_sections(content: dict[str, Any]) -> list[str]:
+def _member_sections(content: dict[str, Any], numeric: bool) -> list[str]:
     rows = [
         [row["learner"], row["variant"], str(row["bags"]), f"{row['share']:.0%}"]
         for row in content["composition"]
@@ -152,22 +155,24 @@ def _member_sections(content: dict[str, Any]) -> list[str]:
     table = aligned([["learner", variant, "bags", "share"], *rows], n_text=2)
     sections = [f"Members: {len(content['members'])}\n{table}"]
     if len(content["members"]) > 1:
-        measures = aligned([name, figure(value)] for name, value in content["diversity"].items())
+        measures = aligned(_cells(each, numeric) for each in content["diversity"].items())
         sections.append(f"Diversity, on rows outside the members' bags\n{measures}")
     return sections
 
 
-def _leaderboard(entries: list[dict[str, Any]]) -> str:
+def _leaderboard(entries: list[dict[str, Any]], numeric: bool) -> str:
     hidden = [entry for entry in entries if entry["kind"] == "learner"][_LEARNERS_SHOWN:]
-    rows = [
-        [cell if isinstance(cell, str) else figure(cell) for cell in entry.values()]
-        for entry in entries
-        if entry not in hidden
-    ]
+    rows = [_cells(entry.values(), numeric) for entry in entries if entry not in hidden]
     table = aligned([list(entries[0]), *rows], n_text=2)
     return f"{table}\n  and {len(hidden)} more learners; --json lists all" if hidden else table
 
 
-def score_table(values: dict[str, float], errors: dict[str, float]) -> str:
-    rows = [[name, figure(value), figure(errors[name])] for name, value in values.items()]
+def score_table(values: dict[str, float], errors: dict[str, float], numeric: bool) -> str:
+    rows = [_cells((name, value, errors[name]), numeric) for name, value in values.items()]
     return aligned([["metric", "value", "std. error"], *rows])
+
+
+def _cells(row: Iterable[Any], numeric: bool) -> list[str]:
+    from evoensemble.data._words import figure_text
+
+    return [cell if isinstance(cell, str) else figure_text(cell, numeric=numeric) for cell in row]

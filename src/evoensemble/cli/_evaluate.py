@@ -6,7 +6,7 @@ import click
 
 from evoensemble._errors import InputError, notify
 from evoensemble.cli._describe import score_table
-from evoensemble.cli._options import json_option, trust_option
+from evoensemble.cli._options import interval_option, json_option, trust_option
 from evoensemble.cli._table_options import table_options
 from evoensemble.cli._text import print_json
 
@@ -15,6 +15,7 @@ from evoensemble.cli._text import print_json
 @click.argument("model")
 @click.argument("data")
 @click.option("--target", metavar="COL", help="The column of labels.  [default: as in fit]")
+@interval_option("For a number: the intervals whose coverage is measured.  [default: 0.9]")
 @json_option
 @trust_option
 @table_options
@@ -22,6 +23,7 @@ def command(
     model: str,
     data: str,
     target: str | None,
+    interval: float | None,
     as_json: bool,
     trust: tuple[str, ...],
     read_options: dict[str, Any],
@@ -29,14 +31,21 @@ def command(
     """Score MODEL on DATA, which should be rows that it was not fitted on."""
     import numpy as np
 
-    from evoensemble.cli._applying import checking, input_of, load_table_model, read_for_model
+    from evoensemble.cli._applying import (
+        checking,
+        input_of,
+        load_table_model,
+        read_for_model,
+        refuse_foreign_outputs,
+    )
     from evoensemble.data._weights import checked_costs
-    from evoensemble.data._words import counted
-    from evoensemble.inspection._evaluate import evaluate
+    from evoensemble.data._words import counted, figure_text
+    from evoensemble.inspection._evaluate import evaluate, evaluate_numbers
     from evoensemble.io._roles import row_weights
 
     stored = load_table_model(model, trust)
     loaded, matrix = checking(stored.model), stored.settings.get("cost_matrix")
+    refuse_foreign_outputs(loaded.target, interval=interval)
     table = read_for_model(loaded, data, read_options, target=target, labelled=True)
     assert table.labels is not None
     n_rows = int(table.labels.count())
@@ -53,8 +62,19 @@ def command(
     else:
         notify(f"{table.name}: the scores use the file's row weights")
     X = input_of(loaded, table.frame)
-    values, errors = evaluate(loaded, X, table.labels, weights, costs, table.name)
-    if as_json:
-        print_json({"rows": n_rows, **values, "standard_errors": errors})
+    intervals: dict[str, float] = {}
+    if numeric := loaded.target.numeric:
+        values, errors, intervals = evaluate_numbers(
+            loaded, X, table.labels, weights, interval, table.name
+        )
     else:
-        click.echo(f"Scores on {n_rows:,} rows\n{score_table(values, errors)}")
+        values, errors = evaluate(loaded, X, table.labels, weights, costs, table.name)
+    if as_json:
+        print_json({"rows": n_rows, **values, **intervals, "standard_errors": errors})
+        return
+    click.echo(f"Scores on {n_rows:,} rows\n{score_table(values, errors, numeric)}")
+    if intervals:
+        click.echo(
+            f"\nThe {100 * intervals['interval']:g}% intervals cover {intervals['coverage']:.1%} "
+            f"of the rows, and their mean width is {figure_text(intervals['interval_width'])}."
+        )

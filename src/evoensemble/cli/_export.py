@@ -50,6 +50,7 @@ def command(
     loaded = load_stored(model, trust).model
     rows = None if data is None else read_rows(loaded, data, read_options)
     checked = write_export(loaded, output, language, rows)
+    what = "predictions" if loaded.target.numeric else "probabilities"
     for name, (count, gap) in checked.differences.items():
-        click.echo(f"Compared on {count:,} {name}: probabilities differ by at most {gap:.1g}.")
+        click.echo(f"Compared on {count:,} {name}: {what} differ by at most {gap:.1g}.")
     click.echo(f"Wrote {printable(output)} ({len(checked.content):,} bytes).")

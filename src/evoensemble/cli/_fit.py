@@ -17,6 +17,7 @@ from evoensemble.cli._options import (
     metric_option,
     scheduler_option,
     seed_option,
+    task_option,
     time_limit_option,
 )
 from evoensemble.cli._progress import finishing_on_ctrl_c, progress_bars
@@ -40,7 +41,8 @@ _FLAGS_OF_ONE_METHOD = {
 @click.command("fit")
 @click.argument("data")
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
-@click.option("--target", metavar="COL", help="The column of labels.  [default: the last]")
+@click.option("--target", metavar="COL", help="The column to predict.  [default: the last]")
+@task_option
 @click.option(
     "--method", type=click.Choice(["fusion", "bagging"]), default="fusion", show_default=True
 )
@@ -87,6 +89,7 @@ _FLAGS_OF_ONE_METHOD = {
 def command(
     data: str,
     output: str | None,
+    task: str | None,
     method: str,
     costs: str | None,
     save_scores: str | None,
@@ -103,12 +106,12 @@ def command(
     if "-" in (output, save_scores):
         raise InputError("a model or score file cannot go to standard output; name a file")
     check_outputs([output, save_scores], [data, costs])
+    from evoensemble.cli._storing import stored_fit
     from evoensemble.crossfit._cluster import on_scheduler
     from evoensemble.data._forward import forward_splits
     from evoensemble.estimators._files import save_stored
     from evoensemble.io._training_table import ColumnRoles, read_dataset
     from evoensemble.storage._score_file import save_scores as write_scores
-    from evoensemble.storage._stored import StoredEstimator
     from evoensemble.training._options import BaggingOptions, FusionOptions
 
     if flags["feature"] and flags["features"]:
@@ -121,7 +124,15 @@ def command(
     if isinstance(options, FusionOptions):
         columns = replace(columns, text=options.text_columns())
     with on_scheduler(scheduler), finishing_on_ctrl_c(budget):
-        dataset, times = read_dataset(data, columns, read_options, options.class_weight, costs)
+        dataset, times = read_dataset(
+            data,
+            columns,
+            read_options,
+            options.class_weight,
+            costs,
+            task=task,
+            metric=flags["metric"],
+        )
         options = replace(options, cost_matrix=dataset.costs)
         if times is not None:
             splits = forward_splits(times, options.cv or _TIME_SPLITS, dataset.groups)
@@ -135,7 +146,7 @@ def command(
                 from evoensemble.training._fusion import fit_fusion
 
                 model, scores = fit_fusion(dataset, options, budget, progress)
-        stored = StoredEstimator.of(model, vars(options))
+        stored = stored_fit(model, options)
         if output is not None:
             save_stored(stored, output)
         if save_scores is not None and scores is not None:

@@ -9,7 +9,7 @@ import click
 
 from evoensemble._errors import EvoensembleWarning
 from evoensemble._printable import printable
-from evoensemble.cli._options import json_option
+from evoensemble.cli._options import json_option, task_option
 from evoensemble.cli._table_options import table_options
 
 _SEPARATORS = {"\t": "tab", " ": "spaces", "  ": "two or more spaces"}
@@ -18,17 +18,23 @@ _MOST_COLUMNS, _OF_EACH_KIND = 200, 10
 
 @click.command("inspect")
 @click.argument("data")
-@click.option("--target", metavar="COL", help="The column of labels.  [default: the last]")
+@click.option("--target", metavar="COL", help="The column to predict.  [default: the last]")
+@task_option
 @json_option
 @table_options
-def command(data: str, target: str | None, as_json: bool, read_options: dict[str, Any]) -> None:
+def command(
+    data: str, target: str | None, task: str | None, as_json: bool, read_options: dict[str, Any]
+) -> None:
     """Show what is read from DATA, and what was guessed."""
+    from evoensemble.data._task import stated_regression
     from evoensemble.io._read import read_labelled
     from evoensemble.io._summary import summarise
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", EvoensembleWarning)
-        summary = summarise(read_labelled(data, target, **read_options))
+        numeric = stated_regression(task)
+        table = read_labelled(data, target, numeric=numeric, lenient=True, **read_options)
+        summary = summarise(table, task)
     for warning in caught:
         warnings.warn(warning.message, stacklevel=1)
     if as_json:
@@ -41,6 +47,8 @@ def command(data: str, target: str | None, as_json: bool, read_options: dict[str
 def _show(summary: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
+
+    from evoensemble.data._words import figure_text
 
     def table(*headers: str, n_text: int) -> Table:
         columns = [
@@ -67,6 +75,11 @@ def _show(summary: dict[str, Any]) -> None:
         console.print(f"and {n_more:,} more, which --json lists. In all:", kinds, "", sep="\n")
 
     console.print(printable(f"Target: {summary['target']}"), soft_wrap=True)
+    console.print(f"Task: {summary['task']}")
+    if summary["values"]:
+        values = table(*summary["values"], n_text=0)
+        values.add_row(*map(figure_text, summary["values"].values()))
+        console.print(values)
     if summary["classes"]:
         classes = table("class", "rows", "share", n_text=1)
         for label, count in summary["classes"].items():

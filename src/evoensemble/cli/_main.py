@@ -37,7 +37,7 @@ _SHELL_EXPANDS_WILDCARDS = os.name != "nt"
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="evoensemble")
 def commands() -> None:
-    """Evolve small, readable classifier ensembles for tabular data."""
+    """Evolve small, readable ensembles that predict classes or numbers from tables."""
 
 
 for _module in (

@@ -1,8 +1,9 @@
 """Options and checks that several commands share."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,7 +22,13 @@ like_option = click.option(
 metric_option = click.option(
     "--metric",
     metavar="NAME",
-    help="log_loss (default), accuracy, balanced_accuracy, macro_f1, roc_auc, mcc or brier.",
+    help="log_loss (default), accuracy, balanced_accuracy, macro_f1, roc_auc, mcc or brier. "
+    "For a number: rmse (default), mae, r2, rmsle, mape or poisson_deviance.",
+)
+task_option = click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Predict classes or a number.  [default: by the metric, or else the target]",
 )
 max_learners_option = click.option(
     "--max-learners", type=click.IntRange(1), metavar="N", help="The most learners in the formula."
@@ -39,6 +46,16 @@ scheduler_option = click.option(
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
 )
+
+
+def interval_option(purpose: str) -> Callable[..., Any]:
+    return click.option("--interval", type=float, callback=_coverage, metavar="P", help=purpose)
+
+
+def _coverage(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise InputError(f"--interval takes a share between 0 and 1, such as 0.9, not {value:g}")
+    return value
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:

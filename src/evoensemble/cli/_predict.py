@@ -1,10 +1,10 @@
-"""`evoensemble predict`: a label, and probabilities if asked, for each row of a file."""
+"""`evoensemble predict`: a label or a number, and how sure it is, for each row of a file."""
 
 from typing import Any
 
 import click
 
-from evoensemble.cli._options import check_outputs, like_option, trust_option
+from evoensemble.cli._options import check_outputs, interval_option, like_option, trust_option
 from evoensemble.cli._table_options import table_options
 
 
@@ -12,6 +12,7 @@ from evoensemble.cli._table_options import table_options
 @click.argument("model")
 @click.argument("data")
 @click.option("--proba", is_flag=True, help="Add a column of probabilities for each class.")
+@interval_option("Add lower and upper, which bound this share of the true numbers.")
 @click.option("--id", "id_column", metavar="COL", help="A column to copy.  [default: as in fit]")
 @click.option(
     "-o",
@@ -26,6 +27,7 @@ def command(
     model: str,
     data: str,
     proba: bool,
+    interval: float | None,
     id_column: str | None,
     output: str | None,
     like: str | None,
@@ -34,12 +36,19 @@ def command(
 ) -> None:
     """Predict each row of DATA ("-" for standard input) with MODEL."""
     check_outputs([output], [model, data, like])
-    from evoensemble.cli._applying import load_table_model, predict_file, predict_like
+    from evoensemble.cli._applying import (
+        load_table_model,
+        predict_file,
+        predict_like,
+        refuse_foreign_outputs,
+    )
     from evoensemble.io._write import check_output, write_chunks, write_table
 
     check_output(output or "-")
     loaded = load_table_model(model, trust).model
+    asked: dict[str, Any] = {"proba": proba, "interval": interval}
+    refuse_foreign_outputs(loaded.target, **asked)
     if like is None:
-        write_chunks(predict_file(loaded, data, id_column, read_options, proba=proba), output)
+        write_chunks(predict_file(loaded, data, id_column, read_options, **asked), output)
     else:
-        write_table(predict_like(loaded, data, id_column, read_options, like, proba=proba), output)
+        write_table(predict_like(loaded, data, id_column, read_options, like, **asked), output)

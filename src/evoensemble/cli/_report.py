@@ -71,12 +71,12 @@ def _row_of_file(model: "Model", source: str, row: int, options: dict[str, Any])
     if model.method != "blend":
         table = read_for_model(model, source, options)
         frame = input_of(model, table.frame)
-    elif model.target.n_outputs == 2:
+    elif model.target.n_outputs <= 2:
         table = read_frame(source, **options)
         frame = table.frame
     else:
         raise InputError(
-            "--data gives a blend one column a learner, which suits two classes only; "
+            "--data gives a blend one column a learner, which suits a number or two classes; "
             "in Python, pass the scores to evoensemble.report.write_report"
         )
     if row > len(frame):

@@ -28,10 +28,6 @@ def aligned(rows: Iterable[Sequence[str]], n_text: int = 1) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
-def figure(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.4f}"
-
-
 def print_json(content: Any) -> None:
     click.echo(json.dumps(_strict(content), indent=2, allow_nan=False))
 

@@ -152,8 +152,9 @@ def _refuse_continuous(classes: np.ndarray, n_rows: int) -> None:
                 "regressor (--task regression) or choose another column"
             )
     if size > 50 and size > 0.9 * n_rows:
+        advice = "" if numbers is None else " If so, use a regressor (--task regression)"
         raise TooManyValuesError(
             f"the target has {size:,} different values in {n_rows:,} rows, such as "
             f"{quoted(classes[0])}, so it is continuous or an identifier; is it the right column?"
-            + " If so, use a regressor (--task regression)" * (numbers is not None)
+            f"{advice}"
         )

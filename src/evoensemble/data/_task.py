@@ -25,7 +25,8 @@ def is_regression(y: Any, task: Any = None, metric: Any = None, *, python: bool 
     if is_continuous(labels := as_series(y, "estimator")):
         return True
     values = _values(labels)
-    if len(values) >= _LEAST_AMOUNTS and not isinstance(labels.dtype, pd.CategoricalDtype):
+    repeating = _LEAST_AMOUNTS <= len(values) < len(labels)
+    if repeating and not isinstance(labels.dtype, pd.CategoricalDtype):
         numbers = _numbers(values)
         if len(numbers) == len(values) and not any(is_code(str(value)) for value in values):
             name = f" {labels.name!r}" if isinstance(labels.name, str) else ""
@@ -57,6 +58,8 @@ def stated_regression(task: Any, metric: Any = None) -> bool | None:
 
 def is_continuous(labels: pd.Series) -> bool:
     """Whether these are numbers that a classifier would refuse. Gaps do not count."""
+    if labels.isna().all():
+        return False
     try:
         encode_target(labels.dropna())
     except TooManyValuesError:

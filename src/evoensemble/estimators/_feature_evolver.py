@@ -27,6 +27,8 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         Evolve them, or compute these formulas in the columns' names.
     text : list of str, optional
         Columns to read as free text, besides those that look like it.
+    task : {"classification", "regression"}, optional
+        By default a continuous target is a number, and any other is classes.
     preset : str, default="default"
         How long to search: "fast", "default" or "best".
     random_state : int, RandomState or Generator, optional
@@ -61,11 +63,13 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         features: Any = "auto",
         *,
         text: Any = None,
+        task: str | None = None,
         preset: str = "default",
         random_state: Any = None,
     ) -> None:
         self.features = features
         self.text = text
+        self.task = task
         self.preset = preset
         self.random_state = random_state
 
@@ -77,7 +81,7 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         X : frame or array of shape (n_samples, n_features)
             Numbers, categories, dates, text and gaps need no preparation.
         y : array of shape (n_samples,)
-            The labels.
+            The labels, or the numbers.
         sample_weight : array of shape (n_samples,), optional
             How much each row counts.
         groups : array of shape (n_samples,), optional
@@ -103,7 +107,7 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         X : frame or array of shape (n_samples, n_features)
             As for `fit`.
         y : array of shape (n_samples,)
-            The labels.
+            The labels, or the numbers.
         sample_weight : array of shape (n_samples,), optional
             How much each row counts.
         groups : array of shape (n_samples,), optional
@@ -163,13 +167,15 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> np.ndarray | None:
         from evoensemble.crossfit._jobs import ALL_ROWS
         from evoensemble.data._dataset import Dataset
+        from evoensemble.data._task import is_regression
         from evoensemble.training._features import feature_search, fit_features
         from evoensemble.training._options import FusionOptions
 
         if self.preset not in ("fast", "default", "best"):
             raise InputError(f"preset must be fast, default or best, not {self.preset!r}")
         options = FusionOptions.among(self.get_params())
-        dataset = Dataset.from_arrays(X, y, sample_weight, groups, text=options.text_columns())
+        numeric, text = is_regression(y, self.task, python=True), options.text_columns()
+        dataset = Dataset.from_arrays(X, y, sample_weight, groups, numeric=numeric, text=text)
         search = feature_search(options.checked_features(), self.preset, dataset)
         found = fit_features(search, dataset, None, options.draw_seed()).get(ALL_ROWS)
         self._map: FeatureMap | None = found.map if found else None

@@ -1,11 +1,11 @@
 """A fitted model's compact view in a notebook. It takes its colours from the notebook's theme."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from html import escape
 from typing import Any
 
+from evoensemble.data._words import figure_text
 from evoensemble.inspection._facts import composition
 from evoensemble.inspection._menu import menu_cells
 from evoensemble.metrics._metric import headline_metrics
@@ -19,7 +19,7 @@ _CODE = '<pre style="white-space: pre-wrap; max-height: 16em; overflow: auto">{}
 
 
 def model_html(title: str, model: Model) -> str:
-    summary = model.summary
+    summary, numeric = model.summary, model.target.numeric
     pieces = [f"<p><b>{escape(title)}</b>: {escape(summary.note)}</p>"]
     if model.formula is not None:
         text = str(model.formula)
@@ -37,11 +37,12 @@ def model_html(title: str, model: Model) -> str:
             "".join([*pieces, "<p>No rows could be held out for an estimate.</p>"])
         )
     scores = ", ".join(
-        f"{name} {_cell(summary.estimate[name])} ± {_cell(summary.standard_errors[name])}"
-        for name in dict.fromkeys([summary.metric, headline_metrics(model.target.numeric)[0]])
+        f"{name} {_cell(summary.estimate[name], numeric)} ± "
+        f"{_cell(summary.standard_errors[name], numeric)}"
+        for name in dict.fromkeys([summary.metric, headline_metrics(numeric)[0]])
     )
     where = f"On {summary.estimate_rows:,} rows that the search did not see"
-    pieces += [f"<p>{where}: {escape(scores)}</p>", _leaderboard(summary.leaderboard)]
+    pieces += [f"<p>{where}: {escape(scores)}</p>", _leaderboard(summary.leaderboard, numeric)]
     return _FRAME.format("".join([*pieces, _menu(*menu_cells(model))]))
 
 
@@ -55,11 +56,11 @@ def _menu(headings: list[str], points: list[tuple[bool, list[str]]]) -> str:
     )
 
 
-def _leaderboard(columns: dict[str, tuple[Any, ...]]) -> str:
+def _leaderboard(columns: dict[str, tuple[Any, ...]], numeric: bool) -> str:
     """The leaders, and the model itself wherever it came."""
     entries = list(zip(*columns.values(), strict=True))
     rows = [
-        _row(entry, "th" if is_own else "td")
+        _row((_cell(cell, numeric) for cell in entry), "th" if is_own else "td")
         for place, (entry, kind) in enumerate(zip(entries, columns["kind"], strict=True))
         if (is_own := kind not in ("learner", "baseline")) or place < _ROWS_SHOWN
     ]
@@ -70,11 +71,9 @@ def _leaderboard(columns: dict[str, tuple[Any, ...]]) -> str:
     )
 
 
-def _row(cells: Iterable[Any], tag: str) -> str:
-    return f"<tr>{''.join(f'<{tag}>{escape(_cell(cell))}</{tag}>' for cell in cells)}</tr>"
+def _row(cells: Iterable[str], tag: str) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return "-" if math.isnan(value) else f"{value:.4f}"
-    return str(value)
+def _cell(value: Any, numeric: bool) -> str:
+    return figure_text(value, numeric=numeric) if isinstance(value, float) else str(value)

@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoensemble._errors import listing, notify
+from evoensemble._errors import InputError, listing, notify
 from evoensemble.data._words import counted
-from evoensemble.metrics._metric import LOG_LOSS, Predictions, cost_metric
+from evoensemble.metrics._metric import LOG_LOSS, NUMERIC_METRICS, Predictions, cost_metric
+from evoensemble.metrics._numeric import outside_domain
 from evoensemble.metrics._summary import estimates
+from evoensemble.metrics._uncertainty import standard_error
 from evoensemble.model._model import Model
+
+_USUAL_COVERAGE = 0.9
 
 
 def evaluate(
@@ -38,3 +42,43 @@ def evaluate(
             costs = np.pad(costs, (0, codes.max() + 1), constant_values=costs.max())
     metric = LOG_LOSS if costs is None else cost_metric(costs)
     return estimates(Predictions(y, weights[known], probabilities, chosen), None, metric)
+
+
+def evaluate_numbers(
+    model: Model,
+    X: Any,
+    labels: pd.Series,
+    weights: np.ndarray,
+    coverage: float | None,
+    source: str,
+) -> tuple[dict[str, float], dict[str, float], dict[str, float]]:
+    """As `evaluate`; then the intervals' level, coverage and mean width, if the model has any."""
+    y = model.target.encode(labels)
+    if not (known := ~np.isnan(y) & (weights > 0)).any():
+        raise InputError(f"{source}: no row has both a label and a weight above zero")
+    y, weights, intervals = y[known], weights[known], {}
+    if coverage is None and model.summary.residuals is None:
+        predicted = model.predict(X).decisions
+    else:
+        coverage = coverage or _USUAL_COVERAGE
+        (_, predicted), bounds = model.predict_interval(X, coverage)
+        lower, upper = bounds[known].T
+        intervals = {
+            "interval": coverage,
+            "coverage": float(np.average((lower <= y) & (y <= upper), weights=weights)),
+            "interval_width": float(np.average(upper - lower, weights=weights)),
+        }
+    predictions = Predictions.of_numbers(y, weights, predicted[known])
+    values, errors = dict.fromkeys(NUMERIC_METRICS, np.nan), dict.fromkeys(NUMERIC_METRICS, np.nan)
+    partial: dict[str, list[str]] = {}
+    for name, metric in NUMERIC_METRICS.items():
+        outside, fault = outside_domain(name, y)
+        if len(outside):
+            rows = f"{counted(len(outside), 'row')} where the target is {fault}"
+            partial.setdefault(rows, []).append(name)
+        if len(outside) < len(y):
+            inside = predictions.take(np.delete(np.arange(len(y)), outside))
+            values[name], errors[name] = metric.value(inside), standard_error(metric, inside, None)
+    for rows, names in partial.items():
+        notify(f"{source}: left out of {' and '.join(names)}: {rows}")
+    return values, errors, intervals

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from evoensemble.data._words import figure_text
 from evoensemble.metrics._metric import headline_metrics
 from evoensemble.model._model import Model
 
@@ -31,15 +32,15 @@ def menu_rows(model: Model) -> list[dict[str, Any]]:
 
 def menu_cells(model: Model) -> tuple[list[str], list[tuple[bool, list[str]]]]:
     """The headings, and whether each row is the chosen one, with its text; no rows if no choice."""
-    rows, metric = menu_rows(model), model.summary.metric
-    metrics = list(dict.fromkeys([metric, headline_metrics(model.target.numeric)[0]]))
+    rows, metric, numeric = menu_rows(model), model.summary.metric, model.target.numeric
+    metrics = list(dict.fromkeys([metric, headline_metrics(numeric)[0]]))
     columns = {
         "point": [f"{row['point']}{' *' * row['chosen']}" for row in rows],
         "learners": [_names(row["learners"]) for row in rows],
         "nodes": [str(row["size"]) for row in rows],
         "ms a row": [_figure(row["latency_ms"], ".4f") for row in rows],
         "kB": [_figure(np.ceil(row["bytes"] / 1000), ",.0f") for row in rows],
-        **{name: [_figure(row[name], ".4f") for row in rows] for name in metrics},
+        **{name: [figure_text(row[name], numeric=numeric) for row in rows] for name in metrics},
     }
     columns = {name: cells for name, cells in columns.items() if set(cells) != {"-"}}
     lines = zip(rows, zip(*columns.values(), strict=True), strict=True)

@@ -14,8 +14,9 @@ from evoensemble.data._schema import Schema
 from evoensemble.data._words import as_text, counted, find_column, fold, match_names, unique_names
 from evoensemble.io._check_cells import CellCheck
 from evoensemble.io._formats import open_file
-from evoensemble.io._labels import read_labels, typed_labels
+from evoensemble.io._labels import typed_labels
 from evoensemble.io._table import Opened, RawRows, RawTable, Request, Wanted
+from evoensemble.io._target_column import pop_target
 
 Source = str | os.PathLike[str] | IO[Any]
 
@@ -61,7 +62,8 @@ def read_table(
         An ARFF file's row weights are in ``X.attrs["weights"]``, and the units that were
         taken off numbers in ``X.attrs["units"]``.
     y : Series of shape (rows,)
-        The labels, named for their column.
+        The labels, named for their column. A continuous target comes as numbers, and the
+        unit that was taken off them in ``y.attrs["unit"]``.
 
     Raises
     ------
@@ -77,7 +79,14 @@ def read_table(
     ([12.5, 7.25], ['no', 'yes'])
     """
     table = read_labelled(
-        source, target, encoding=encoding, sep=sep, decimal=decimal, header=header, sheet=sheet
+        source,
+        target,
+        lenient=True,
+        encoding=encoding,
+        sep=sep,
+        decimal=decimal,
+        header=header,
+        sheet=sheet,
     )
     return table.frame, table.labels
 
@@ -91,9 +100,15 @@ def read_frame(source: Source, *, keep_text: Iterable[str] = (), **options: Any)
 
 
 def read_labelled(
-    source: Source, target: str | None = None, *, keep_text: Iterable[str] = (), **options: Any
+    source: Source,
+    target: str | None = None,
+    *,
+    keep_text: Iterable[str] = (),
+    numeric: bool | None = None,
+    lenient: bool = False,
+    **options: Any,
 ) -> RawTable:
-    """The rows that have a label, with the target split off."""
+    """The rows that have a label, with the target split off as `pop_target` does it."""
     with reading(source, options) as (name, request):
         opened = open_table(source, request)
         names = opened.names
@@ -102,9 +117,9 @@ def read_labelled(
         target = (opened.target or names[-1]) if target is None else find_column(target, names)
         verbatim = {find_column(column, names) for column in keep_text}
         table = load_table(opened, name, set(), verbatim, target)
+        labels = pop_target(table, target, request.notes, numeric=numeric, lenient=lenient)
         frame, lines = table.frame, table.lines
         attrs, frame.attrs = frame.attrs, {}
-        labels = read_labels(frame.pop(target), request.notes)
         keep = labels.notna().to_numpy()
         if not keep.any():
             raise InputError(f"the target column {target!r} has no labels; set --target")
@@ -128,6 +143,8 @@ def read_for(
     *,
     target: str | None = None,
     classes: Iterable[Any] = (),
+    unit: str | None = None,
+    lenient: bool = False,
     keep_text: Iterable[str] = (),
     **options: Any,
 ) -> RawTable:
@@ -135,7 +152,7 @@ def read_for(
 
     `labels` is None if the file lacks `target`, and NaN in rows without a label. Give it to
     `match_labels` for class codes. Columns that were dropped at fit time, such as ids, may be
-    absent, and stay as they are written.
+    absent, and stay as they are written. With a `unit`, even an empty one, the target is a number.
     """
     known_classes = [as_text(label) for label in classes]
     with reading(source, options) as (name, request):
@@ -144,10 +161,17 @@ def read_for(
         opened, wanted = as_at_fit_time(opened, schema, target, keep_text, request.notes)
         target = target if target in opened.names else None
         table = table_of(opened, name, all_rows(opened, wanted))
-        frame, labels = table.frame, None
+        labels = None
         if target is not None:
-            labels = read_labels(frame.pop(target), request.notes, known_classes or None)
-            labels.attrs = {}
+            labels = pop_target(
+                table,
+                target,
+                request.notes,
+                numeric=unit is not None,
+                classes=known_classes or None,
+                unit=unit or None,
+                lenient=lenient,
+            )
         cells = CellCheck(schema)
         cells.check(table)
         cells.report()

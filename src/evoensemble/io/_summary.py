@@ -11,10 +11,12 @@ from evoensemble.data._audit import audit
 from evoensemble.data._inputs import distinct, tally
 from evoensemble.data._schema import Schema
 from evoensemble.data._target import encode_target
+from evoensemble.data._task import is_regression
+from evoensemble.data._weights import weighted_labels
 from evoensemble.io._table import RawTable
 
 
-def summarise(table: RawTable) -> dict[str, Any]:
+def summarise(table: RawTable, task: str | None = None) -> dict[str, Any]:
     """Describe a labelled table, with the notices that a fit would give."""
     frame, labels = table.frame, table.labels
     assert labels is not None
@@ -22,15 +24,23 @@ def summarise(table: RawTable) -> dict[str, Any]:
         raise InputError(f"{table.name}: only one column was found; check --sep")
     schema = Schema.infer(frame, text=())
     features = schema.transform(frame)
-    class_counts = None
+    class_counts, values, numeric = None, None, is_regression(labels, task)
     try:
-        classes, codes = encode_target(labels)
+        if numeric:
+            target, y, _ = weighted_labels(labels, len(labels), numeric=True)
+            classes, codes = target.classes, target.strata(y)
+        else:
+            classes, codes = encode_target(labels)
     except InputError as error:  # the columns are still worth seeing
         notify(f"{table.target!r} cannot be the target: {error}")
     else:
         audit(features, codes, classes)
-        counts = tally(codes, len(classes)).tolist()
-        class_counts = dict(zip(map(str, classes.tolist()), counts, strict=True))
+        if numeric:
+            figures = {"least": y.min(), "median": np.median(y), "mean": y.mean(), "most": y.max()}
+            values = {name: float(value) for name, value in figures.items()}
+        else:
+            counts = tally(codes, len(classes)).tolist()
+            class_counts = dict(zip(map(str, classes.tolist()), counts, strict=True))
     columns = [
         {
             "name": name,
@@ -48,7 +58,9 @@ def summarise(table: RawTable) -> dict[str, Any]:
         "unlabelled_rows": table.n_unlabelled,
         "weighted": "weights" in frame.attrs,
         "target": table.target,
+        "task": "regression" if numeric else "classification",
         "classes": class_counts,
+        "values": values,
         "columns": columns,
     }
 

@@ -9,10 +9,13 @@ import pandas as pd
 
 from evoensemble._errors import InputError, listing
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._target import encode_target, match_labels
+from evoensemble.data._task import stated_regression
 from evoensemble.io._read import read_frame, read_labelled
 from evoensemble.io._roles import column_numbers, column_times, role_column, row_weights
 from evoensemble.io._table import RawTable
+from evoensemble.io._target_column import predicts_numbers
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,23 @@ def read_dataset(
     read_options: dict[str, Any],
     class_weight: Any = None,
     cost_file: str | None = None,
+    *,
+    task: str | None = None,
+    metric: Any = None,
 ) -> tuple[Dataset, np.ndarray | None]:
     """The data set, and its rows' times if a column has them."""
     as_text = [name for name in (columns.id, columns.group, *columns.categorical) if name]
-    table = read_labelled(source, columns.target, keep_text=as_text, **read_options)
+    stated = stated_regression(task, metric)
+    table = read_labelled(
+        source, columns.target, keep_text=as_text, numeric=stated, lenient=True, **read_options
+    )
+    numeric = predicts_numbers(table, task, metric)
+    for flag, value in (("--class-weight", class_weight), ("--costs", cost_file)):
+        if numeric and value is not None:
+            raise InputError(
+                f"{flag} is for classes, but the task is regression: {table.target!r} is a number; "
+                "to weigh rows, use --weight"
+            )
     given = {role: getattr(columns, role) for role in ("id", "weight", "group", "time")}
     roles = {role: role_column(table, name, role) for role, name in given.items() if name}
     drop = (*roles.values(), *(role_column(table, name, "drop") for name in columns.drop))
@@ -58,10 +74,13 @@ def read_dataset(
         X[roles.pop("group")].to_numpy() if "group" in roles else None,
         class_weight=class_weight,
         cost_matrix=None if cost_file is None else read_costs(cost_file, encode_target(y)[0]),
+        numeric=numeric,
         drop=drop,
         categorical=categorical,
         text=columns.text and [role_column(table, name, "text") for name in columns.text],
     )
+    if isinstance(dataset.target, NumericTarget):
+        dataset = replace(dataset, target=replace(dataset.target, unit=y.attrs.get("unit", "")))
     return replace(dataset, roles=dataset.roles | roles), times
 
 

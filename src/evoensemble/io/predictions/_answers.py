@@ -1,4 +1,4 @@
-"""What each column of a sample submission asks of a classifier: labels, or which probability."""
+"""What each column of a sample submission asks for: labels, which probability, or a number."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
-from evoensemble.data._numbers import parse_number
+from evoensemble.data._numbers import may_be_numbers, parse_number
 from evoensemble.data._words import (
     TRUTH_PAIRS,
     TRUTHS,
@@ -22,19 +22,24 @@ from evoensemble.io.predictions._class_names import ClassNames
 from evoensemble.io.predictions._submission import Sample
 
 # From the probabilities, of shape (rows, classes), and the chosen classes to a column.
+# For a number: from its bounds, of shape (rows, 2), and the predictions.
 Answer = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _PROBABILITY = re.compile(r"prob(?!lem)|score|confidence|likelihood|^p$")
 _OF_WINNER = re.compile(r"confidence|^predictionscore$")
 _LABEL = re.compile(r"label|class|category")
+_BOUNDS = (re.compile(r"lower|^(lo|low|lwr)$"), re.compile(r"upper|^(hi|high|upr)$"))
+_PREDICTION = re.compile(r"pred|forecast|expected|target|^y(hat)?$")
 
 
 def answers_for(
-    sample: Sample, classes: np.ndarray, target: str | None, *, proba: bool
+    sample: Sample, classes: np.ndarray, target: str | None, *, proba: bool, interval: bool = False
 ) -> dict[str, Answer]:
-    """`proba` asks for probabilities where the sample could hold either."""
+    """`proba` asks for probabilities where the sample could hold either. A number has no class."""
+    if not len(classes):
+        return _number_answers(sample, target, interval)
     names = ClassNames(classes)
-    answers = {name: _probability(code) for name, code in _class_columns(sample, names).items()}
+    answers = {name: _column(code) for name, code in _class_columns(sample, names).items()}
     values = {name: _values(sample.frame[name]) for name in sample.columns if name not in answers}
     kinds = {name: _kind(name, words, names, proba) for name, words in values.items()}
     labels = _one(sample, [name for name in kinds if kinds[name] in ("label", "either")], target)
@@ -50,7 +55,7 @@ def answers_for(
             notify(f"{sample.name}: {scores!r} gets the probability of the class in {labels!r}")
             answers[scores] = lambda given, chosen: given[np.arange(len(given)), chosen]
         elif len(classes) == 2:
-            answers[scores] = _probability(_scored_class(sample, scores, names))
+            answers[scores] = _column(_scored_class(sample, scores, names))
     if not answers:
         seen = [word for words in values.values() for word in words]
         held = f"holds {listing(seen, 3)}" if seen else "is empty"
@@ -71,8 +76,38 @@ def submission(
     return sample.filled({name: answer(probabilities, chosen) for name, answer in answers.items()})
 
 
-def _probability(code: int) -> Answer:
-    return lambda probabilities, _: probabilities[:, code]
+def _number_answers(sample: Sample, target: str | None, interval: bool) -> dict[str, Answer]:
+    place = match_names([target], sample.columns)[0] if target else None
+    own = None if place is None else sample.columns[place]
+    others = [name for name in sample.columns if name != own]
+    sides = [[name for name in others if side.search(name_key(name))] for side in _BOUNDS]
+    answers = {}
+    if len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1]:
+        answers = {names[0]: _column(side) for side, names in enumerate(sides)}
+    if answers and not interval:
+        raise InputError(
+            f"{sample.name} asks for bounds in {listing(answers)}, which predict --interval gives"
+        )
+    if interval and not answers:
+        raise InputError(f"{sample.name} has no columns 'lower' and 'upper'; leave out --interval")
+    if own is None:
+        free = [name for name in others if name not in answers]
+        fitting = [name for name in free if may_be_numbers(_values(sample.frame[name]))] or free
+        own = _one(
+            sample,
+            [n for n in fitting if _PREDICTION.search(name_key(n))] or fitting,
+            None,
+            of_classes=False,
+        )
+    if own is not None:
+        answers[own] = lambda _, predicted: predicted
+    if not answers:
+        raise InputError(f"{sample.name} has no column for the prediction")
+    return answers
+
+
+def _column(code: int) -> Answer:
+    return lambda values, _: values[:, code]
 
 
 def _values(column: pd.Series) -> list[str]:
@@ -139,14 +174,16 @@ def _kind(name: str, words: list[str], classes: ClassNames, proba: bool) -> str 
     return None
 
 
-def _one(sample: Sample, names: list[str], target: str | None) -> str | None:
+def _one(
+    sample: Sample, names: list[str], target: str | None, *, of_classes: bool = True
+) -> str | None:
     if len(names) < 2:
         return next(iter(names), None)
     if target and (place := match_names([target], names)[0]) is not None:
         return names[place]
     raise InputError(
         f"{sample.name}: cannot tell which of {listing(names)} is for the prediction; name one "
-        "column for the target, or one for each class"
+        "column for the target" + ", or one for each class" * of_classes
     )
 
 

@@ -23,14 +23,15 @@ def check_alike(
     sheet: Sheet, model: ModelColumns, test: np.ndarray, path: str, known: np.ndarray
 ) -> None:
     """Compare a model's test scores with its out-of-fold ones, which are in `path`."""
-    _check_kind(sheet, model, test, path, known)
+    if of_classes := len(known) > 1:
+        _check_kind(sheet, model, test, path, known)
     if test.shape[1] < _ROWS_TO_JUDGE:
         return
     where = f"{sheet.name}: {listing(model.columns)}"
     spread, known_spread = _spread(test), _spread(known)
     if not np.ptp(test, axis=1).any() and np.ptp(known, axis=1).any():
         raise InputError(f"{where} is the same in every row, unlike {path}; is it a template?")
-    if (test == test.round()).all() and np.mean(known == known.round()) < 0.5:
+    if of_classes and (test == test.round()).all() and np.mean(known == known.round()) < 0.5:
         raise InputError(f"{where} holds labels, but {path} holds scores")
     if not known_spread / 3 <= spread <= known_spread * 3:
         notify(f"{where} varies by {spread:.2g}, but by {known_spread:.2g} in {path}; check it")

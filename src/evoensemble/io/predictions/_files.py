@@ -9,10 +9,11 @@ import pandas as pd
 
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.data._numbers import is_number
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._score_kinds import implied_sum
 from evoensemble.data._score_set import zero_scores
 from evoensemble.data._words import counted, match_names, name_key
-from evoensemble.formula._inputs import checked_scores, for_every_class
+from evoensemble.formula._inputs import checked_numbers, checked_scores, for_every_class
 from evoensemble.io._table import RawTable
 from evoensemble.io.predictions._checks import check_alike, check_filled
 from evoensemble.io.predictions._class_names import ClassNames, telling_words
@@ -26,6 +27,11 @@ from evoensemble.io.predictions._matching import (
     rows_by_id,
 )
 from evoensemble.io.predictions._model_columns import ModelColumns, Scores, find_models
+from evoensemble.io.predictions._number_columns import (
+    keys_beside_numbers,
+    number_models,
+    target_copies,
+)
 from evoensemble.io.predictions._score_columns import label_copies, read_scores, score_columns
 from evoensemble.io.predictions._sheets import Sheet, read_predictions
 from evoensemble.io.predictions._submission import Sample
@@ -38,7 +44,7 @@ class Source:
 
     path: str
     models: list[ModelColumns]
-    scores: np.ndarray  # float32 (models, classes, rows)
+    scores: np.ndarray  # float32 (models, classes, rows); a number is one class, standardised
     named: bool = True
     header: tuple[str, ...] = ()
     bare: bool = False  # a table without a header
@@ -47,38 +53,47 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    classes: np.ndarray
+    target: AnyTarget
     id_column: str | None
     roles: tuple[str, ...]  # the columns that are not scores, whatever they hold
     options: dict[str, Any]
 
+    @property
+    def classes(self) -> np.ndarray:
+        return self.target.classes
+
     def out_of_fold(
         self, path: str, labels: Sheet, rows: np.ndarray, y: np.ndarray, order: Order
     ) -> Source:
-        """The scores for these rows of the labels file, whose classes are `y`."""
+        """The scores for these rows of the labels file, whose classes or numbers are `y`."""
         names = ClassNames(self.classes)
         whole = read_predictions(
             path,
             self.id_column,
             lambda cells, table: _is_header(cells, table, names, len(labels)),
             labels,
+            exact=self.target.numeric,
             **self.options,
         )
-        keys, unconfirmed = key_columns(whole), []
+        keys, unconfirmed = self._keys(whole, () if path == labels.name else labels.table.frame), []
         if whole.ids is not None:
             sheet = whole.take(rows_by_id(whole, labels, rows), consume=True)
         else:
             unconfirmed, sheet = order.check(whole, keys), whole.take(rows)
             if self.id_column is not None:
                 notify(f"arrays have no ids, so their rows must be in the order of {labels.name}")
-        copies = label_copies(sheet, labels.take(rows), self.classes, y)
+        if isinstance(self.target, NumericTarget):
+            copies = target_copies(sheet, labels.take(rows), self.target, y)
+        else:
+            copies = label_copies(sheet, labels.take(rows), self.classes, y)
         for name in () if copies else unconfirmed:
             check_unconfirmed(whole, keys[name], labels)
         models, scores = self._models(sheet, keys, copies, y)
-        arrays = zero_scores(len(models), len(self.classes), len(rows))
+        arrays = zero_scores(len(models), self.target.n_outputs, len(rows))
         for model, array in zip(models, arrays, strict=True):
-            array[:] = self._stacked(sheet, model, scores, None)
-            check_filled(sheet, model, array)
+            array[:] = self.target.standardised(self._stacked(sheet, model, scores, None))
+            if not self.target.numeric:
+                check_filled(sheet, model, array)
         bare = not sheet.named and not sheet.is_array
         return Source(path, models, arrays, sheet.named, tuple(sheet.table.frame), bare)
 
@@ -102,7 +117,8 @@ class Reader:
         order, unused_ids = None, dict[str, pd.Series]()
         for path, source in zip(paths, sources, strict=True):
             sheet = self._test_sheet(path, source, reference)
-            keys = key_columns(sheet)
+            wanted = {column for model in source.models for column in model.columns}
+            keys = self._keys(sheet, (), wanted if sheet.named == source.named else ())
             unused_ids = keys | unused_ids
             if sheet.ids is None:
                 if not keys:
@@ -139,12 +155,20 @@ class Reader:
             notify(f"test arrays have no ids, so they must be in the order of {reference.name}")
         return arrays, reference.ids
 
+    def _keys(
+        self, sheet: Sheet, others: Collection[str], models: Collection[str] = ()
+    ) -> dict[str, pd.Series]:
+        if isinstance(self.target, NumericTarget):
+            return keys_beside_numbers(sheet, self.target, others, models)
+        return key_columns(sheet)
+
     def _test_sheet(self, path: str, source: Source, like: Sheet | None) -> Sheet:
         def is_header(cells: list[str], table: RawTable) -> bool:
             known = set(cells) <= set(source.header) and source.named
             return known or _is_header(cells, table, ClassNames(self.classes), None, source.bare)
 
-        return read_predictions(path, self.id_column, is_header, like, **self.options)
+        exact = self.target.numeric
+        return read_predictions(path, self.id_column, is_header, like, exact=exact, **self.options)
 
     def _test_scores(
         self, sheet: Sheet, keys: list[str], source: Source, sources: Sequence[Source]
@@ -169,8 +193,12 @@ class Reader:
                 if sheet.named
                 and name in source.header
                 and name not in wanted
-                and is_whole(
-                    pd.to_numeric(sheet.table.frame[name], "coerce").dropna().to_numpy(float)
+                and (
+                    alike or sheet.table.frame[name].isna().all()
+                    if self.target.numeric
+                    else is_whole(
+                        pd.to_numeric(sheet.table.frame[name], "coerce").dropna().to_numpy(float)
+                    )
                 )
             ]
             found, scores = self._models(sheet, keys, unused, None)
@@ -179,18 +207,24 @@ class Reader:
         arrays = []
         for model, known in zip(models, source.scores, strict=True):
             arrays.append(self._stacked(sheet, model, scores, known))
-            check_filled(sheet, model, arrays[-1])
+            if isinstance(self.target, NumericTarget):
+                known = self.target.restored(known)
+            else:
+                check_filled(sheet, model, arrays[-1])
             check_alike(sheet, model, arrays[-1], source.path, known)
         return arrays
 
     def _models(
         self, sheet: Sheet, keys: Collection[str], copies: list[str], y: np.ndarray | None
     ) -> tuple[list[ModelColumns], Scores]:
-        names = ClassNames(self.classes)
-        if winners := find_winners(sheet, (*self.roles, *keys), copies, names, y):
+        names, numeric = ClassNames(self.classes), self.target.numeric
+        winners = [] if numeric else find_winners(sheet, (*self.roles, *keys), copies, names, y)
+        if winners:
             return winners, read_scores(sheet, [model.columns[0] for model in winners])
-        scores = read_scores(sheet, score_columns(sheet, keys, (*self.roles, *copies)))
-        return find_models(sheet, scores, names, y), scores
+        columns = score_columns(sheet, keys, (*self.roles, *copies), numeric=numeric)
+        scores = read_scores(sheet, columns)
+        models = number_models(sheet, scores) if numeric else find_models(sheet, scores, names, y)
+        return models, scores
 
     def _stacked(
         self, sheet: Sheet, model: ModelColumns, scores: Scores, known: np.ndarray | None
@@ -198,6 +232,8 @@ class Reader:
         if model.winner is not None:
             return winner_scores(sheet, model, scores, len(self.classes))
         given = np.array([scores[column] for column in model.columns])
+        if self.target.numeric:
+            return checked_numbers(model.name, given.T)
         values = checked_scores(model.name, given.T, None)
         if len(values) > 1:
             return values

@@ -15,10 +15,12 @@ from evoensemble.data._score_schema import ScoreSchema
 from evoensemble.data._score_set import ScoreSet, zero_scores
 from evoensemble.data._splits import group_ids
 from evoensemble.data._target import match_labels
+from evoensemble.data._task import stated_regression
 from evoensemble.data._weights import weighted_labels
 from evoensemble.data._words import counted, quoted
 from evoensemble.io._labels import typed_labels
 from evoensemble.io._roles import column_times, role_column, row_weights
+from evoensemble.io._target_column import predicts_numbers
 from evoensemble.io._training_table import ColumnRoles
 from evoensemble.io.predictions._file_names import check_pairs, model_names
 from evoensemble.io.predictions._files import Reader, Source
@@ -47,28 +49,44 @@ class BlendFiles:
     given: GivenScores
     test: dict[str, np.ndarray]  # of shape (rows, classes)
     test_ids: pd.Series | None
+    target_name: str | None = None
 
 
 def read_blend(
-    files: Files, columns: ColumnRoles, read_options: dict[str, Any], sample: Sample | None = None
+    files: Files,
+    columns: ColumnRoles,
+    read_options: dict[str, Any],
+    sample: Sample | None = None,
+    *,
+    task: str | None = None,
+    metric: Any = None,
 ) -> BlendFiles:
     if files.test:
         check_pairs(files.oof, files.test)
     sheet, rows, design = None, np.arange(0), None
+    numeric = stated_regression(task, metric)
+    for path, saved in files.saved.items():
+        if numeric not in (None, saved.target.numeric):
+            other = "regression" if numeric else "classification"
+            raise InputError(f"{path} holds scores for {saved.target.task}, not for {other}")
+        numeric, task = saved.target.numeric, saved.target.task
     if files.labels is not None:
         groups = [columns.group] if columns.group else []
-        sheet = read_label_file(files.labels, columns.target, columns.id, groups, **read_options)
-        rows, design = _design(sheet, columns)
+        sheet = read_label_file(
+            files.labels, columns.target, columns.id, groups, numeric, **read_options
+        )
+        rows, design = _design(sheet, columns, task, metric)
     elif len(files.saved) < len(files.oof) or columns.weight or columns.group or columns.time:
         raise InputError("name the file that holds the true labels with --labels")
     if files.saved:
         design = _saved_design(files.saved, design, None if sheet is None else sheet.take(rows))
     assert design is not None
-    kind = object if isinstance(design.classes[0], str) else None
-    given = np.array(design.classes, kind)[design.y]
-    target = weighted_labels(given, len(design), design.weights)[0]
+    if not (target := design.target).numeric:
+        kind = object if isinstance(design.classes[0], str) else None
+        given = np.array(design.classes, kind)[design.y]
+        target = weighted_labels(given, len(design), design.weights)[0]
     roles = (columns.id, columns.weight, columns.group, columns.time)
-    reader = Reader(target.classes, columns.id, tuple(filter(None, roles)), read_options)
+    reader = Reader(target, columns.id, tuple(filter(None, roles)), read_options)
     sources, scored = [], design.scored
     order = None if sheet is None else Order(sheet)
     for path in files.oof:
@@ -76,6 +94,8 @@ def read_blend(
             saved = files.saved[path]
             models = [ModelColumns(name, ()) for name in saved.names]
             kept = saved.scores if scored.all() else saved.scores.compress(scored, axis=2)
+            if saved.numeric_target != design.numeric_target:  # standardised by other figures
+                kept = target.standardised(saved.in_own_units())[..., scored].astype(np.float32)
             sources.append(Source(path, models, kept, is_saved=True))
         elif sheet is not None and order is not None:
             sources.append(reader.out_of_fold(path, sheet, rows[scored], design.y[scored], order))
@@ -96,7 +116,8 @@ def read_blend(
     test = {name: values.T for name, values in zip(names, tests, strict=bool(tests))}
     pairs = zip(scores.names, scores.scores, strict=True)
     sums = {name: implied_sum(values) for name, values in pairs if len(values) == 2}
-    return BlendFiles(GivenScores(ScoreSchema(scores.names), scores, target, sums), test, ids)
+    name = sheet.table.target if sheet is not None and sheet.named else None
+    return BlendFiles(GivenScores(ScoreSchema(scores.names), scores, target, sums), test, ids, name)
 
 
 def _gathered(
@@ -105,10 +126,13 @@ def _gathered(
     """Moves the sources' scores into one array, and lets go of each file's in turn."""
     kinds: list[str] = []
     for source in sources:
-        kinds += saved[source.path].kinds if source.is_saved else map(kind_of, source.scores)
+        if design.target.numeric:
+            kinds += ["number"] * len(source.scores)
+        else:
+            kinds += saved[source.path].kinds if source.is_saved else map(kind_of, source.scores)
     stacked, start = sources[0].scores, 0
     if len(sources) > 1:
-        stacked = zero_scores(len(names), len(design.classes), len(design))
+        stacked = zero_scores(len(names), design.n_outputs, len(design))
         for index, source in enumerate(sources):
             own = stacked[start : (start := start + len(source.scores))]
             own[:] = source.scores
@@ -116,7 +140,9 @@ def _gathered(
     return replace(design, scores=stacked, names=tuple(names), kinds=tuple(kinds))
 
 
-def _design(whole: Sheet, columns: ColumnRoles) -> tuple[np.ndarray, ScoreSet]:
+def _design(
+    whole: Sheet, columns: ColumnRoles, task: str | None, metric: Any
+) -> tuple[np.ndarray, ScoreSet]:
     """The labelled rows, in time order if there is one, and all about them but their scores."""
     assert whole.table.labels is not None
     known = whole.table.labels.notna().to_numpy()
@@ -140,8 +166,9 @@ def _design(whole: Sheet, columns: ColumnRoles) -> tuple[np.ndarray, ScoreSet]:
     if columns.group:
         values = table.frame[role_column(table, columns.group, "group")].to_numpy()
         groups = group_ids(values, len(rows))
+    numeric = predicts_numbers(table, task, metric)
     try:
-        labels = weighted_labels(typed_labels(table.labels), len(rows), weights)
+        labels = weighted_labels(typed_labels(table.labels), len(rows), weights, numeric=numeric)
     except InputError as error:
         raise InputError(f"{whole.name}: {error}") from None
     return rows, ScoreSet.without_learners(*labels, folds, groups, bool(columns.time))
@@ -185,11 +212,12 @@ def _check_labels(path: str, saved: ScoreSet, asked: ScoreSet, labels: Sheet) ->
         raise InputError(f"{path} comes from a fit without --time, so later rows informed it")
     if asked.groups is not None and not np.array_equal(asked.groups, saved.groups):  # type: ignore[arg-type]
         raise InputError(f"{path} comes from a fit without this --group, so it splits the groups")
-    codes = match_labels(list(asked.classes), np.array(saved.classes, object))[asked.y]
-    if (differs := codes != saved.y).any():
+    if saved.numeric_target is not None:  # a text file may have lost the last digit
+        differs = np.abs(asked.y - saved.y) > 1e-6 * saved.numeric_target.scale
+    else:
+        codes = match_labels(list(asked.classes), np.array(saved.classes, object))
+        differs = codes[asked.y] != saved.y
+    if differs.any():
         row = int(differs.argmax())
-        raise labels.fault(
-            row,
-            f"the label is {quoted(asked.classes[asked.y[row]])}, but {path} has "
-            f"{quoted(saved.classes[saved.y[row]])}; {advice}",
-        )
+        here, there = (quoted(each.target.decode(each.y[row])) for each in (asked, saved))
+        raise labels.fault(row, f"the label is {here}, but {path} has {there}; {advice}")

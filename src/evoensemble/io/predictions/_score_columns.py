@@ -17,10 +17,12 @@ from evoensemble.io.predictions._sheets import Sheet, texts
 
 _FOLD = re.compile(r"(cv|k)?(fold|split)s?(id|no|num|number|index)?|rep(eat)?|resample")
 _CHOICE = re.compile(r"y?(hat|pred(icted|ictions?)?)(class|label)?")
-_TRUTH = re.compile(r"y?(true|truth|actual|obs|observed)(class|label|y)?|groundtruth|y")
+TRUTH_NAME = re.compile(r"y?(true|truth|actual|obs|observed)(class|label|y)?|groundtruth|y")
 
 
-def score_columns(sheet: Sheet, keys: Collection[str], roles: Collection[str]) -> list[str]:
+def score_columns(
+    sheet: Sheet, keys: Collection[str], roles: Collection[str], *, numeric: bool
+) -> list[str]:
     """The columns that may be scores. `roles` names those that the user gave another use."""
     taken = set(map(name_key, roles))
     kept, unusable, choices = [], [], []
@@ -32,14 +34,15 @@ def score_columns(sheet: Sheet, keys: Collection[str], roles: Collection[str]) -
         if name in keys or not _holds_numbers(sheet, column, bookkeeping):
             if not bookkeeping and not _CHOICE.fullmatch(key):
                 unusable.append(name)
-        elif (bookkeeping or _CHOICE.fullmatch(key)) and is_whole(_numbers(sheet, name)):
+        elif (bookkeeping or (_CHOICE.fullmatch(key) and not numeric)) and is_whole(
+            numbers_in(sheet, name)
+        ):
             choices += [] if bookkeeping else [name]
         else:
             kept.append(name)
     if not kept and not choices:
-        raise InputError(
-            f"{sheet.name}: no column holds probabilities or margins: {listing(sheet.table.frame)}"
-        )
+        wanted = "predictions of the target" if numeric else "probabilities or margins"
+        raise InputError(f"{sheet.name}: no column holds {wanted}: {listing(sheet.table.frame)}")
     if unusable:
         notify(f"{sheet.name}: left out as text or ids, not scores: {listing(unusable)}")
     return kept or choices
@@ -51,7 +54,7 @@ def is_bookkeeping(sheet: Sheet, name: str) -> bool:
 
 
 def read_scores(sheet: Sheet, names: Collection[str]) -> Mapping[str, np.ndarray]:
-    scores = {name: _numbers(sheet, name) for name in names}
+    scores = {name: numbers_in(sheet, name) for name in names}
     for name, values in scores.items():
         if len(bad := np.flatnonzero(~np.isfinite(values))):
             row = bad[sheet.table.lines[bad].argmin()]
@@ -73,9 +76,11 @@ def label_copies(sheet: Sheet, labels: Sheet, classes: np.ndarray, y: np.ndarray
         for name, column in frame.items()
         if len(_distinct(sheet, column.head(5 * len(classes)))[1]) <= len(classes)
     ]
-    claimed = {name for name in few if name_key(name) == target or _TRUTH.fullmatch(name_key(name))}
+    claimed = {
+        name for name in few if name_key(name) == target or TRUTH_NAME.fullmatch(name_key(name))
+    }
     claimed = claimed if sheet.named else set()
-    fractional = any(not is_whole(_numbers(sheet, name)) for name in numeric)
+    fractional = any(not is_whole(numbers_in(sheet, name)) for name in numeric)
     for name in few:
         codes, values = _distinct(sheet, frame[name])
         if len(values) > len(classes) or (codes < 0).any():
@@ -126,7 +131,7 @@ def _holds_numbers(sheet: Sheet, column: pd.Series, bookkeeping: bool) -> bool:
     return may_be_numbers(texts(column.head(1000)).dropna().tolist())
 
 
-def _numbers(sheet: Sheet, name: str) -> np.ndarray:
+def numbers_in(sheet: Sheet, name: str) -> np.ndarray:
     column = sheet.table.frame[name]
     if column.dtype == np.float32:
         return column.to_numpy()

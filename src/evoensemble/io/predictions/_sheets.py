@@ -15,10 +15,10 @@ from evoensemble.data._inputs import distinct, is_numeric
 from evoensemble.data._limits import require_width
 from evoensemble.data._words import as_text, find_column, match_names, unique_names
 from evoensemble.io._chunks import open_in_chunks
-from evoensemble.io._labels import read_labels
 from evoensemble.io._read import load_table, open_table, reading, table_of, with_unique_names
 from evoensemble.io._source import import_extra, read_bytes
 from evoensemble.io._table import Opened, RawRows, RawTable, Request, Wanted
+from evoensemble.io._target_column import pop_target
 from evoensemble.io._text import to_utf8
 from evoensemble.io.predictions._large import joined, large_file, narrowed
 
@@ -89,6 +89,7 @@ def read_label_file(
     target: str | None,
     id_column: str | None,
     as_written: Sequence[str],
+    numeric: bool | None,
     **options: Any,
 ) -> Sheet:
     """Every row, so that positions still count those without a label."""
@@ -107,9 +108,7 @@ def read_label_file(
             raise InputError(f"--id names {key!r}, which is the target")
         verbatim = {find_column(column, names) for column in (key, *as_written) if column}
         table = load_table(opened, name, set(), verbatim, target)
-        attrs, table.frame.attrs = table.frame.attrs, {}
-        labels = read_labels(table.frame.pop(target), request.notes)
-        table.frame.attrs = attrs
+        labels = pop_target(table, target, request.notes, numeric=numeric, lenient=True)
         if labels.isna().all():
             raise InputError(f"the target column {target!r} has no labels")
     return _with_ids(Sheet(replace(table, target=target, labels=labels), opened.has_header), key)
@@ -120,14 +119,17 @@ def read_predictions(
     id_column: str | None,
     is_header: HeaderTest,
     like: Sheet | None = None,
+    *,
+    exact: bool = False,
     **options: Any,
 ) -> Sheet:
     """Class names are often numbers, so only the caller can tell some headers from a row.
 
-    Ids that equal those of `like` are not checked again.
+    Ids that equal those of `like` are not checked again. A large file's fractions are
+    float32, unless they must be `exact`.
     """
     with reading(source, options) as (name, request):
-        path = large_file(source)
+        path = None if exact else large_file(source)
         sheet = None if path is None else _read_large(path, name, id_column, request)
         if sheet is None:
             sheet = _read_whole(read_bytes(source), name, id_column, is_header, request)

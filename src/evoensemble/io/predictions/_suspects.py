@@ -20,6 +20,9 @@ def warn_of_suspects(scores: ScoreSet, sources: Mapping[str, str]) -> None:
         scores = scores.take(np.flatnonzero(scores.scored))
     if not sources or not len(scores):
         return
+    if scores.numeric_target is not None:
+        _warn_of_numbers(scores, sources)
+        return
     codes = range(len(scores.classes))
     members = {code: member for code in codes if (member := scores.y == code).any()}
     mistakes = np.array(
@@ -55,7 +58,39 @@ def warn_of_suspects(scores: ScoreSet, sources: Mapping[str, str]) -> None:
         elif max(signs.values(), default=0) < _CLEARLY:
             useless.append(name)
     if useless and chance - mistakes.min() > 2 * _CLEARLY * np.sqrt(chance):
-        notify(f"no better than chance, so perhaps in another row order: {listing(useless)}")
+        _warn_of_order(useless)
+
+
+def _warn_of_numbers(scores: ScoreSet, sources: Mapping[str, str]) -> None:
+    y = scores.target.standardised(scores.y)
+    errors = np.array([np.sqrt(np.mean((each[0] - y) ** 2)) for each in scores.scores])
+    agreements = np.array([correlation(each[0], y) for each in scores.scores])
+    clear = agreements * np.sqrt(len(y)) > _CLEARLY
+    useless = []
+    for index, name in enumerate(scores.names):
+        if name not in sources:
+            continue
+        # A weak model leaves a gap too, so only those that do predict are a yardstick.
+        rivals = np.delete(errors, index)[np.delete(clear & (errors < y.std()), index)]
+        if len(rivals) and errors[index] * _FAR_FEWER < rivals.min():
+            notify(
+                f"{sources[name]} looks in-sample: its error is {errors[index] / rivals.min():.0%} "
+                "of the next model's. If its model saw these rows, the formula and the estimate "
+                "are wrong"
+            )
+        elif clear[index] and agreements[index] > 0.5 and errors[index] > y.std():
+            notify(
+                f"{sources[name]} rises with the target, but is further from it than its mean is; "
+                "if it predicts a logarithm or another unit, convert it"
+            )
+        elif not clear[index]:
+            useless.append(name)
+    if useless and agreements.max() * np.sqrt(len(y)) > 2 * _CLEARLY:
+        _warn_of_order(useless)
+
+
+def _warn_of_order(useless: list[str]) -> None:
+    notify(f"no better than chance, so perhaps in another row order: {listing(useless)}")
 
 
 def _mistakes(values: np.ndarray, member: np.ndarray) -> float:
