@@ -6,8 +6,11 @@ import pytest
 from evoensemble import (
     Formula,
     FormulaFusion,
+    FormulaFusionRegressor,
     GPEnsembleClassifier,
+    GPEnsembleRegressor,
     HeterogeneousBaggingClassifier,
+    HeterogeneousBaggingRegressor,
     load,
     save,
 )
@@ -67,6 +70,48 @@ def no_members():
     return model, np.arange(80.0)[:, None] // 2, np.arange(80) % 2
 
 
+def priced_table():
+    X = mixed_table(200)[0]
+    noise = np.random.default_rng(1).normal(0, 0.1, len(X))
+    return X, (1e5 * np.exp(0.4 * X["width"] + noise)).rename("<script>price")
+
+
+def prices():
+    X, y = priced_table()
+    model = GPEnsembleRegressor(["linear", "knn"], preset="fast", cv=3, random_state=0)
+    return model, X, y.map("${:,.0f}".format)
+
+
+def tiny_amounts():
+    X, y = priced_table()
+    return HeterogeneousBaggingRegressor(["linear", "tree"], n_bags=4, random_state=0), X, y / 1e14
+
+
+def published_means():
+    options = {"preset": "paper", "n_bags": 3, "size_weight": 0, "cv": 3, "random_state": 0}
+    return HeterogeneousBaggingRegressor(["linear", "tree"], **options), *priced_table()
+
+
+def huge_amounts():
+    y = 1e7 * priced_table()[1].to_numpy()
+    scores = {
+        name: y + np.random.default_rng(i).normal(0, 2e11, 200) for i, name in enumerate("ab")
+    }
+    model = FormulaFusionRegressor(
+        preset="paper", population_size=20, generations=3, random_state=0
+    )
+    return model, scores, y
+
+
+def constant():
+    return (
+        FormulaFusionRegressor(preset="fast", random_state=0),
+        {"a": np.ones(14)},
+        np.arange(14.0) % 4 - 1,
+    )
+
+
+NUMERIC_CASES = [prices, tiny_amounts, published_means, huge_amounts, constant]
 CASES = [
     fusion,
     bagging,
@@ -86,7 +131,7 @@ def fitted(tmp_path_factory):
 
     def get(name):
         if name not in known:
-            model, X, y = {case.__name__: case for case in CASES}[name]()
+            model, X, y = {case.__name__: case for case in CASES + NUMERIC_CASES}[name]()
             with warnings.catch_warnings(action="ignore"):
                 save(model.fit(X, y), path := folder / f"{name}.evo")
             known[name] = load(path), X, path
@@ -97,6 +142,11 @@ def fitted(tmp_path_factory):
 
 @pytest.fixture(params=[case.__name__ for case in CASES])
 def case(request, fitted):
+    return fitted(request.param)[:2]
+
+
+@pytest.fixture(params=[case.__name__ for case in NUMERIC_CASES])
+def numeric_case(request, fitted):
     return fitted(request.param)[:2]
 
 

@@ -12,7 +12,7 @@ from evoensemble.report import write_report
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 
-NAMES = ["fusion", "bagging", "many_classes", "many_learners", "nothing", "large"]
+NAMES = ["fusion", "bagging", "many_classes", "many_learners", "nothing", "large", "huge_amounts"]
 WIDTHS = [360, 1280]
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync --allow-file-access-from-files --enable-logging=stderr

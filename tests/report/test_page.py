@@ -101,7 +101,7 @@ def test_the_command_explains_a_two_class_blend_from_a_column_a_learner(fitted, 
         ("fusion", "--data rows.csv --row 151", "rows.csv has 150 rows"),
         ("fusion", "--data rows.csv -o rows.csv", "already an input"),
         ("fusion", "--data absent.csv", "absent.csv"),
-        ("blend", "--data rows.csv", "two classes only"),
+        ("blend", "--data rows.csv", "two classes"),
         ("many_learners", "--data rows.csv", "Scores are missing for 'm0'"),
     ],
 )

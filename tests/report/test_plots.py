@@ -13,6 +13,8 @@ from evoensemble.model._holders import model_of
 from evoensemble.report._layout import BOX_HEIGHT, lay_out
 
 PLOTS = [name for name in report.__all__ if name.startswith("plot_")]
+FOR_NUMBERS = ["plot_predictions", "plot_residuals", "plot_coverage"]
+NEEDS = {"plot_kappa_error": "bagging"} | dict.fromkeys(FOR_NUMBERS, "prices")
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +31,7 @@ def svg_of(ax):
 
 @pytest.mark.parametrize("name", PLOTS)
 def test_each_plot_draws_on_the_axes_given_or_on_new_ones(name, fitted):
-    model = fitted("bagging" if name == "plot_kappa_error" else "blend")[0]
+    model = fitted(NEEDS.get(name, "blend"))[0]
     given = plt.subplots()[1]
     assert getattr(report, name)(model, given) is given
     assert given.has_data()
@@ -61,6 +63,10 @@ def test_dollar_signs_are_not_maths(name, text, reads_maths, fitted):
         ("plot_search", "fusion", "no search"),
         ("plot_contributions", "nothing", "no learner"),
         ("plot_contributions", "no_members", "no learner"),
+        ("plot_confusion", "prices", "for classes, and the model predicts a number"),
+        ("plot_reliability", "prices", "for classes, and the model predicts a number"),
+        ("plot_kappa_error", "tiny_amounts", "for classes, and the model predicts a number"),
+        *((name, "blend", "for numbers, and the model predicts classes") for name in FOR_NUMBERS),
     ],
 )
 def test_a_plot_with_nothing_to_draw_says_why(name, case_name, cause, fitted):

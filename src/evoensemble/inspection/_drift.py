@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from evoensemble._errors import InputError
+from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._schema import Schema
 from evoensemble.model._holders import is_model, model_of
 from evoensemble.model._misfits import misfits
@@ -17,6 +18,7 @@ MOST_ROWS = 20_000
 _LARGE_PSI = 0.25  # the usual bar in credit scoring
 _LEAST_SHARE = 0.002  # so that a small bin that empties does not pass for a large shift
 _CHANCE = 1e-4
+_FEW_ROWS = 30  # whose own variance cannot be trusted
 
 
 def drift(model: Any, X: Any) -> pd.DataFrame:
@@ -39,7 +41,7 @@ def drift(model: Any, X: Any) -> pd.DataFrame:
         that ends in `_at_fit`.
 
         ``attrs["predictions"]`` has each class's mean probability, as `mean` and `mean_at_fit`,
-        and whether it `moved`.
+        and whether it `moved`. For a number, the one entry is "prediction", in the target's units.
 
     Raises
     ------
@@ -129,12 +131,16 @@ def _stability(before: np.ndarray, now: np.ndarray, m: int, n: int) -> tuple[flo
 
 
 def _predictions(model: Model, profile: Profile, values: np.ndarray) -> dict[Any, dict[str, Any]]:
-    before, now = profile.outputs, values.mean(axis=0)
-    variance = np.maximum(values.var(axis=0), before * (1 - before) if len(values) < 30 else 0)
+    before, now, target = profile.outputs, values.mean(axis=0), model.target
+    if isinstance(target, NumericTarget):
+        widest, least = np.array([target.scale**2]), np.array([0.25 * target.scale])
+    else:
+        widest = before * (1 - before)
+        least = np.maximum(0.25 * np.minimum(before, 1 - before), 0.02)
+    variance = np.maximum(values.var(axis=0), widest if len(values) < _FEW_ROWS else 0)
     error = np.sqrt(variance * (1 / len(values) + 1 / min(profile.n_rows, PREDICTED_ROWS)))
-    least = np.maximum(0.25 * np.minimum(before, 1 - before), 0.02)
     moved = np.abs(now - before) > np.maximum(least, 4 * error)
     return {
         label: {"moved": bool(moved[k]), "mean_at_fit": float(before[k]), "mean": float(now[k])}
-        for k, label in enumerate(model.target.plain_classes)
+        for k, label in enumerate(target.plain_classes or ["prediction"])
     }

@@ -11,13 +11,16 @@ from scipy import sparse
 from evoensemble._errors import InputError
 from evoensemble.data._inputs import as_table
 from evoensemble.data._score_schema import validated_scores
+from evoensemble.formula._formula import run
 from evoensemble.formula._inputs import named_scores
-from evoensemble.formula._machine import Machine
 from evoensemble.formula._parts import Parts
-from evoensemble.formula._print import Printer
-from evoensemble.formula._tree import Node
+from evoensemble.formula._print import Printer, name_text
+from evoensemble.formula._tree import Node, scores_in
 from evoensemble.inspection._facts import evolved_model
 from evoensemble.model._model import Model
+from evoensemble.model._votes import MeanVote
+
+COVERAGE = 0.9
 
 
 def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
@@ -25,8 +28,8 @@ def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
 
     Parameters
     ----------
-    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
-        Fitted or loaded.
+    model : estimator
+        An ensemble for classes or numbers, fitted or loaded.
     X : anything that `model.predict` takes
         The rows, one of which is explained.
     row : int, default=0
@@ -45,6 +48,10 @@ def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
         For bagging, a learner has its `name`, its `bags` and its members' mean `vote`, and
         `total` is the mean vote of all members.
 
+        For a number, each list holds one value, and `interval` replaces `classes` and
+        `probabilities`: the bounds at 90% coverage, or None if the fit had too few rows. Bagging
+        has `terms` too. The `prediction` is their `total`, unless that is under the model's floor.
+
     Examples
     --------
     >>> from sklearn.datasets import load_wine
@@ -57,16 +64,21 @@ def explain(model: Any, X: Any, row: int = 0) -> dict[str, Any]:
     """
     model = evolved_model(model)
     X = one_row(model, X, row)
-    (probabilities,), (chosen,) = model.predict(X)
-    classes, formula = model.target.classes.tolist(), model.formula
-    steps = (
-        _bagging_steps(model, X) if formula is None else _formula_steps(model, formula._parts, X)
-    )
+    (values,), (decision,) = model.predict(X)
+    if model.formula is not None:
+        steps = _formula_steps(model, model.formula._parts, X)
+    elif isinstance(model.combiner, MeanVote):
+        steps = _mean_steps(model, model.combiner, X)
+    else:
+        steps = _vote_steps(model, X)
+    if model.target.numeric:
+        return steps | {"prediction": float(decision), "interval": _interval(model, X)}
+    classes = model.target.classes.tolist()
     return {
         "classes": classes,
         **steps,
-        "probabilities": probabilities.tolist(),
-        "prediction": classes[chosen],
+        "probabilities": values.tolist(),
+        "prediction": classes[decision],
     }
 
 
@@ -91,37 +103,51 @@ def _taken(table: Any, row: int) -> Any:
     return getattr(table, "iloc", table)[row : row + 1]
 
 
-def row_machine(parts: Parts, learners: list[dict[str, Any]], n_classes: int) -> Machine:
-    """Evaluates any part of the formula, given the `learners` of an explanation."""
-    inputs = {
-        (each["name"], kind == "calibrated"): np.array(each[kind])[:, None]
-        for each in learners
-        for kind in ("raw", "calibrated")
-        if each[kind] is not None
-    }
-    return Machine.over(inputs, n_classes, 1)
+def node_values(
+    node: Node, parts: Parts, learners: list[dict[str, Any]], n_outputs: int
+) -> np.ndarray:
+    """Of any part of the formula, given the `learners` of an explanation."""
+    primed = [leaf.learner for leaf in scores_in(node) if leaf.calibrated]
+    own = Parts(node, {name: parts.calibrations[name] for name in primed}, numeric=parts.numeric)
+    needed = set(own.learners())
+    raw = {each["name"]: np.c_[each["raw"]] for each in learners if each["name"] in needed}
+    return run(own, raw, n_outputs, 1)[0][0]
+
+
+def _interval(model: Model, X: Any) -> list[float] | None:
+    if (residuals := model.summary.residuals) is None or residuals.most_coverage < COVERAGE:
+        return None
+    return model.predict_interval(X, COVERAGE, check=False)[1][0].tolist()
 
 
 def _formula_steps(model: Model, parts: Parts, X: Any) -> dict[str, Any]:
-    n_classes = model.target.n_outputs
     learners: list[dict[str, Any]] = [
         {"name": name, "raw": scores[0].tolist(), "calibrated": None}
         for name, scores in model.learner_outputs(X).items()
     ]
-    machine = row_machine(parts, learners, n_classes)
+
+    def values(node: Node) -> np.ndarray:
+        return node_values(node, parts, learners, model.target.n_outputs)
+
     for learner in learners:
         if (tree := parts.calibrations.get(learner["name"])) is not None:
-            learner["calibrated"] = machine.values(tree)[:, 0].tolist()
-    machine, printer = row_machine(parts, learners, n_classes), Printer(parts)
-    body = parts.expression.args[0] if parts.expression.op == "softmax" else parts.expression
+            learner["calibrated"] = values(tree).tolist()
+    body, printer = _sum_of(parts), Printer(parts)
     terms = [
         {
             "term": printer.tree(term) if sign > 0 else f"-({printer.tree(term)})",
-            "values": (sign * machine.values(term)[:, 0]).tolist(),
+            "values": (sign * values(term)).tolist(),
         }
         for sign, term in _signed_terms(body, 1)
     ]
-    return {"learners": learners, "terms": terms, "total": machine.values(body)[:, 0].tolist()}
+    return {"learners": learners, "terms": terms, "total": values(body).tolist()}
+
+
+def _sum_of(parts: Parts) -> Node:
+    """What lies under the softmax, or under a number's floor."""
+    top = parts.expression
+    floored = parts.numeric and top.op == "max" and top.args[1].op == "constant"
+    return top.args[0] if floored or top.op == "softmax" else top
 
 
 def _signed_terms(node: Node, sign: int) -> list[tuple[int, Node]]:
@@ -131,7 +157,7 @@ def _signed_terms(node: Node, sign: int) -> list[tuple[int, Node]]:
     return _signed_terms(left, sign) + _signed_terms(right, sign if node.op == "add" else -sign)
 
 
-def _bagging_steps(model: Model, X: Any) -> dict[str, Any]:
+def _vote_steps(model: Model, X: Any) -> dict[str, Any]:
     ballots, bags = model.learner_outputs(X), Counter(member.name for member in model.members)
     learners = [
         {"name": name, "bags": bags[name], "vote": (own / bags[name]).tolist()}
@@ -139,3 +165,19 @@ def _bagging_steps(model: Model, X: Any) -> dict[str, Any]:
     ]
     total = sum((own for (own,) in ballots.values()), np.zeros(model.target.n_outputs))
     return {"learners": learners, "total": (total / max(len(model.members), 1)).tolist()}
+
+
+def _mean_steps(model: Model, rule: MeanVote, X: Any) -> dict[str, Any]:
+    ballots, bags = model.learner_outputs(X), Counter(member.name for member in model.members)
+    means = {name: float(rule.centre + own[0, 0] / bags[name]) for name, own in ballots.items()}
+    shares = rule.shares(bags)
+    terms = {
+        f"{share:.4g}*{name_text(name)}": share * means[name] for name, share in shares.items()
+    }
+    if rule.weights or not shares:  # a plain mean has no constant
+        terms["constant"] = rule.shift + rule.centre * (1 - sum(shares.values()))
+    return {
+        "learners": [{"name": n, "bags": bags[n], "vote": [mean]} for n, mean in means.items()],
+        "terms": [{"term": term, "values": [value]} for term, value in terms.items()],
+        "total": [sum(terms.values())],
+    }

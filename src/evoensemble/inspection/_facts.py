@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError
+from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._schema import Schema
 from evoensemble.features._columns import feature_table
-from evoensemble.metrics._diagnostics import Diagnostics
+from evoensemble.metrics._diagnostics import Diagnostics, NumericDiagnostics
 from evoensemble.metrics._metric import ALL_METRICS
 from evoensemble.model._holders import ModelHolder, model_of
 from evoensemble.model._model import Model
@@ -96,8 +97,16 @@ def direction(metric: str) -> str:
     return f"{'lower' if lower else 'higher'} is better"
 
 
+def unit_of(model: Model) -> str:
+    return model.target.unit if isinstance(model.target, NumericTarget) else ""
+
+
 def diagnostics_of(model: Model) -> Diagnostics:
     summary = model.summary
+    if model.target.numeric:
+        raise NothingToDraw(
+            "this plot is for classes, and the model predicts a number; try plot_predictions"
+        )
     if not isinstance(summary.diagnostics, Diagnostics):
         raise NothingToDraw(
             "the model keeps no figures by class" if summary.estimate_rows else NO_ESTIMATE
@@ -107,12 +116,22 @@ def diagnostics_of(model: Model) -> Diagnostics:
     return summary.diagnostics
 
 
+def numeric_diagnostics_of(model: Model) -> NumericDiagnostics:
+    if not model.target.numeric:
+        raise NothingToDraw(
+            "this plot is for numbers, and the model predicts classes; try plot_confusion"
+        )
+    if not isinstance(model.summary.diagnostics, NumericDiagnostics):
+        raise NothingToDraw(NO_ESTIMATE)
+    return model.summary.diagnostics
+
+
 def is_weighted(diagnostics: Diagnostics) -> bool:
     return not np.allclose(diagnostics.confusion.sum(axis=1), diagnostics.class_rows)
 
 
 def contributions(model: Model) -> pd.DataFrame:
-    """Largest `share` first: of the probability for a formula, and of the members for bagging."""
+    """Largest `share` first: of the members for bagging, and for a formula, see `reliance`."""
     reliance = model.summary.reliance
     if model.formula is None:
         table = composition(model).groupby("learner", sort=False, as_index=False)["share"].sum()

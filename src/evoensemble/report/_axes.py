@@ -57,10 +57,12 @@ def percent_ticks(axis: Any) -> None:
 
 
 def legend_above(ax: "Axes", columns: int = 3, **options: Any) -> None:
-    """Outside the axes, where it can hide no point."""
+    """Outside the axes, where it can hide no point, and above an axis's factor such as 1e12."""
+    formatter = ax.yaxis.get_major_formatter()
+    formatter.format_ticks(list(ax.get_yticks()))
     ax.legend(
         loc="lower right",
-        bbox_to_anchor=(1, 1),
+        bbox_to_anchor=(1, 1.07 if formatter.get_offset() else 1),
         ncols=columns,
         frameon=False,
         fontsize="small",

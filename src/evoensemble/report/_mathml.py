@@ -26,7 +26,8 @@ Run = list[str]  # markup, in pieces that a line break may part
 def mathml_lines(parts: Parts) -> list[str]:
     """The expression, then each definition. Every name in them is escaped."""
     setter = _Typesetter(parts)
-    lines = [("<mi>p</mi>", setter.run(parts.expression))]
+    result = "\N{LATIN SMALL LETTER Y WITH CIRCUMFLEX}" if parts.numeric else "p"
+    lines = [(f"<mi>{result}</mi>", setter.run(parts.expression))]
     for name, tree in parts.calibrations.items():
         lines.append((setter.learner(name, calibrated=True), setter.run(tree)))
     lines += [(_text(name), _vector(leaf.value)) for leaf, name in setter.names.items()]

@@ -24,8 +24,8 @@ def plot_formula(model: Any, ax: Any = None) -> "Axes":
 
     Parameters
     ----------
-    model : GPEnsembleClassifier or FormulaFusion
-        Fitted or loaded.
+    model : estimator
+        An ensemble with a formula, for classes or numbers, fitted or loaded.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new pyplot figure.
 
@@ -72,12 +72,13 @@ def plot_contributions(model: Any, ax: Any = None) -> "Axes":
     """How much the model leans on each of its 15 main learners.
 
     For a formula, it is the mean probability that moves between classes when the learner's scores
-    are swapped for those of a random other row. For bagging, it is the share of the members.
+    are swapped for those of a random other row, or the mean change of a number, as a share of the
+    target's standard deviation. For bagging, it is the share of the members.
 
     Parameters
     ----------
-    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
-        Fitted or loaded.
+    model : estimator
+        An ensemble for classes or numbers, fitted or loaded.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new pyplot figure.
 
@@ -98,12 +99,14 @@ def plot_contributions(model: Any, ax: Any = None) -> "Axes":
     model = evolved_model(model)
     table, fusion = contributions(model).head(BARS_DRAWN), model.formula is not None
     colours = learner_colours(model.formula.learners if fusion else table["learner"])
-    ax, places = axes(ax, WIDTH, 0.9 + 0.27 * len(table)), np.arange(len(table))
+    ax, places = axes(ax, WIDTH, 1.1 + 0.27 * len(table)), np.arange(len(table))
     bars = ax.barh(places, table["share"], 0.65, color=[colours[n] for n in table["learner"]])
     ax.bar_label(bars, [f"{share:.1%}" for share in table["share"]], padding=3, fontsize="small")
     ax.set_yticks(places, [literal(name) for name in table["learner"]])
     ax.set(xlim=(0, max(1.2 * table["share"].max(), 0.001)), ylim=(len(table) - 0.4, -0.6))
-    ax.set_xlabel("probability moved by shuffling" if fusion else "share of the members")
+    moved = "prediction moved by shuffling\n(of the target's standard deviation)"
+    moved = moved if model.target.numeric else "probability moved by shuffling"
+    ax.set_xlabel(moved if fusion else "share of the members")
     percent_ticks(ax.xaxis)
     return ax
 
@@ -135,6 +138,8 @@ def plot_kappa_error(model: Any, ax: Any = None) -> "Axes":
     'mean error of the pair'
     """
     model = evolved_model(model)
+    if model.target.numeric:
+        raise NothingToDraw("kappa is for classes, and the model predicts a number")
     pairs = model.summary.member_pairs
     if pairs is None or not len(pairs):
         raise NothingToDraw("the model has no pair of bagging members to compare")

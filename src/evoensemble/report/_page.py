@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -19,15 +20,16 @@ from evoensemble.inspection import _facts
 from evoensemble.inspection._facts import NothingToDraw, evolved_model
 from evoensemble.inspection._menu import menu_cells
 from evoensemble.model._model import Model
-from evoensemble.model._votes import SoftVote
+from evoensemble.model._votes import MeanVote, SoftVote
 from evoensemble.report._axes import FreeAxes, plot_extra
 from evoensemble.report._class_plots import CLASSES_WITH_COUNTS, plot_confusion, plot_reliability
 from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
 from evoensemble.report._mathml import mathml_lines
 from evoensemble.report._model_plots import BARS_DRAWN, plot_contributions, plot_kappa_error
+from evoensemble.report._number_plots import plot_coverage, plot_predictions, plot_residuals
 from evoensemble.report._row_view import row_view
 from evoensemble.report._score_plots import LEARNERS_DRAWN, plot_leaderboard, plot_search, plot_size
-from evoensemble.report._style import figure, shown
+from evoensemble.report._style import amount, figure, shown
 
 _MISTAKES_LISTED = 10
 _PLOT_STYLE = {
@@ -45,8 +47,8 @@ def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, row
 
     Parameters
     ----------
-    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
-        Fitted or loaded.
+    model : estimator
+        An ensemble for classes or numbers, fitted or loaded.
     path : str or path
         The page to write.
     X : anything that `model.predict` takes, optional
@@ -80,6 +82,7 @@ def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None 
     environment.filters |= {
         "shown": shown,
         "figure": figure,
+        "score": amount if model.target.numeric else figure,
         "metric_name": _facts.metric_name,
         "direction": _facts.direction,
     }
@@ -88,6 +91,8 @@ def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None 
         title=title or type(estimator).__name__,
         model=model,
         summary=model.summary,
+        numeric=model.target.numeric,
+        unit=_facts.unit_of(model),
         version=__version__,
         settings=_settings(estimator),
         columns=_columns(model),
@@ -124,7 +129,9 @@ def _formula(model: Model, formula: Formula) -> dict[str, Any]:
 
 
 def _own_weights(model: Model) -> dict[str, float]:
-    """What a soft vote gives to learners beyond their members' place in the mean."""
+    """Of each learner's mean. A soft vote gives them beyond the members' place in its own mean."""
+    if isinstance(model.combiner, MeanVote) and model.combiner.weights:
+        return model.combiner.shares(Counter(member.name for member in model.members))
     weights = model.combiner.weights if isinstance(model.combiner, SoftVote) else {}
     return {name: weight for name, weight in weights.items() if weight}
 
@@ -168,6 +175,9 @@ def _plots(model: Model) -> dict[str, str]:
         "size": plot_size,
         "confusion": plot_confusion,
         "reliability": plot_reliability,
+        "predictions": plot_predictions,
+        "residuals": plot_residuals,
+        "coverage": plot_coverage,
         "kappa_error": plot_kappa_error,
     }
     if model.summary.outcome == "published":

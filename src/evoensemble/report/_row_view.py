@@ -6,35 +6,41 @@ import numpy as np
 import pandas as pd
 
 from evoensemble.formula._tree import Node
-from evoensemble.inspection._explain import explain, one_row, row_machine
+from evoensemble.inspection._explain import COVERAGE, explain, node_values, one_row
 from evoensemble.model._model import Model
 from evoensemble.report._layout import lay_out
-from evoensemble.report._style import figure
+from evoensemble.report._style import amount, figure
 
 _CLASSES_SHOWN = 5
 
 
 def row_view(model: Model, X: Any, row: int, title: str) -> dict[str, Any]:
     steps = explain(model, X, row)
-    chosen = steps["classes"].index(steps["prediction"])
-    likeliest = np.lexsort(np.negative([steps["total"], steps["probabilities"]])).tolist()
-    view = steps | {
-        "title": title,
-        "chosen": chosen,
-        "shown": list(dict.fromkeys([chosen, *likeliest]))[:_CLASSES_SHOWN],
-        "cells": _cells(one_row(model, X, row)),
-    }
+    view = steps | {"title": title, "cells": _cells(one_row(model, X, row))}
+    view |= (
+        {"chosen": 0, "shown": [0], "coverage": COVERAGE}
+        if model.target.numeric
+        else _leading(steps)
+    )
     if model.formula is not None:
         parts = model.formula._parts
-        machine = row_machine(parts, steps["learners"], model.target.n_outputs)
 
         def value(node: Node) -> str:
             if node.op == "constant":
                 return ""
-            return f"= {figure(machine.values(node)[chosen, 0], '.3g')}"
+            values = node_values(node, parts, steps["learners"], model.target.n_outputs)
+            own = float(values[view["chosen"]])
+            return f"= {amount(own) if parts.numeric else figure(own, '.3g')}"
 
         view["tree"] = lay_out(parts, value)
     return view
+
+
+def _leading(steps: dict[str, Any]) -> dict[str, Any]:
+    """The place of the predicted class, and those of the classes that get a column."""
+    chosen = steps["classes"].index(steps["prediction"])
+    likeliest = np.lexsort(np.negative([steps["total"], steps["probabilities"]])).tolist()
+    return {"chosen": chosen, "shown": list(dict.fromkeys([chosen, *likeliest]))[:_CLASSES_SHOWN]}
 
 
 def _cells(table: Any) -> list[tuple[Any, Any]]:

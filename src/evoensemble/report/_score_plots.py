@@ -27,13 +27,13 @@ _FITNESS = "search fitness (no estimate)"
 def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
     """The model, plain rivals and the twelve best learners, on rows that the search did not see.
 
-    The bar is one standard error either side. The class shares are left out, unless the model is
-    no better, since they would squeeze the rest together.
+    The bar is one standard error either side. The class shares, or the constant, are left out
+    unless the model is no better, since they would squeeze the rest together.
 
     Parameters
     ----------
-    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
-        Fitted or loaded.
+    model : estimator
+        An ensemble for classes or numbers, fitted or loaded.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new pyplot figure.
 
@@ -54,8 +54,8 @@ def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
     model = evolved_model(model)
     board, metric = _board(model), model.summary.metric
     own = ~board["kind"].isin(["baseline", "learner"])
-    blind = _is_baseline(board, "class shares") & own.cummax()
-    blind &= model.summary.outcome != "class shares"
+    blind = _is_baseline(board, "constant" if model.target.numeric else "class shares")
+    blind &= own.cummax() & (not model.summary.found_nothing)
     surplus = (board["kind"] == "learner") & (board.groupby("kind").cumcount() >= LEARNERS_DRAWN)
     board = board[~blind & ~surplus].reset_index(drop=True)
     ax = axes(ax, WIDTH, 1 + 0.23 * len(board))
@@ -65,8 +65,9 @@ def plot_leaderboard(model: Any, ax: Any = None) -> "Axes":
     ours = board[~board["kind"].isin(["baseline", "learner"])]
     error = model.summary.standard_errors[metric]
     ax.errorbar(ours[metric], ours.index, xerr=error, fmt="D", color=ACCENT, label="this model")
-    ax.set_yticks(board.index, [literal(name) for name in board["name"]])
-    ax.set(ylim=(len(board) - 0.5, -0.5), xlabel=_held_out(metric))
+    ax.set_yticks(board.index, [literal(name, 26) for name in board["name"]])
+    gap = "\n" if model.target.numeric else " "  # leaves room for a factor such as 1e12
+    ax.set(ylim=(len(board) - 0.5, -0.5), xlabel=_held_out(metric, gap))
     ax.locator_params(axis="x", nbins=5)
     ax.grid(axis="y", alpha=0.3)
     legend_above(ax)
@@ -78,8 +79,8 @@ def plot_size(model: Any, ax: Any = None, *, search: bool = False) -> "Axes":
 
     Parameters
     ----------
-    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
-        Fitted or loaded.
+    model : estimator
+        An ensemble for classes or numbers, fitted or loaded.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new pyplot figure.
     search : bool, default=False
@@ -108,9 +109,10 @@ def plot_size(model: Any, ax: Any = None, *, search: bool = False) -> "Axes":
         return _plot_front(model, ax)
     ax, alone = axes(ax), board.loc[board["kind"] == "learner", metric]
     ax.plot(np.ones(len(alone)), alone, "o", color=GREY, alpha=0.7, markersize=5, label="a learner")
-    for name, marker in (("average", "s"), ("logistic stacking", "^")):
+    stacking = "non-negative least squares" if model.target.numeric else "logistic stacking"
+    for name, marker, label in (("average", "s", "average"), (stacking, "^", "stacking")):
         scores = board.loc[_is_baseline(board, name), metric]
-        ax.plot([len(alone)] * len(scores), scores, marker, color=SECOND, label=name.split()[-1])
+        ax.plot([len(alone)] * len(scores), scores, marker, color=SECOND, label=label)
     size, error = len(model.formula.learners), model.summary.standard_errors[metric]
     ax.errorbar(
         size, model.summary.estimate[metric], error, fmt="D", color=ACCENT, label="this model"
@@ -127,8 +129,8 @@ def plot_search(model: Any, ax: Any = None) -> "Axes":
 
     Parameters
     ----------
-    model : GPEnsembleClassifier, FormulaFusion or HeterogeneousBaggingClassifier
-        Fitted or loaded.
+    model : estimator
+        An ensemble for classes or numbers, fitted or loaded.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new pyplot figure.
 
@@ -182,12 +184,15 @@ def _plot_front(model: Model, ax: Any) -> "Axes":
     ax.plot(
         points["size"], points["error"], "o-", color=GREY, label="one search for each size weight"
     )
-    size, error = len(model.members), model.summary.standard_errors["accuracy"]
-    wrong = 1 - model.summary.estimate["accuracy"]
-    ax.errorbar(size, wrong, error, fmt="D", color=ACCENT, label="this model")
-    ax.set(xlabel="members", ylabel="held-out error")
+    summary = model.summary
+    if model.target.numeric:
+        error, bar = summary.estimate["rmse"], summary.standard_errors["rmse"]
+    else:
+        error, bar = 1 - summary.estimate["accuracy"], summary.standard_errors["accuracy"]
+        percent_ticks(ax.yaxis)
+    ax.errorbar(len(model.members), error, bar, fmt="D", color=ACCENT, label="this model")
+    ax.set(xlabel="members", ylabel=f"held-out {'RMSE' if model.target.numeric else 'error'}")
     whole_ticks(ax.xaxis)
-    percent_ticks(ax.yaxis)
     ax.grid(alpha=0.3)
     legend_above(ax)
     return ax
@@ -209,7 +214,7 @@ def _history(model: Model) -> pd.DataFrame:
     return pd.DataFrame(model.summary.history)
 
 
-def _held_out(metric: str, gap: str = " ") -> str:
+def _held_out(metric: str, gap: str) -> str:
     return f"held-out {literal(metric_name(metric))}{gap}({direction(metric)})"
 
 

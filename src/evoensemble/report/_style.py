@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import cycle
 
 from evoensemble._printable import printable
+from evoensemble.data._words import figure_text
 
 ACCENT, SECOND, GREY, INK = "#2166ac", "#b45309", "#8a94a3", "#1f2937"
 _LEARNER_COLOURS = (
@@ -37,3 +38,8 @@ def figure(value: float, spec: str = ".4f") -> str:
         return "\N{EN DASH}"
     spec = ".3g" if abs(value) >= 1e6 and spec.endswith("f") else spec
     return format(value, f"z{spec}").replace("-", "\N{MINUS SIGN}")
+
+
+def amount(value: float) -> str:
+    """A figure at the scale of a numeric target, whatever that is."""
+    return figure(value) if math.isnan(value) else figure_text(value).replace("-", "\N{MINUS SIGN}")
