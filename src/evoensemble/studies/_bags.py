@@ -12,7 +12,7 @@ from evoensemble.model._votes import vote_of
 from evoensemble.search._estimate import nested_estimate
 from evoensemble.search.bagging._genetic import evolve_genome
 from evoensemble.search.bagging._published import GenomeSearch
-from evoensemble.search.bagging._votes import NO_VOTE, VoteTable
+from evoensemble.search.bagging._votes import NO_VOTE, NumberTable
 from evoensemble.training._bag_scores import vote_table
 from evoensemble.training._bagging import open_bags
 from evoensemble.training._options import BaggingOptions
@@ -23,7 +23,7 @@ BAGGING_METHODS = ("bagging", "bagging-paper", "bagging-homogeneous")
 class PaperBags:
     """Every learner on every bag, so that any genome's refitted model can be read off.
 
-    Labels are class indices; those of the test rows may include some that training lacks.
+    Labels are numbers or class indices; the test rows may have classes that training lacks.
     """
 
     def __init__(self, dataset: Dataset, unseen: Any, seed: int) -> None:
@@ -39,13 +39,18 @@ class PaperBags:
         self._members: dict[tuple[str, int], Any] = {
             (name, fit.slot): fit.member for name in fits for fit in fits[name]
         }
-        votes = np.full((len(table.names), table.n_slots, len(features)), NO_VOTE, np.int32)
+        numeric, shape = (
+            isinstance(table, NumberTable),
+            (len(table.names), table.n_slots, len(features)),
+        )
+        votes = np.full(shape, np.nan if numeric else NO_VOTE, table.votes.dtype)
         for (name, slot), member in self._members.items():
             if name in table.names:
-                votes[table.names.index(name), slot] = vote_of(member.scores(features))
+                scores = member.scores(features)
+                votes[table.names.index(name), slot] = scores[:, 0] if numeric else vote_of(scores)
         rows = np.arange(len(features))
         unknown = np.zeros(len(rows), np.int32)
-        self._test = VoteTable(
+        self._test = type(table)(
             table.names, votes, rows, unknown, unknown, np.ones(len(rows)), table.target
         )
 
@@ -69,13 +74,15 @@ class PaperBags:
 
     def predictions(self, genome: np.ndarray, y: np.ndarray, n_classes: int) -> Predictions:
         own = self._test.predictions(genome, self.table.rule)
-        return among_all_classes(own.probabilities, own.chosen, self._classes, y, n_classes)
+        return against_truth(own.probabilities, own.chosen, self._classes, y, n_classes)
 
 
-def among_all_classes(
+def against_truth(
     probabilities: np.ndarray, chosen: np.ndarray, known: np.ndarray, y: np.ndarray, n_classes: int
 ) -> Predictions:
-    """From a model that met only the classes in `known`."""
+    """From a model that met only the classes in `known`, of which a number has none."""
+    if not n_classes:
+        return Predictions.of_numbers(y, np.ones(len(y)), chosen)
     widened = pd.DataFrame(probabilities, columns=known).reindex(columns=range(n_classes))
     every = np.ascontiguousarray(widened.fillna(0.0))
     return Predictions(y, np.ones(len(y)), every, known[chosen].astype(np.int64))

@@ -1,31 +1,52 @@
 """The tests and the report of a comparison."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
 
 from evoensemble.data._words import counted
-from evoensemble.metrics._metric import METRICS
+from evoensemble.metrics._metric import ALL_METRICS
 from evoensemble.studies._document import Document, literal, number, p_value, spread
 from evoensemble.studies._figures import strips
 from evoensemble.studies._statistics import LEVEL, paired_across_sets, paired_by_set
-from evoensemble.studies._trial import MEASURES
+from evoensemble.studies._trial import measures_for
 
 _COSTS = {"seconds": 2, "members": 1, "kilobytes": 0}  # and their decimals
+_IN_UNITS = ("rmse", "mae", "poisson_deviance")  # of the target, which differ from set to set
 
 
-def method_tests(results: pd.DataFrame, test_size: float) -> pd.DataFrame:
+def method_tests(results: pd.DataFrame, measures: Sequence[str], test_size: float) -> pd.DataFrame:
     """The first method against each of the others."""
     parts = []
-    for measure in MEASURES:
+    scales = _scales(results, measures)
+    for measure in measures:
         runs = {
-            str(name): own.pivot(index="dataset", columns="run", values=measure)
+            str(name): own.pivot(index="dataset", columns="run", values=measure).div(
+                scales[measure], axis=0
+            )
             for name, own in results.groupby("method", sort=False)
         }
         reference = runs.pop(results["method"].iloc[0])
-        parts.append(paired_by_set(reference, runs, test_size).assign(measure=measure))
+        tests = paired_by_set(reference, runs, test_size).assign(measure=measure)
+        parts.append(
+            tests.assign(difference=tests["difference"] * tests["dataset"].map(scales[measure]))
+        )
     columns = ["dataset", "measure", "method", "difference", "p", "p_corrected"]
     return pd.concat(parts, ignore_index=True)[columns]
+
+
+def _scales(results: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
+    """For each data set, the first method's mean of each measure that has a unit, and else 1."""
+    first = results[results["method"] == results["method"].iloc[0]]
+    means = first.groupby("dataset")[list(measures)].mean()
+    return means.where((means > 0) & means.columns.isin(_IN_UNITS), 1.0)
+
+
+def _shown(measure: str) -> list[str]:
+    if not ALL_METRICS[measure].numeric:
+        return list(measures_for(numeric=False))
+    return list(dict.fromkeys(["rmse", "mae", "r2", measure]))
 
 
 def report(results: pd.DataFrame, tests: pd.DataFrame, measure: str, test_size: float) -> Document:
@@ -37,17 +58,28 @@ def report(results: pd.DataFrame, tests: pd.DataFrame, measure: str, test_size: 
         f"holding out {test_size:.0%} for the figures below. Brackets hold standard deviations "
         f"over splits. A difference is the {measure} of {first} less that of the other method."
     )
+    shown = _shown(measure)
+    scales, relative = _scales(results, shown), results.copy()
+    relative[shown] /= scales.loc[results["dataset"]].to_numpy()
     if n_sets > 1:
         document.heading("All data sets")
-        means = results.groupby(["method", "dataset"], sort=False).mean(numeric_only=True)
+        if with_units := [each for each in shown if each in _IN_UNITS]:
+            document.say(
+                f"Targets differ in scale, so here {', '.join(with_units)} and their differences "
+                f"are shares of the mean of {first} on each data set."
+            )
+        means = relative.groupby(["method", "dataset"], sort=False).mean(numeric_only=True)
         document.table(
-            ["method", *MEASURES, *_COSTS],
+            ["method", *shown, *_COSTS],
             (
-                [name, *(number(own[each].mean(), 4) for each in MEASURES), *_costs(own)]
+                [name, *(number(own[each].mean(), 4) for each in shown), *_costs(own)]
                 for name, own in means.groupby("method", sort=False)
             ),
         )
-        if len(across := paired_across_sets(tests, METRICS[measure].sign)):
+        gaps = tests["difference"] / tests["dataset"].map(scales[measure])
+        if len(
+            across := paired_across_sets(tests.assign(difference=gaps), ALL_METRICS[measure].sign)
+        ):
             document.tests(across, decimals=4)
             document.explain_tests()
     for name, own in results.groupby("dataset", sort=False):
@@ -60,11 +92,16 @@ def report(results: pd.DataFrame, tests: pd.DataFrame, measure: str, test_size: 
         "Seconds are CPU time on one split, without the pool's; kilobytes are those of the fitted "
         "learners that a method keeps."
     )
-    runs = results.pivot(index=["dataset", "run"], columns="method", values=measure)
+    runs = (relative if n_sets > 1 else results).pivot(
+        index=["dataset", "run"], columns="method", values=measure
+    )
     runs, label = runs[results["method"].unique()], f"{measure} on each split"
     if n_sets > 1:
         runs = runs.groupby("dataset").mean()
-        runs, label = runs.sub(runs.mean(axis=1), axis=0), f"{measure} less each data set's mean"
+        runs, label = (
+            runs.sub(runs.mean(axis=1), axis=0),
+            f"{'relative ' * (measure in _IN_UNITS)}{measure} less each data set's mean",
+        )
     document.figure("comparison", label, partial(strips, runs, label))
     return document
 
@@ -74,24 +111,32 @@ def _costs(rows: pd.DataFrame) -> list[str]:
 
 
 def _one_set(document: Document, results: pd.DataFrame, tests: pd.DataFrame, measure: str) -> None:
+    shown, decimals = _shown(measure), None if ALL_METRICS[measure].numeric else 4
+
     def cells(rows: pd.DataFrame) -> list[str]:
         return [
-            spread(rows[each], 4) if each == measure else number(rows[each].mean(), 4)
-            for each in MEASURES
+            spread(rows[each], decimals) if each == measure else number(rows[each].mean(), decimals)
+            for each in shown
         ]
 
     methods = results.groupby("method", sort=False)
     rows = ([name, *cells(own), *_costs(own)] for name, own in methods)
-    document.table(["method", *MEASURES, *_COSTS], rows)
+    document.table(["method", *shown, *_COSTS], rows)
     if results["pool_seconds"].notna().any():
         seconds = number(results["pool_seconds"].mean(), 1)
         document.say(f"The pool's scores, which the fusers share, took {seconds} s a split.")
     if tests["p"].notna().any():
-        sign = METRICS[measure].sign
+        sign = ALL_METRICS[measure].sign
         document.table(
             ["against", "difference", "paired t: p", "corrected t: p", "verdict"],
             (
-                [name, number(gap, 4, signed=True), p_value(p), p_value(q), _verdict(sign * gap, q)]
+                [
+                    name,
+                    number(gap, decimals, signed=True),
+                    p_value(p),
+                    p_value(q),
+                    _verdict(sign * gap, q),
+                ]
                 for name, gap, p, q in tests[["method", "difference", "p", "p_corrected"]].values
             ),
         )

@@ -7,10 +7,11 @@ import pandas as pd
 from evoensemble.data._words import counted
 from evoensemble.studies import _published as published
 from evoensemble.studies._document import Document, literal, number, spread
+from evoensemble.studies._plain_fusers import LEARNER
 from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._runs import rows_of, runs_of
 from evoensemble.studies._table import StudyTable
-from evoensemble.studies._trial import LEARNER, Method, Protocol
+from evoensemble.studies._trial import Method, Protocol
 from evoensemble.studies._variants import BEST, FITNESSES, GPE, PAPER_NAMES, defaults, variants
 
 _PROTOCOL = Protocol(test_size=0.58, one_split=True, paper_population=50)

@@ -36,7 +36,10 @@ def pool_scores(
     table: StudyTable, pool: str, seed: int, test_size: float = 0.3, folder: Path | None = None
 ) -> PoolScores:
     """From the cache in `folder`, if they are there."""
-    cache, key = Cache.of(folder), ("pool scores", table.digest, pool, seed, test_size)
+    cache, key = (
+        Cache.of(folder),
+        ("pool scores", table.digest, table.fitted_for, pool, seed, test_size),
+    )
     if cache is not None and (entry := cache.read(key)) is not None:
         return PoolScores(*entry)
     scores = _computed(table, pool, seed, *table.split(test_size, seed))
@@ -48,8 +51,9 @@ def pool_scores(
 def _computed(
     table: StudyTable, pool: str, seed: int, rows: np.ndarray, held: np.ndarray
 ) -> PoolScores:
-    learners = resolve_pool(pool, seed=seed)
-    dataset = as_read_by(learners, table.training(rows))
+    dataset = table.training(rows)
+    learners = resolve_pool(pool, seed=seed, target=dataset.target)
+    dataset = as_read_by(learners, dataset)
     splits = dataset.splits(5 if pool in ("default", "fast") else 10, seed)
     with CrossFitter(dataset, splits, seed=seed) as fitter:
         train = fitter.score(learners)
@@ -58,9 +62,11 @@ def _computed(
     unseen, n_outputs = dataset.schema.transform(table.rows(held)), dataset.target.n_outputs
     with one_thread():
         scores = np.array([checked_scores(each, unseen, n_outputs).T for each in predictors])
+    if train.numeric_target is not None:
+        scores = train.numeric_target.standardised(scores)
     test = replace(
         train,
-        scores=np.ascontiguousarray(scores),
+        scores=np.ascontiguousarray(scores, np.float32),
         y=table.y[held],
         folds=np.zeros(len(held), np.int32),
         groups=None,

@@ -1,4 +1,7 @@
-"""The ensembles that Acosta-Mendoza et al. (2014) compare with. They give no settings."""
+"""Methods of others to compare with.
+
+For classes they are the ensembles of Acosta-Mendoza et al. (2014), who give no settings.
+"""
 
 from dataclasses import dataclass, replace
 from typing import cast
@@ -6,13 +9,14 @@ from typing import cast
 import lightgbm
 import numpy as np
 from scipy.special import softmax
+from sklearn.linear_model import RidgeCV
 from sklearn.svm import SVC
 
 from evoensemble.learners._boosting import freeze_booster
-from evoensemble.learners._built_in import BuiltIn, Stages
-from evoensemble.learners._encode import PAPER, UNSCALED
+from evoensemble.learners._built_in import BuiltIn, Stages, dense_layer
+from evoensemble.learners._encode import NATIVE, PAPER, STANDARD, UNSCALED
 from evoensemble.learners._encoded_rows import EncodedRows
-from evoensemble.learners._forests import grow_forest
+from evoensemble.learners._forests import N_TREES, grow_forest
 from evoensemble.learners._frozen._layers import KernelTable, PairwiseMargins
 from evoensemble.learners._frozen._model import chunks
 from evoensemble.learners._kernels import freeze_svc
@@ -23,6 +27,7 @@ TREE_ROUNDS = 50
 SHRINKAGE = 0.2
 LEAVES = 8
 LARGEST_RESPONSE = 4.0
+_REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
 def random_forest(sample: EncodedRows) -> Stages:
@@ -121,10 +126,7 @@ def logitboost(sample: EncodedRows) -> Stages:
         "max_bin": 63,
         "feature_pre_filter": False,
         "seed": sample.seed,
-        "num_threads": 1,
-        "deterministic": True,
-        "force_col_wise": True,
-        "verbosity": -1,
+        **_REPEATABLE,
     }
 
     def regression(logits: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
@@ -142,6 +144,26 @@ def logitboost(sample: EncodedRows) -> Stages:
     return (freeze_booster(booster),)
 
 
+def regression_forest(sample: EncodedRows) -> Stages:
+    """scikit-learn's default: 100 bagged trees grown out, each split among all the columns."""
+    return grow_forest(sample, bootstrap=True), dense_layer(np.array([1 / N_TREES]), np.zeros(1))
+
+
+def gradient_boosting(sample: EncodedRows) -> Stages:
+    """LightGBM at its defaults."""
+    settings = {"objective": "regression", "seed": sample.seed, **_REPEATABLE}
+    data = lightgbm.Dataset(
+        sample.X, sample.y, categorical_feature=list(sample.categorical), params=settings
+    )
+    return (freeze_booster(lightgbm.train(settings, data)),)
+
+
+def ridge(sample: EncodedRows) -> Stages:
+    """Its penalty is chosen by leave-one-out error."""
+    fitted = RidgeCV(np.logspace(-3, 4, 15)).fit(sample.X.astype(np.float64), sample.y)
+    return (dense_layer(fitted.coef_, fitted.intercept_),)
+
+
 _PLAIN = replace(UNSCALED, mark_missing=False)
 RIVALS = {
     learner.name: learner
@@ -151,3 +173,15 @@ RIVALS = {
         BuiltIn("logitboost", logitboost, _PLAIN, "softmax", 0.1),
     )
 }
+NUMERIC_RIVALS = {
+    learner.name: learner
+    for learner in (
+        replace(RIVALS["random-forest"], method=regression_forest),
+        BuiltIn("gradient-boosting", gradient_boosting, NATIVE, "identity", 0.1, takes_sparse=True),
+        BuiltIn("ridge-regression", ridge, STANDARD, "identity", 0.02, takes_sparse=True),
+    )
+}
+
+
+def rivals_for(numeric: bool) -> dict[str, BuiltIn]:
+    return NUMERIC_RIVALS if numeric else RIVALS

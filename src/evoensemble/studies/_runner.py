@@ -46,7 +46,7 @@ def open_ledger(
         raise InputError(f"two data sets are named {listing(repeated)}; rename one")
     worker_count(place.n_jobs)
     for dataset in datasets:  # before any work, and before a folder is made
-        with _blamed_on(dataset.name):
+        with blamed_on(dataset.name):
             dataset.split(protocol.test_size, protocol.split_seed(0))
     facts = {"study": study, "test size": protocol.test_size, "seed": protocol.seed}
     facts |= {DATASET + dataset.name: dataset.digest for dataset in datasets}
@@ -113,13 +113,13 @@ def _quietly(job: Job) -> tuple[dict[Key, Row], set[str]]:
 
 def _measure(trial_of: Callable[[int], Trial], keys: Sequence[Key]) -> dict[Key, Row]:
     name, run, _ = keys[0]
-    with _blamed_on(name):
+    with blamed_on(name):
         trial = trial_of(run)
         return {key: trial.measure(key[2], key[1]) for key in keys}
 
 
 @contextmanager
-def _blamed_on(name: str) -> Iterator[None]:
+def blamed_on(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

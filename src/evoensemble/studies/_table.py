@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from sklearn.model_selection import train_test_split
 from evoensemble._errors import InputError, notify
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._inputs import as_table
+from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._schema import Schema
 from evoensemble.data._splits import Split, group_ids
-from evoensemble.data._target import Target, encode_target
+from evoensemble.data._weights import weighted_labels
 from evoensemble.io._read import read_labelled
 from evoensemble.io._roles import role_column
 from evoensemble.io._training_table import ColumnRoles
@@ -26,29 +28,25 @@ _PACKED = (".gz", ".bz2", ".xz", ".zip")
 
 @dataclass(frozen=True, eq=False)
 class StudyTable:
-    """`y` holds indices into `classes`. The digest changes with any cell, label or group."""
+    """The labels are read when first needed, since a comparison settles the task later.
+
+    They are classes, unless `fitted_for` names the metric of a number.
+    """
 
     name: str
     X: Any
-    y: np.ndarray
-    classes: np.ndarray
+    labels: Any
     groups: np.ndarray | None
-    digest: str
+    fitted_for: str | None = None
 
     @classmethod
     def of(cls, name: str, X: Any, y: Any, groups: Any = None) -> "StudyTable":
-        X, (classes, codes) = as_table(X), encode_target(y)
-        if X.shape[0] != len(codes):
-            raise InputError(f"{name}: X has {X.shape[0]} rows, but y has {len(codes)}")
-        if len(classes) < 2:
-            raise InputError(f"{name}: there is only one class, so nothing to compare")
+        X = as_table(X)
         if isinstance(X, pd.DataFrame) and "weights" in X.attrs:
             notify(f"{name}: a comparison ignores row weights")
             X = X.copy(deep=False)
             del X.attrs["weights"]
-        ids = group_ids(groups, len(codes))
-        digest = content_digest(*_contents(X), classes.tolist(), codes, ids)
-        return cls(" ".join(name.split()) or "data", X, codes, classes, ids, digest)
+        return cls(" ".join(name.split()) or "data", X, y, group_ids(groups, X.shape[0]))
 
     @classmethod
     def read(
@@ -71,6 +69,34 @@ class StudyTable:
             groups = X[left_out[-1]].to_numpy()
         return cls.of(name or name_of(path), X.drop(columns=left_out), table.labels, groups)
 
+    @property
+    def numeric(self) -> bool:
+        return self.fitted_for is not None
+
+    @cached_property
+    def _encoded(self) -> tuple[AnyTarget, np.ndarray]:
+        return weighted_labels(self.labels, self.X.shape[0], numeric=self.numeric)[:2]
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self._encoded[0].classes
+
+    @property
+    def y(self) -> np.ndarray:
+        """Indices into `classes`, or numbers."""
+        return self._encoded[1]
+
+    @cached_property
+    def digest(self) -> str:
+        """It changes with any cell, label or group."""
+        return content_digest(*_contents(self.X), self.classes.tolist(), self.y, self.groups)
+
+    def target_of(self, rows: np.ndarray) -> AnyTarget:
+        """A number's scale and shape come from these rows alone."""
+        if self.fitted_for is None:
+            return self._encoded[0]
+        return NumericTarget.of(self.y[rows]).aimed_at(self.fitted_for)
+
     def rows(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if isinstance(self.X, pd.DataFrame) else self.X[rows]
 
@@ -78,15 +104,15 @@ class StudyTable:
         return None if self.groups is None else self.groups[rows]
 
     def split(self, test_size: float, seed: int) -> Split:
-        """Stratified, or by whole groups. A class's only row goes to training."""
-        paired = np.bincount(self.y)[self.y] > 1
+        """Stratified by class, or by whole groups. A class's only row goes to training."""
+        paired = np.ones(len(self.y), bool) if self.numeric else np.bincount(self.y)[self.y] > 1
         try:
             if self.groups is not None:
                 return _split_by_groups(self.groups, test_size, seed)
             train, test = train_test_split(
                 np.flatnonzero(paired),
                 test_size=test_size,
-                stratify=self.y[paired],
+                stratify=None if self.numeric else self.y[paired],
                 random_state=seed,
             )
         except ValueError as error:
@@ -96,7 +122,7 @@ class StudyTable:
     def training(self, rows: np.ndarray) -> Dataset:
         """Its columns' types are decided on these rows alone. It may lack some of the classes."""
         schema = Schema.infer(X := self.rows(rows))
-        known = schema.transform(X), Target(self.classes), self.y[rows]
+        known = schema.transform(X), self.target_of(rows), self.y[rows]
         return Dataset(schema, *known, groups=self.groups_of(rows))
 
 

@@ -15,31 +15,25 @@ from evoensemble.crossfit._jobs import Dropped, checked_scores, fit_seed
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
-from evoensemble.data._target import Target
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import leaves
 from evoensemble.learners._pools import resolve_pool
-from evoensemble.metrics._metric import METRICS, Predictions
+from evoensemble.metrics._metric import ALL_METRICS, NUMERIC_METRICS, Predictions
 from evoensemble.model._model import Model
 from evoensemble.search._search import SearchResult
-from evoensemble.search.fusion._baselines import as_probabilities, greedy_weights, logistic_stacking
 from evoensemble.search.fusion._predict import predictions_of
-from evoensemble.search.fusion._rivals import decided
 from evoensemble.search.fusion._search import fuse
 from evoensemble.search.fusion._settings import PRESETS, Settings
-from evoensemble.studies._bags import BAGGING_METHODS, PaperBags, among_all_classes
+from evoensemble.studies._bags import BAGGING_METHODS, PaperBags, against_truth
+from evoensemble.studies._plain_fusers import fuse_plainly
 from evoensemble.studies._pool_scores import PoolScores, pool_scores, size_in_bytes
-from evoensemble.studies._rivals import RIVALS
+from evoensemble.studies._rivals import rivals_for
 from evoensemble.studies._table import StudyTable
 from evoensemble.training._bagging import fit_bagging
 from evoensemble.training._options import BaggingOptions
 
 Row = dict[str, Any]
-
-MEASURES = ("accuracy", "macro_f1", "roc_auc", "log_loss")
-PLAIN_FUSERS = ("best-single", "average", "greedy", "stacking")
-LEARNER = "learner:"  # before a name from the pool, it makes a method of that learner alone
 
 
 class Method(NamedTuple):
@@ -67,10 +61,14 @@ class Protocol:
         return self.search_seed(0 if self.one_split else run)
 
 
+def measures_for(numeric: bool) -> tuple[str, ...]:
+    return tuple(NUMERIC_METRICS) if numeric else ("accuracy", "macro_f1", "roc_auc", "log_loss")
+
+
 def figures(predictions: Predictions) -> Row:
     """With two classes, each one's own F1 too, since papers often report only one of those."""
-    row = {name: METRICS[name].value(predictions) for name in MEASURES}
-    if len(matrix := predictions.confusion()) == 2:
+    row = {name: ALL_METRICS[name].value(predictions) for name in measures_for(predictions.numeric)}
+    if not predictions.numeric and len(matrix := predictions.confusion()) == 2:
         each = 2 * matrix.diagonal() / np.maximum(matrix.sum(axis=0) + matrix.sum(axis=1), 1)
         row["f1_first_class"], row["f1_second_class"] = each.tolist()
     return row
@@ -113,7 +111,7 @@ class Trial:
             )
             details = _formula_details(method, found, self.protocol.every_formula)
         else:
-            (predictions, used), details = _fuse_plainly(method, scored), {}
+            (predictions, used), details = fuse_plainly(method.method, method.fitness, scored), {}
         seconds, train = elapsed(), scored.train
         assert train.fit_seconds is not None
         assert train.predict_seconds is not None
@@ -128,7 +126,7 @@ class Trial:
     def search(self, method: Method, run: int) -> SearchResult[Parts]:
         settings: Settings = replace(
             PRESETS[method.method],
-            metric=METRICS[method.fitness],
+            metric=ALL_METRICS[method.fitness],
             seed=self.protocol.search_seed(run),
         )
         if settings.method != "guarded":
@@ -146,12 +144,14 @@ class Trial:
         options = BaggingOptions(random_state=self.seed)
         model = fit_bagging(self._as_a_user_would(), options, TimeBudget())
         known = *model.predict(data.rows(test), check=False), model.target.classes
-        return model, among_all_classes(*known, data.y[test], len(data.classes))
+        return model, against_truth(*known, data.y[test], len(data.classes))
 
     def _as_a_user_would(self) -> Dataset:
         """The training rows, with only the classes that they have."""
         train, data = self.split[0], self.dataset
-        return Dataset.from_arrays(data.rows(train), data.y[train], groups=data.groups_of(train))
+        return Dataset.from_arrays(
+            data.rows(train), data.y[train], groups=data.groups_of(train), numeric=data.numeric
+        )
 
     def _bagging(self, name: str) -> Row:
         bags, shared_seconds = (None, 0.0) if name == "bagging" else self.paper_bags
@@ -177,20 +177,20 @@ class Trial:
     def _rival(self, method: Method) -> Row:
         if method.method not in self._rivals:
             self._rivals[method.method] = self._fit_rival(method.method)
-        probabilities, more = self._rivals[method.method]
-        probabilities = np.ascontiguousarray(probabilities[:, :: -1 if method.flipped else 1])
+        values, more = self._rivals[method.method]
+        values = np.ascontiguousarray(values[:, :: -1 if method.flipped else 1])
         y = self.dataset.y[self.split[1]]
-        predictions = Predictions(y, np.ones(len(y)), probabilities, probabilities.argmax(axis=1))
-        return figures(predictions) | more
+        chosen = values[:, 0] if self.dataset.numeric else values.argmax(axis=1)
+        return figures(Predictions(y, np.ones(len(y)), values, chosen)) | more
 
     def _fit_rival(self, name: str) -> tuple[np.ndarray, Row]:
-        own, classes = self.protocol.own_estimators, self.dataset.classes.tolist()
+        own, target = self.protocol.own_estimators, self.dataset.target_of(self.split[0])
         learner = (
-            resolve_pool({name: own[name]}, target=Target(np.array(classes, object)))[0]
+            resolve_pool({name: own[name]}, target=target)[0]
             if name in own
-            else RIVALS[name]
+            else rivals_for(target.numeric)[name]
         )
-        (features, unseen), n_classes = self._features, len(self.dataset.classes)
+        (features, unseen), n_classes = self._features, target.n_outputs
         y, elapsed = self.dataset.y[self.split[0]], cpu_stopwatch()
         try:
             predictor = learner.fit(features, y, None, n_classes, fit_seed(self.seed, name, 0))
@@ -203,29 +203,7 @@ class Trial:
         }
         if predictor.kind == "margin":  # margins rank and decide, but have no log-loss
             return softmax(scores, axis=1), more | {"log_loss": np.nan}
-        return scores / scores.sum(axis=1, keepdims=True), more
-
-
-def _fuse_plainly(method: Method, scored: PoolScores) -> tuple[Predictions, tuple[str, ...]]:
-    train, name = scored.train, method.method
-    fitted, unseen = as_probabilities(train, scored.test)
-    ones = np.ones(len(train))
-    if name == "stacking":
-        stacked = logistic_stacking(fitted, train.y, ones, unseen)
-        return decided(stacked, scored.test, None), train.names
-    if name == "greedy":
-        shares = greedy_weights(fitted, train.y, ones)
-    elif name == "average":
-        shares = np.ones(len(fitted))
-    elif name == "best-single":
-        merits = [METRICS[method.fitness].merit(decided(each, train, None)) for each in fitted]
-        shares = np.eye(len(fitted))[np.argmax(merits)]
-    else:
-        shares = np.array([each == name.removeprefix(LEARNER) for each in train.names], float)
-        if not shares.any():
-            raise InputError(f"{name} could not be fitted")
-    used = tuple(each for each, share in zip(train.names, shares, strict=True) if share)
-    return decided(np.tensordot(shares, unseen, 1), scored.test, None), used
+        return scores if target.numeric else scores / scores.sum(axis=1, keepdims=True), more
 
 
 def _formula_details(method: Method, found: SearchResult[Parts], if_flipped: bool) -> Row:
