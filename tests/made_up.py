@@ -60,3 +60,19 @@ def altered(estimator, **changes):
 
 def with_summary(estimator, **changes):
     return altered(estimator, summary=replace(model_of(estimator).summary, **changes))
+
+
+def prices(n_rows=300, seed=0):
+    """The mixed table with a skewed, positive target, whose noise grows with `noise`."""
+    X, rng = mixed_table(n_rows, seed)[0], np.random.default_rng([seed, 1])
+    merit = X["width"] + X["height"].fillna(0) + (X["colour"] == "red")
+    error = rng.normal(0, np.where(X["noise"] > 0, 0.2, 0.04))
+    return X, (1000 * np.exp(0.35 * merit + error)).rename("price")
+
+
+def noisy_numbers(n_rows=600, seed=0):
+    """Predictions by name, from learners that get worse from first to last, and the truth."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(50, 10, n_rows)
+    said = {f"m{index}": truth + rng.normal(0, 3 + index, n_rows) for index in range(3)}
+    return said | {"junk": rng.normal(50, 10, n_rows)}, truth + rng.normal(0, 2, n_rows)

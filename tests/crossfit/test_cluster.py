@@ -19,6 +19,7 @@ from sklearn.dummy import DummyClassifier
 
 from evoensemble import (
     GPEnsembleClassifier,
+    GPEnsembleRegressor,
     HeterogeneousBaggingClassifier,
     InputError,
     compare,
@@ -33,7 +34,7 @@ from evoensemble.crossfit._jobs import Workload
 from evoensemble.data._dataset import Dataset
 from evoensemble.learners._pools import resolve_pool
 from tests.fakes import FakeClock
-from tests.made_up import mixed_table
+from tests.made_up import mixed_table, prices
 
 distributed = pytest.importorskip("distributed")
 X, Y = mixed_table()
@@ -275,3 +276,13 @@ def test_a_study_that_loses_the_last_worker_is_an_error(doomed, monkeypatch):
     monkeypatch.setattr("evoensemble.crossfit._cluster._RECOUNT_SECONDS", 0.05)
     with pytest.raises(InputError, match="no workers"):
         compare(X, Y, methods=["average", "best-single"], pool="fast", n_runs=1)
+
+
+def test_a_regressor_is_the_same_on_a_cluster(client):
+    rows, y = prices()
+    model = GPEnsembleRegressor(["linear", "gam_log"], features="none", cv=3, random_state=0)
+    alone, before = model.fit(rows, y).predict_interval(rows), sum(tasks_run(client).values())
+    with parallel_config("dask", client=client):
+        model.set_params(n_jobs=-1).fit(rows, y)
+    assert sum(tasks_run(client).values()) - before >= 6
+    np.testing.assert_array_equal(model.predict_interval(rows), alone)

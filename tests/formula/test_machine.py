@@ -59,11 +59,12 @@ def test_confusions_equal_a_plain_count(n_classes, n_threads, monkeypatch):
         np.testing.assert_allclose(matrix, expected)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_classes", [1, 2, 4])
 def test_term_sums_equal_their_definitions(n_classes):
     rng = np.random.default_rng(n_classes)
     machine, inputs = machine_and_inputs(rng, n_classes, 900)
     p = softmax(rng.normal(size=(n_classes, 900)).astype(np.float32))
+    p = p if n_classes > 1 else rng.random(p.shape, np.float32)  # a number's curvature
     w = rng.random(900).astype(np.float32)
     r = rng.normal(size=p.shape).astype(np.float32)
     basis = rng.normal(size=(2, *p.shape)).astype(np.float32)
@@ -71,7 +72,7 @@ def test_term_sums_equal_their_definitions(n_classes):
     trees = [tree for tree in trees if np.abs(plain_values(tree, inputs)).max() < 100]
     for tree, sums in zip(trees, machine.term_sums(trees, p, r, w, basis), strict=True):
         t = plain_values(tree, inputs).astype(np.float64)
-        t = t - (p * t).sum(axis=0)
+        t = t - (p * t).sum(axis=0) * (n_classes > 1)
         pulls = (r * t).sum(axis=0)
         expected = [pulls.sum(), (w * p * t * t).sum(), (pulls**2).sum()]
         expected += [*(w * p * t * basis).sum(axis=(1, 2)), *(w * p * t).sum(axis=1)]

@@ -15,18 +15,20 @@ def plain_loss(flat, sizes, X, y, shares, masks):
         outputs, at = outputs @ weights + bias, at + count + units
         if index < len(masks):
             outputs = np.maximum(outputs, 0) * masks[index]
+    if sizes[-1] == 1:
+        return (outputs[:, 0] - y) ** 2 / 2 @ shares
     return -log_softmax(outputs, axis=1)[np.arange(len(y)), y] @ shares
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_slopes_equal_finite_differences_of_a_plain_network(seed):
     rng = np.random.default_rng(seed)
-    sizes = (3, *[5] * (1 + seed % 3), 2 + seed % 2)
+    sizes = (3, *[5] * (1 + seed % 3), 1 + (seed + 1) % 3)
     now, slopes = Parameters(sizes), Parameters(sizes)
     now.flat[:] = rng.normal(0, 0.3, len(now.flat))
     X, shares = rng.standard_normal((9, 3), np.float32), rng.random(9, np.float32)
     masks = [(rng.random((9, 5)) > 0.2) * np.float32(1.25) for _ in sizes[2:]]
-    rows = (X, rng.integers(sizes[-1], size=9), shares, masks)
+    rows = (X, rng.integers(max(sizes[-1], 2), size=9), shares, masks)
     fill_slopes(now, *rows, slopes)
     slopes.log_scales *= SCALE_PACE
     expected = [

@@ -31,6 +31,10 @@ def expected_of(path):
 def assert_predicts_as_it_did(model, path):
     rows, expected = pd.read_csv(path.with_name("rows.csv")), expected_of(path)
     rows = rows.fillna(0) if path.name == "blend.joblib" else rows
+    if "numbers" in expected:
+        np.testing.assert_allclose(model.predict(rows), expected["numbers"], rtol=1e-6)
+        np.testing.assert_allclose(model.predict_interval(rows), expected["bounds"], rtol=1e-6)
+        return
     np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-4)
     assert model.predict(rows).tolist() == expected["labels"]
     if "accuracy" in expected:

@@ -96,7 +96,7 @@ class NumericProgram:
         return np.empty((len(self.learners), n_rows))
 
     def set_scores(self, inputs: np.ndarray, index: int, scores: np.ndarray) -> bool:
-        inputs[index] = scores.reshape(inputs.shape[1])
+        inputs[index] = scores.reshape(inputs.shape[1]).clip(-BOUND, BOUND)
         return bool(np.isfinite(scores).all())
 
     def decide(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:

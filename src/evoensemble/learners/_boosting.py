@@ -28,7 +28,7 @@ _LOSSES: dict[str, dict[str, Any]] = {
 
 class _Stopping(NamedTuple):
     held_cells: int = 700  # rows times classes that are enough to stop by
-    most_rounds: int = 1000
+    most_rounds: int = _MOST_TREES
     patience: float = 1.5  # rounds times the learning rate
     least_gain: float = 0.003  # of the loss
     refit_below: int = REFIT_BELOW
@@ -73,12 +73,14 @@ def shaped_trees(
 
 
 def boosted_trees(sample: EncodedRows, *, quick: bool = False, loss: str = "") -> Stages:
+    if sample.numeric and not quick:  # a number holds more detail than a label does
+        return shaped_trees(sample, thorough=True, loss=loss)
     settings = _settings(sample, quick) | _LOSSES[loss]
     return _early_stopped(sample, settings, _QUICK if quick else _USUAL)
 
 
 def most_rounds(sample: EncodedRows) -> int:
-    return min(_MOST_TREES // sample.n_classes + 40, 1000)
+    return min(_MOST_TREES // sample.n_classes + 40, 2500 if sample.numeric else 1000)
 
 
 def _early_stopped(sample: EncodedRows, settings: dict[str, Any], rule: _Stopping) -> Stages:

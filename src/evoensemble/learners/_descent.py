@@ -15,6 +15,7 @@ from evoensemble.learners._encoded_rows import EncodedRows
 SCALE_PACE = 4.0  # the inputs' log-scales learn this many times as fast as the weights
 _RATE = 0.006
 _LEAST_STEPS = 60
+_LOOKS, _PATIENCE = 40, 8  # at held-out rows: in all, and without a gain
 _INPUT_NORM = 32  # the most that the inputs' variances sum to
 
 Layer = tuple[np.ndarray, np.ndarray]
@@ -43,9 +44,19 @@ class Parameters:
     def scales(self) -> np.ndarray:
         return np.exp(SCALE_PACE * self.log_scales)[:, None]
 
+    def layers(self, factor: np.float32) -> list[Layer]:
+        """Copies, for inputs that have not been multiplied by `factor`."""
+        weights = [self.weights[0] * self.scales() * factor, *map(np.copy, self.weights[1:])]
+        return list(zip(weights, map(np.copy, self.biases), strict=True))
 
-def train_network(sample: EncodedRows, regime: Regime) -> list[Layer]:
-    """Weights and biases, up to the logits. The sample's columns must be centred."""
+
+def train_network(
+    sample: EncodedRows, regime: Regime, held: EncodedRows | None = None
+) -> list[Layer]:
+    """Weights and biases, up to the logits. The sample's columns must be centred.
+
+    With `held` rows, it keeps the weights that suit them best, and stops once they get worse.
+    """
     rng, n_rows = np.random.default_rng(sample.seed), len(sample)
     deviations = sample.X.std(axis=0)
     norm = min(sample.width, _INPUT_NORM) ** 0.5
@@ -63,6 +74,7 @@ def train_network(sample: EncodedRows, regime: Regime) -> list[Layer]:
     jitter = rng.standard_normal((stock, sample.width), np.float32) * deviations * regime.noise
     offsets = rng.integers(stock - batch, size=(n_steps, len(sizes) - 1)).tolist()
     shares, order = (sample.weights / batch).astype(np.float32), np.zeros(0, np.intp)
+    best, least, idle = None, np.inf, 0
     for step, (first, *others) in enumerate(offsets):
         if len(order) < batch:
             order = np.append(order, rng.permutation(n_rows))
@@ -75,8 +87,19 @@ def train_network(sample: EncodedRows, regime: Regime) -> list[Layer]:
         memory = min(1 - 10 / n_steps, step / (step + 4))
         paces = np.array([rate, 1 - rate * regime.decay, memory], np.float32)
         adam_step(now.flat, slopes.flat, moments[0], moments[1], average.flat, paces)
-    first_weights = average.weights[0] * average.scales() * factor
-    return list(zip([first_weights, *average.weights[1:]], average.biases, strict=True))
+        if held is not None and (n_steps - 1 - step) % (n_steps // _LOOKS + 1) == 0:
+            loss, idle = held.loss(_outputs(layers := average.layers(factor), held.X)), idle + 1
+            if loss < least:
+                best, least, idle = layers, loss, 0
+            if idle >= _PATIENCE:
+                break
+    return best or average.layers(factor)
+
+
+def _outputs(layers: list[Layer], X: np.ndarray) -> np.ndarray:
+    for weights, bias in layers[:-1]:
+        X = np.maximum(X @ weights + bias, 0)
+    return X @ layers[-1][0] + layers[-1][1]
 
 
 def _initialise(

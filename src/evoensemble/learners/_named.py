@@ -66,9 +66,12 @@ def _variant(base: str, name: str, transform: Transform = "plain", **settings: A
     return replace(learner, name=name, method=method, transform=transform)
 
 
-SHARP_NET: dict[str, Any] = {"dropout": 0.0, "noise": 0.0, "decay": 0.05, "length": 2}
+DEEP: dict[str, Any] = SHALLOW | {"leaves": 1.5, "rate": 1}
+SHARP_NET: dict[str, Any] = {"dropout": 0.03, "noise": 0.01, "decay": 0.1, "length": 2}
 NUMERIC_POOL = (
-    *(_DEFAULT[name] for name in ("lgbm", "lgbm_random", "lgbm_shallow", "rf", "et", "krr")),
+    *(_DEFAULT[name] for name in ("lgbm", "lgbm_random", "lgbm_shallow")),
+    replace(_variant("lgbm_shallow", "lgbm_deep", **DEEP), effort=0.35),
+    *(_DEFAULT[name] for name in ("et", "krr")),
     _variant("krr", "rbf", gaussian=True),
     _variant("logit", "linear"),
     *(_DEFAULT[name] for name in ("gam", "knn", "net")),
@@ -93,7 +96,16 @@ FOR_CLASSES: dict[str, Learner] = {
 }
 FOR_NUMBERS: dict[str, Learner] = {
     each.name: each
-    for each in (*NUMERIC_POOL, *_ON_LOGS, _POISSON, _TWEEDIE, _MEDIAN, *_TREES, *OPTIONAL)
+    for each in (
+        *NUMERIC_POOL,
+        *_ON_LOGS,
+        _POISSON,
+        _TWEEDIE,
+        _MEDIAN,
+        _DEFAULT["rf"],
+        *_TREES,
+        *OPTIONAL,
+    )
 }
 BY_NAME = FOR_CLASSES | FOR_NUMBERS
 FAST_POOL = (
@@ -135,7 +147,7 @@ def _suited_to(target: NumericTarget) -> list[BuiltIn]:
         suited.append(_MEDIAN)
     if target.least >= 0 and (target.skewed or target.many_zeros or metric not in ("rmse", "mae")):
         suited += [_TWEEDIE] * target.many_zeros
-        suited += [_POISSON, *_ON_LOGS] if metric in ("rmse", "poisson_deviance") else _ON_LOGS
+        suited += [_POISSON, *_ON_LOGS[:-1]] if metric in ("rmse", "poisson_deviance") else _ON_LOGS
     return suited
 
 

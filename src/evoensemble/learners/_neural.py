@@ -15,6 +15,7 @@ from evoensemble.learners._steps import soft_steps
 _FULL_BATCH_ROWS = 2000
 _DECAYS = (6.0, 2.0, 0.6, 0.15, 0.03)
 _EPOCHS = 100
+_HELD_ONE_IN = 8
 _MOST_ROW_VISITS = 400_000
 _MOST_STEPPED_COLUMNS = 150
 _MOST_CELLS = 40_000_000
@@ -58,7 +59,12 @@ def deep_network(
     units = 16 * round(width * np.clip(len(sample) ** 0.5 / 4, 4, 16))
     visits = length * min(_EPOCHS * len(sample), max(_MOST_ROW_VISITS, 6 * len(sample)))
     regime = Regime((units,) * depth, round(visits), dropout, decay, noise)
-    weights, biases = map(list, zip(*train_network(replace(sample, X=X), regime), strict=True))
+    sample, held = replace(sample, X=X), None
+    # A squared error, unlike a log-loss, lets a network chase the noise without end.
+    if sample.numeric and len(sample) >= 4 * _HELD_ONE_IN:
+        train, rows = sample.splits(_HELD_ONE_IN, enough=1)[0]
+        sample, held = sample.take(train), sample.take(rows).at_most(2000)
+    weights, biases = map(list, zip(*train_network(sample, regime, held), strict=True))
     weights = [_coarse(each) for each in (weights[0] * heights[:, None], *weights[1:])]
     biases[0] = biases[0] - centre @ weights[0]
     return (*front, *_layers(weights, biases, "relu"))

@@ -10,7 +10,7 @@ import numpy as np
 from evoensemble._errors import InputError
 from evoensemble.learners._boosting import shaped_trees
 from evoensemble.learners._built_in import BuiltIn
-from evoensemble.learners._named import BY_NAME, RANDOM_SPLITS, SHALLOW, SHARP_NET
+from evoensemble.learners._named import BY_NAME, DEEP, RANDOM_SPLITS, SHALLOW, SHARP_NET
 
 _HALF_TO_DOUBLE = (1, 0.5, 2)
 _FOREST = {"leaf_rows": (1, 0.3, 3, 8), "tried": (1, 0.5, 2, 4)}
@@ -47,11 +47,12 @@ GENES: dict[str, dict[str, tuple[Any, ...]]] = {
     "xgboost": {"depth": (6, 2, 4, 9), "rate": (1, 0.4, 2), "l2": (1, 0.1, 10)},
 }
 GENES |= {f"{kind}_log": GENES[kind] for kind in ("lgbm", "krr", "gam", "net")}
-GENES |= dict.fromkeys(("lgbm_poisson", "lgbm_tweedie", "lgbm_median"), _BOOSTING)
+GENES |= dict.fromkeys(("lgbm_deep", "lgbm_poisson", "lgbm_tweedie", "lgbm_median"), _BOOSTING)
 GENES |= {"net_sharp": GENES["net"], "rbf": {"focus": GENES["krr"]["focus"]}}
 _OWN_SETTINGS: dict[str, Mapping[str, Any]] = {
     "lgbm_random": RANDOM_SPLITS,
     "lgbm_shallow": SHALLOW,
+    "lgbm_deep": DEEP,
     "net_sharp": SHARP_NET,
 }
 # The power of each setting that a fit's time follows.

@@ -40,7 +40,8 @@ class TargetScale(NamedTuple):
 
     def correction(self, outputs: np.ndarray, taught: np.ndarray, weights: np.ndarray) -> float:
         """What to add to `centre` for means: the exp of a mean logarithm falls short of one."""
-        fitted, true = (weights @ np.exp(self.spread * each) for each in (outputs[:, 0], taught))
+        said = outputs[:, 0].clip(taught.min(), taught.max())
+        fitted, true = (weights @ np.exp(self.spread * each) for each in (said, taught))
         return float(np.log(true / fitted))
 
     def restoring(self, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
