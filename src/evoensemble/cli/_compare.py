@@ -22,7 +22,6 @@ Methods (* unless --methods says otherwise):
   default*, fast, paper*, paper-top5, paper-add, paper-add-top5, paper-average,
   paper-average-top5, paper-single, best-single*, average*, greedy*, stacking*, learner:NAME,
   random-forest*, adaboost-svm*, logitboost*, bagging*, bagging-paper*, bagging-homogeneous*
-For a number, gradient-boosting* and ridge-regression* replace adaboost-svm and logitboost.
 """
 
 
@@ -37,7 +36,12 @@ For a number, gradient-boosting* and ridge-regression* replace adaboost-svm and 
 )
 @click.option("--target", metavar="COL", help="The column to predict.  [default: the last]")
 @task_option
-@click.option("--methods", metavar="A,B,...", help="The first is tested against the others.")
+@click.option(
+    "--methods",
+    metavar="A,B,...",
+    help="The first is tested against the others. For a number, gradient-boosting and "
+    "ridge-regression replace adaboost-svm and logitboost.",
+)
 @click.option("--pool", default="default", metavar="NAME", help="The learners that fusers share.")
 @click.option(
     "--metric",

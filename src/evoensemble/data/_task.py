@@ -30,11 +30,11 @@ def is_regression(y: Any, task: Any = None, metric: Any = None, *, python: bool 
         numbers = _numbers(values)
         if len(numbers) == len(values) and not any(is_code(str(value)) for value in values):
             name = f" {labels.name!r}" if isinstance(labels.name, str) else ""
-            option = 'task="{}"' if python else "--task {}"
+            option = 'task="regression"' if python else "--task regression"
             notify(
-                f"the target{name} is taken as {len(values):,} classes, from {numbers.min():g} to "
-                f"{numbers.max():g}; if they are counts, ages or ratings, pass "
-                f"{option.format('regression')}"
+                f"the target{name} is taken as {len(values):,} classes, from {numbers.min():.15g} "
+                f"to {numbers.max():.15g}; if they are amounts, counts, ages or ratings, pass "
+                f"{option}"
             )
     return False
 
