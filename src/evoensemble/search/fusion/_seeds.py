@@ -18,6 +18,7 @@ _POOL_RIDGE = 20.0
 _BIAS_RIDGE = 100.0  # calibrated scores hold the class prior already
 _NUMERIC_BIAS_RIDGE = 1.0
 _TRIED_EACH_STEP = 3
+_TRIED_FOR_NUMBERS = 8  # a few large errors mislead the foretold gains, and a fit is quick
 _SURE_LOSS = 2000.0  # with this much evidence, the foretold gains rank the learners rightly
 # A mean cannot be surer than its surest member, so it is the safer on little evidence.
 _POOL_HANDICAP = 6.0
@@ -196,7 +197,8 @@ class _Pooling:
             order = np.argsort(-gains * np.sign(weights), kind="stable")
             self._hopefuls[key] = [others[index] for index in order if weights[index] > 0]
         hopefuls = [name for name in self._hopefuls[key] if allows((*members, name))]
-        tried = hopefuls[: _TRIED_EACH_STEP if fit.loss < _SURE_LOSS else 1]
+        count = _TRIED_EACH_STEP if fit.loss < _SURE_LOSS else 1
+        tried = hopefuls[: _TRIED_FOR_NUMBERS if self._sample.numeric else count]
         start = np.insert(fit.parameters, len(members), 0)
         return min((self._pool((*members, n), start) for n in tried), key=_Pool.cost, default=None)
 
