@@ -94,6 +94,9 @@ def test_evaluate_scores_numbers_and_counts_what_it_leaves_out(run):
 
 def test_check_choose_and_export_take_a_regressor(run):
     assert "Mean prediction" in run("check", "m.evo", "test.csv", "--strict").out
+    (line,) = json.loads(run("check", "m.evo", "test.csv", "--json").out)["predictions"]
+    assert (line["target"], "class" in line) == ("price", False)
+    assert line["mean"] == pytest.approx(load("m.evo").predict(houses(300, 1)).mean())
     houses().assign(size=lambda table: table["size"] + 100).to_csv("larger.csv", index=False)
     assert "now, moved" in run("check", "m.evo", "larger.csv", "--strict", status=1).out
     last = len(json.loads(run("show", "m.evo", "--json").out)["menu"])
@@ -150,6 +153,52 @@ def test_rows_without_a_number_are_counted(run):
     notices = run("inspect", "gaps.csv").err
     assert "dropped 40 rows with no label in 'price', the first on line 12" in notices
     assert "class" not in notices
+
+
+def test_each_column_of_the_leaderboard_has_one_precision(run):
+    board = run("show", "m.evo").out.partition("Leaderboard")[2].partition("\n\n")[0]
+    rows = [line.split()[-3:] for line in board.splitlines()[2:]]
+    assert {tuple(len(cell.partition(".")[2]) for cell in row) for row in rows} == {(2, 4, 2)}
+
+
+def test_inspect_names_the_line_of_a_faulty_target(run):
+    table = houses().astype({"price": str})
+    table.loc[5, "price"] = "sold"
+    table.to_csv("bad.csv", index=False)
+    assert "line 7: the target 'price' is 'sold'" in run("inspect", "bad.csv").err
+
+
+def test_a_doubtful_mark_in_money_gets_one_notice(run):
+    assert "the mark" not in run("inspect", "train.csv").err
+    euros = houses().assign(price=lambda table: table["price"].map("{:_} €".format))
+    euros["price"] = euros["price"].str.replace("_", ".")
+    for sep in ",;":
+        euros[["age", "price"]].to_csv("euros.csv", sep=sep, index=False)
+        assert run("inspect", "euros.csv").err.count("is read as a decimal mark") == 1
+    read = json.loads(run("inspect", "euros.csv", "--decimal", ",", "--json").out)
+    assert read["values"]["most"] == houses()["price"].max()
+
+
+def test_evaluate_tells_of_a_target_in_another_unit(run):
+    table, price = houses(), houses()["price"]
+    table.assign(price=price.map("{} €".format)).to_csv("other.csv", index=False)
+    refusal = run("evaluate", "m.evo", "other.csv", status=2).err
+    assert "which is in '€' (200 such rows of 200); the model predicts '$'" in refusal
+    table.assign(price=(price / 1e4).map("{:.2f}%".format)).to_csv("percent.csv", index=False)
+    table.assign(price=price / 1e6).to_csv("shares.csv", index=False)
+    assert "12% is 12" in run("fit", "percent.csv", "--id", "id", "-o", "p.evo", *QUICK).err
+    assert "% sign" not in run("evaluate", "p.evo", "percent.csv").err
+    assert "0.12 is read as 0.12%" in run("evaluate", "p.evo", "shares.csv").err
+
+
+def test_blend_points_from_counts_to_the_task(run):
+    table = houses().assign(price=lambda table: table["price"] // 150_000)
+    table.to_csv("counts.csv", index=False)
+    table[["id"]].assign(mine=table["size"] / 70).to_csv("guess.csv", index=False)
+    command = ("blend", "--oof", "guess.csv", "--labels", "counts.csv", "--target", "price")
+    assert "pass --task regression" in run(*command, "--id", "id", status=2).err
+    flags = ("--id", "id", "--task", "regression", "--proba")
+    assert "the target is a number; leave it out" in run(*command, *flags, status=2).err
 
 
 def test_compare_takes_the_task(run):

@@ -7,7 +7,7 @@ import pytest
 
 from evoensemble import EvoensembleWarning, FeatureEvolver, InputError, read_table
 from evoensemble.data._task import is_regression
-from evoensemble.data._words import figure_text
+from evoensemble.data._words import figure_format, figure_text
 
 RANDOM = np.random.default_rng(0)
 PRICES = RANDOM.integers(10_000, 900_000, 100)
@@ -90,3 +90,18 @@ def test_features_evolve_for_a_number(task, digits):
 )
 def test_figures_keep_their_digits_at_any_scale(value, text, of_classes):
     assert (figure_text(value), figure_text(value, numeric=False)) == (text, of_classes)
+
+
+@pytest.mark.parametrize(
+    ("values", "metric", "texts"),
+    [
+        ([85952.02, 120000.4, 156542.3], None, ["85,952", "120,000", "156,542"]),
+        ([0, 351.554, 36.6136, 400], None, ["0.00", "351.55", "36.61", "400.00"]),
+        ([0.02, 0.0005], "mape", ["0.02000", "0.00050"]),
+        ([0.004, 2e5, 3e5], None, ["0.0040", "200,000", "300,000"]),
+        ([2.5e-10, 0, np.nan], "rmse", ["2.500e-10", "0", "-"]),
+        ([-5.075e-4, -1e-9], "r2", ["-0.0005", "0.0000"]),
+    ],
+)
+def test_figures_that_are_read_together_share_their_decimals(values, metric, texts):
+    assert list(map(figure_format(values, metric), values)) == texts

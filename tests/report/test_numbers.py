@@ -21,13 +21,21 @@ def test_the_page_gives_figures_at_the_targets_scale(name, fitted, tmp_path):
     page = page_of(model, tmp_path, X=X, row=2)
     assert {"row", "leaderboard", "numbers", "inputs"} <= set(sections(page))
     text = re.sub(r"<style>.*?</style>|<[^>]+>", " ", page, flags=re.DOTALL)
-    assert not re.search(r"probabilit|class|softmax|log-loss|\bnan\b", text)
+    assert not re.search(r"probabilit|class|softmax|log-loss|vote|\b1 nodes|\bnan\b", text)
     assert "<script" not in page
     assert ("&lt;script&gt;price, in $" in page) == (name == "prices")
     assert ('class="warning"' in page) == (name == "constant")
     shown = [re.search(f"{lead}([^ <]+)", page)[1] for lead in ("RMSE</dt><dd>", "ted <strong>")]
     figures = [float(each.replace(",", "").replace("\N{MINUS SIGN}", "-")) for each in shown]
     np.testing.assert_allclose(figures, [model.estimate_["rmse"], model.predict(X)[2]], 1e-3)
+
+
+def test_a_prediction_and_its_bounds_have_the_same_decimals(fitted, tmp_path):
+    model = fitted("prices")[0]
+    page = page_of(model, tmp_path, X=fitted("prices")[1], row=2)
+    figures = re.search(r"<strong>(\S+)</strong>, .* from (\S+) to (\S+)\.</p>", page).groups()
+    assert len({len(each.partition(".")[2]) for each in figures}) == 1
+    assert re.search(r"R²</dt><dd>0\.\d{4} <small>± 0\.\d{4}<", page)
 
 
 def test_the_terms_add_up_to_the_prediction(numeric_case):

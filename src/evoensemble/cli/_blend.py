@@ -107,7 +107,7 @@ def command(
         raise InputError("standard output is taken by the summary; name a file")
     for paths in (oof, test):
         _refuse_repeats(paths)
-    from evoensemble.cli._applying import prediction_table, refuse_foreign_outputs
+    from evoensemble.cli._applying import prediction_table
     from evoensemble.cli._storing import stored_fit
     from evoensemble.estimators._files import save_stored
     from evoensemble.io._training_table import ColumnRoles
@@ -127,7 +127,8 @@ def command(
     files = Files(labels, oof, saved, test, test_ids)
     blend = read_blend(files, columns, read_options, sample, task=task, metric=flags["metric"])
     target = blend.given.target
-    refuse_foreign_outputs(target, proba=proba)
+    if proba and target.numeric:
+        raise InputError("--proba is for classes, but the target is a number; leave it out")
     if sample is not None:  # before the search, which a sample that does not fit would waste
         answers = answers_for(
             sample, target.classes, columns.target or blend.target_name, proba=proba

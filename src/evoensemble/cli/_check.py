@@ -38,22 +38,26 @@ def command(
         sample.add(input_of(loaded, frame))
     frame = drift_of(loaded, sample.frame)
     columns = frame.reset_index().to_dict("records")
-    classes = [{"class": label} | line for label, line in frame.attrs["predictions"].items()]
-    moved = any(line["moved"] for line in (*columns, *classes))
+    predictions = [
+        ({"target": loaded.roles.get("target")} if loaded.target.numeric else {"class": label})
+        | line
+        for label, line in frame.attrs["predictions"].items()
+    ]
+    moved = any(line["moved"] for line in (*columns, *predictions))
     if as_json:
         print_json(
-            {"rows": sample.n_rows, "moved": moved, "columns": columns, "predictions": classes}
+            {"rows": sample.n_rows, "moved": moved, "columns": columns, "predictions": predictions}
         )
     else:
-        _show(sample.n_rows, columns, classes, loaded.target.numeric)
+        _show(sample.n_rows, columns, predictions, loaded.target.numeric)
     if strict and moved:
         raise click.exceptions.Exit(1)
 
 
 def _show(
-    n_rows: int, columns: list[dict[str, Any]], classes: list[dict[str, Any]], numeric: bool
+    n_rows: int, columns: list[dict[str, Any]], predictions: list[dict[str, Any]], numeric: bool
 ) -> None:
-    from evoensemble.data._words import counted, figure_text
+    from evoensemble.data._words import counted, figure_format
 
     moved = [line for line in columns if line["moved"]]
     verdict = (
@@ -75,11 +79,12 @@ def _show(
     if len(columns) > _SHOWN:
         click.echo(f"  and {len(columns) - _SHOWN:,} more, which --json lists")
     if numeric:
-        (line,) = classes
-        before, now = (figure_text(line[key]) for key in ("mean_at_fit", "mean"))
+        (line,) = predictions
+        both = line["mean_at_fit"], line["mean"]
+        before, now = map(figure_format(both), both)
         click.echo(f"\nMean prediction: {before} at fit, {now} now{', moved' * line['moved']}")
         return
-    worst = sorted(classes, key=lambda line: not line["moved"])[:_SHOWN]
+    worst = sorted(predictions, key=lambda line: not line["moved"])[:_SHOWN]
     means = [
         (
             str(line["class"]),

@@ -1,7 +1,7 @@
 """A fitted model as text or as JSON."""
 
+import math
 import textwrap
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -96,7 +96,7 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
         rows = [(name, _recipe(**content["evolved"][name])) for name in used]
         sections.append(f"Evolved learners\n{aligned(rows, n_text=2)}")
     if content.get("members"):
-        sections += _member_sections(content, numeric)
+        sections += _member_sections(content)
     sections.append(content["note"])
     if content["skipped"]:
         sections.append(f"Skipped\n{aligned(_by_reason(content['skipped']), n_text=2)}")
@@ -146,7 +146,7 @@ def _menu_sections(model: "Model") -> list[str]:
     return [f"Menu, on held-out rows\n{table}\n  * is this model. For another: {command}"]
 
 
-def _member_sections(content: dict[str, Any], numeric: bool) -> list[str]:
+def _member_sections(content: dict[str, Any]) -> list[str]:
     rows = [
         [row["learner"], row["variant"], str(row["bags"]), f"{row['share']:.0%}"]
         for row in content["composition"]
@@ -155,24 +155,35 @@ def _member_sections(content: dict[str, Any], numeric: bool) -> list[str]:
     table = aligned([["learner", variant, "bags", "share"], *rows], n_text=2)
     sections = [f"Members: {len(content['members'])}\n{table}"]
     if len(content["members"]) > 1:
-        measures = aligned(_cells(each, numeric) for each in content["diversity"].items())
+        measures = aligned(
+            [name, *_figures([value], name, numeric=False)]  # they have no unit
+            for name, value in content["diversity"].items()
+        )
         sections.append(f"Diversity, on rows outside the members' bags\n{measures}")
     return sections
 
 
 def _leaderboard(entries: list[dict[str, Any]], numeric: bool) -> str:
     hidden = [entry for entry in entries if entry["kind"] == "learner"][_LEARNERS_SHOWN:]
-    rows = [_cells(entry.values(), numeric) for entry in entries if entry not in hidden]
-    table = aligned([list(entries[0]), *rows], n_text=2)
+    shown, headings = [entry for entry in entries if entry not in hidden], list(entries[0])
+    columns = [[entry[name] for entry in shown] for name in headings]
+    columns[2:] = [
+        _figures(scores, name, numeric)
+        for name, scores in zip(headings[2:], columns[2:], strict=True)
+    ]
+    table = aligned([headings, *zip(*columns, strict=True)], n_text=2)
     return f"{table}\n  and {len(hidden)} more learners; --json lists all" if hidden else table
 
 
 def score_table(values: dict[str, float], errors: dict[str, float], numeric: bool) -> str:
-    rows = [_cells((name, value, errors[name]), numeric) for name, value in values.items()]
-    return aligned([["metric", "value", "std. error"], *rows])
+    rows = [[name, *_figures([values[name], errors[name]], name, numeric)] for name in values]
+    table = aligned([["metric", "value", "std. error"], *rows])
+    if numeric and any(map(math.isnan, values.values())):
+        return f"{table}\n  A dash marks a metric that is undefined for these values."
+    return table
 
 
-def _cells(row: Iterable[Any], numeric: bool) -> list[str]:
-    from evoensemble.data._words import figure_text
+def _figures(values: list[float], metric: str, numeric: bool) -> list[str]:
+    from evoensemble.data._words import figure_format
 
-    return [cell if isinstance(cell, str) else figure_text(cell, numeric=numeric) for cell in row]
+    return list(map(figure_format(values, metric, numeric=numeric), values))

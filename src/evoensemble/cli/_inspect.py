@@ -48,7 +48,7 @@ def _show(summary: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from evoensemble.data._words import figure_text
+    from evoensemble.data._words import figure_format
 
     def table(*headers: str, n_text: int) -> Table:
         columns = [
@@ -78,7 +78,8 @@ def _show(summary: dict[str, Any]) -> None:
     console.print(f"Task: {summary['task']}")
     if summary["values"]:
         values = table(*summary["values"], n_text=0)
-        values.add_row(*map(figure_text, summary["values"].values()))
+        figures = summary["values"].values()
+        values.add_row(*map(figure_format(figures), figures))
         console.print(values)
     if summary["classes"]:
         classes = table("class", "rows", "share", n_text=1)

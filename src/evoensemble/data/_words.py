@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -200,15 +200,40 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def figure_text(value: float, *, numeric: bool = True) -> str:
-    """Four digits or more, at any scale. Figures of classes, not `numeric`, have four decimals."""
-    if math.isnan(value):
-        return "-"
-    if not numeric or 0.1 <= (size := abs(value)) < 100:
-        return f"{value:.4f}"
-    if not 0.001 <= size < 1e13:
-        return f"{value:.3e}" if size else "0"
-    return f"{value:#.4g}" if size < 0.1 else f"{value:,.{2 if size < 1e5 else 0}f}"
+def figure_format(
+    values: Iterable[float], metric: str | None = None, *, numeric: bool = True
+) -> Callable[[float], str]:
+    """Writes figures that are read together, with the decimals that the middle one needs.
+
+    That is four digits or more, at any scale. Figures of classes, not `numeric`, have four
+    decimals, as R² has: near zero, its further digits mean nothing.
+    """
+    sizes = sorted(abs(value) for value in values if value and math.isfinite(value))
+    middle = sizes[len(sizes) // 2] if sizes else 1.0
+    if not numeric or metric == "r2" or 0.1 <= middle < 100:
+        decimals = 4
+    elif middle < 0.1:
+        decimals = 3 - math.floor(math.log10(middle))
+    else:
+        decimals = 2 if middle < 1e5 else 0
+
+    def text(value: float) -> str:
+        if math.isnan(value):
+            return "-"
+        if not numeric:
+            return f"{value:.4f}"
+        if abs(value) >= 1e13 or (metric != "r2" and not 0.001 <= middle < 1e13):
+            return f"{value:.3e}" if value else "0"
+        if metric != "r2" and 0 < abs(value) < 10.0 ** (1 - decimals):  # it would be rounded away
+            return f"{value:#.2g}"
+        return f"{value:z,.{decimals}f}"
+
+    return text
+
+
+def figure_text(value: float, metric: str | None = None, *, numeric: bool = True) -> str:
+    """A figure that stands alone."""
+    return figure_format([value], metric, numeric=numeric)(value)
 
 
 def quoted(value: Any) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evoensemble.data._words import figure_text
+from evoensemble.data._words import figure_format
 from evoensemble.metrics._metric import headline_metrics
 from evoensemble.model._model import Model
 
@@ -40,8 +40,10 @@ def menu_cells(model: Model) -> tuple[list[str], list[tuple[bool, list[str]]]]:
         "nodes": [str(row["size"]) for row in rows],
         "ms a row": [_figure(row["latency_ms"], ".4f") for row in rows],
         "kB": [_figure(np.ceil(row["bytes"] / 1000), ",.0f") for row in rows],
-        **{name: [figure_text(row[name], numeric=numeric) for row in rows] for name in metrics},
     }
+    for name in metrics:
+        scores = [row[name] for row in rows]
+        columns[name] = list(map(figure_format(scores, name, numeric=numeric), scores))
     columns = {name: cells for name, cells in columns.items() if set(cells) != {"-"}}
     lines = zip(rows, zip(*columns.values(), strict=True), strict=True)
     return list(columns), [(row["chosen"], list(cells)) for row, cells in lines if len(rows) > 1]

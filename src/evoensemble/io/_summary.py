@@ -14,6 +14,7 @@ from evoensemble.data._target import encode_target
 from evoensemble.data._task import is_regression
 from evoensemble.data._weights import weighted_labels
 from evoensemble.io._table import RawTable
+from evoensemble.io._target_column import target_numbers
 
 
 def summarise(table: RawTable, task: str | None = None) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def summarise(table: RawTable, task: str | None = None) -> dict[str, Any]:
     class_counts, values, numeric = None, None, is_regression(labels, task)
     try:
         if numeric:
-            target, y, _ = weighted_labels(labels, len(labels), numeric=True)
+            target, y, _ = weighted_labels(target_numbers(table), len(labels), numeric=True)
             classes, codes = target.classes, target.strata(y)
         else:
             classes, codes = encode_target(labels)

@@ -1,5 +1,6 @@
 """A file's target column, as labels or as numbers."""
 
+import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -11,7 +12,7 @@ from evoensemble._compat import is_text
 from evoensemble._errors import InputError
 from evoensemble.data._inputs import distinct, is_numeric, spread
 from evoensemble.data._limits import MAX_CLASSES
-from evoensemble.data._numbers import decimal_evidence
+from evoensemble.data._numbers import decimal_evidence, parse_number
 from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._rule import as_notated_numbers
 from evoensemble.data._task import is_continuous, is_regression
@@ -20,6 +21,7 @@ from evoensemble.io._labels import read_labels
 from evoensemble.io._table import RawTable
 
 _FIRST_ROWS = 20 * MAX_CLASSES
+_COMMA_GROUPED = frozenset("$£¥₹₩")  # after these, nobody means 1.2 by 1,200
 
 
 def pop_target(
@@ -66,7 +68,7 @@ def predicts_numbers(table: RawTable, task: str | None, metric: Any) -> bool:
     if not is_regression(table.labels, task, metric):
         return False
     try:
-        y, where = _numbers(table.labels, table, [], None).to_numpy(), table.name
+        y, where = target_numbers(table).to_numpy(), table.name
     except InputError as error:
         reason = f"; the metric {metric} is for regression" if metric_named(metric) else ""
         raise InputError(f"{table.name}: {error}{reason}") from None
@@ -78,6 +80,12 @@ def predicts_numbers(table: RawTable, task: str | None, metric: Any) -> bool:
     except InputError as error:
         raise InputError(f"{where}: column {table.target!r}: {error}") from None
     return True
+
+
+def target_numbers(table: RawTable) -> pd.Series:
+    """The labels of a table that was read leniently. An error names the line of a fault."""
+    assert table.labels is not None
+    return _numbers(table.labels, table, [], None)
 
 
 def _numbers(column: pd.Series, table: RawTable, notes: list[str], unit: str | None) -> pd.Series:
@@ -93,14 +101,36 @@ def _numbers(column: pd.Series, table: RawTable, notes: list[str], unit: str | N
     for faulty, fault in ((stray, "not a number"), (np.isinf(numbers), "infinite")):
         if faulty.any():
             row = int(faulty.argmax())
+            advice = "correct or empty the cell, or name another column with --target"
+            if unit and faulty is stray and (own := _unit_of(str(column.iloc[row]))):
+                fault, advice = f"in {own!r}", f"the model predicts {unit!r}, so convert them"
             raise InputError(
                 f"line {table.lines[row]}: the target {name!r} is {quoted(column.iloc[row])}, "
                 f"which is {fault} ({counted(int(faulty.sum()), 'such row')} of {len(column):,}); "
-                "correct or empty the cell, or name another column with --target"
+                f"{advice}"
             )
+    if unit == "%" and _look_like_shares(column, numbers):
+        notes.append(
+            f"the target {name!r} has no % sign, but the model predicts percentages: 0.12 is read "
+            "as 0.12%, not 12%"
+        )
     series = pd.Series(numbers, name=name)
     series.attrs = {"unit": found} if found else {}
     return series
+
+
+def _look_like_shares(column: pd.Series, numbers: np.ndarray) -> bool:
+    """As a spreadsheet stores its percentages."""
+    small = (np.abs(numbers) <= 1).sum() > (np.abs(numbers) > 1).sum()
+    return bool(small) and not column.astype(str).str.contains("%").any()
+
+
+def _is_money(unit: str) -> bool:
+    return any(unicodedata.category(char) == "Sc" for char in unit)
+
+
+def _unit_of(cell: str) -> str | None:
+    return parse_number(cell, ".")[1] or parse_number(cell, ",")[1]
 
 
 def _read_cells(
@@ -113,10 +143,22 @@ def _read_cells(
             return np.array(list(map(float, texts))), np.zeros(len(texts), bool), ""
     read, (proven, ambiguous) = as_notated_numbers(cells, decimal, unit), decimal_evidence(texts)
     if read.unit and not unit:
-        notes.append(f"the target {name!r} is read as numbers, in {read.unit!r}")
-    if ambiguous and not proven and ("," in ambiguous) != (decimal == ","):
-        notes.append(
-            f"the target {name!r}: the mark in {quoted(ambiguous)} is read as a thousands "
-            "separator; set --decimal if it is a decimal mark"
-        )
+        example = ", so 12% is 12" * (read.unit == "%")
+        notes.append(f"the target {name!r} is read as numbers, in {read.unit!r}{example}")
+    if ambiguous and not proven:
+        notes += _doubts(ambiguous, name, decimal, read.unit, notes)
     return read.values, read.stray, read.unit
+
+
+def _doubts(cell: str, name: str, decimal: str, unit: str, notes: list[str]) -> list[str]:
+    """Of a cell such as 1,200, in a column that proves neither decimal mark."""
+    if ("," in cell) != (decimal == ","):
+        if "," in cell and unit in _COMMA_GROUPED:
+            return []
+        doubt = "a thousands separator; set --decimal if it is a decimal mark"
+    elif _is_money(unit) and not any("as a decimal mark" in note for note in notes):
+        # Money seldom has three decimals, and the file's own guess may have been silent.
+        doubt = "a decimal mark; set --decimal if it separates thousands"
+    else:
+        return []
+    return [f"the target {name!r}: the mark in {quoted(cell)} is read as {doubt}"]

@@ -29,7 +29,7 @@ from evoensemble.report._model_plots import BARS_DRAWN, plot_contributions, plot
 from evoensemble.report._number_plots import plot_coverage, plot_predictions, plot_residuals
 from evoensemble.report._row_view import row_view
 from evoensemble.report._score_plots import LEARNERS_DRAWN, plot_leaderboard, plot_search, plot_size
-from evoensemble.report._style import amount, figure, shown
+from evoensemble.report._style import amounts, figure, shown
 
 _MISTAKES_LISTED = 10
 _PLOT_STYLE = {
@@ -82,7 +82,7 @@ def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None 
     environment.filters |= {
         "shown": shown,
         "figure": figure,
-        "score": amount if model.target.numeric else figure,
+        "score_format": amounts if model.target.numeric else lambda *_: figure,
         "metric_name": _facts.metric_name,
         "direction": _facts.direction,
     }

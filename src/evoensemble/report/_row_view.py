@@ -9,7 +9,7 @@ from evoensemble.formula._tree import Node
 from evoensemble.inspection._explain import COVERAGE, explain, node_values, one_row
 from evoensemble.model._model import Model
 from evoensemble.report._layout import lay_out
-from evoensemble.report._style import amount, figure
+from evoensemble.report._style import amounts, figure
 
 _CLASSES_SHOWN = 5
 
@@ -17,11 +17,11 @@ _CLASSES_SHOWN = 5
 def row_view(model: Model, X: Any, row: int, title: str) -> dict[str, Any]:
     steps = explain(model, X, row)
     view = steps | {"title": title, "cells": _cells(one_row(model, X, row))}
-    view |= (
-        {"chosen": 0, "shown": [0], "coverage": COVERAGE}
-        if model.target.numeric
-        else _leading(steps)
-    )
+    if model.target.numeric:
+        text = amounts([steps["prediction"], *(steps["interval"] or ())])
+        view |= {"chosen": 0, "shown": [0], "coverage": COVERAGE, "text": text}
+    else:
+        view |= _leading(steps) | {"text": figure}
     if model.formula is not None:
         parts = model.formula._parts
 
@@ -30,7 +30,8 @@ def row_view(model: Model, X: Any, row: int, title: str) -> dict[str, Any]:
                 return ""
             values = node_values(node, parts, steps["learners"], model.target.n_outputs)
             own = float(values[view["chosen"]])
-            return f"= {amount(own) if parts.numeric else figure(own, '.3g')}"
+            # Nodes differ in scale: some are standardised.
+            return f"= {amounts([own])(own) if parts.numeric else figure(own, '.3g')}"
 
         view["tree"] = lay_out(parts, value)
     return view

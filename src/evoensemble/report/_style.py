@@ -2,11 +2,11 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import cycle
 
 from evoensemble._printable import printable
-from evoensemble.data._words import figure_text
+from evoensemble.data._words import figure_format
 
 ACCENT, SECOND, GREY, INK = "#2166ac", "#b45309", "#8a94a3", "#1f2937"
 _LEARNER_COLOURS = (
@@ -40,6 +40,9 @@ def figure(value: float, spec: str = ".4f") -> str:
     return format(value, f"z{spec}").replace("-", "\N{MINUS SIGN}")
 
 
-def amount(value: float) -> str:
-    """A figure at the scale of a numeric target, whatever that is."""
-    return figure(value) if math.isnan(value) else figure_text(value).replace("-", "\N{MINUS SIGN}")
+def amounts(values: Iterable[float], metric: str | None = None) -> Callable[[float], str]:
+    """Writes figures that are read together, at the scale of a numeric target."""
+    text = figure_format(values, metric)
+    return lambda value: (
+        figure(value) if math.isnan(value) else text(value).replace("-", "\N{MINUS SIGN}")
+    )

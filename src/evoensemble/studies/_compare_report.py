@@ -1,11 +1,11 @@
 """The tests and the report of a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import pandas as pd
 
-from evoensemble.data._words import counted
+from evoensemble.data._words import counted, figure_format
 from evoensemble.metrics._metric import ALL_METRICS
 from evoensemble.studies._document import Document, literal, number, p_value, spread
 from evoensemble.studies._figures import strips
@@ -111,11 +111,16 @@ def _costs(rows: pd.DataFrame) -> list[str]:
 
 
 def _one_set(document: Document, results: pd.DataFrame, tests: pd.DataFrame, measure: str) -> None:
-    shown, decimals = _shown(measure), None if ALL_METRICS[measure].numeric else 4
+    shown, numeric = _shown(measure), ALL_METRICS[measure].numeric
+    decimals: dict[str, int | Callable[[float], str]] = {
+        each: figure_format(results[each], each) if numeric else 4 for each in shown
+    }
 
     def cells(rows: pd.DataFrame) -> list[str]:
         return [
-            spread(rows[each], decimals) if each == measure else number(rows[each].mean(), decimals)
+            spread(rows[each], decimals[each])
+            if each == measure
+            else number(rows[each].mean(), decimals[each])
             for each in shown
         ]
 
@@ -132,7 +137,7 @@ def _one_set(document: Document, results: pd.DataFrame, tests: pd.DataFrame, mea
             (
                 [
                     name,
-                    number(gap, decimals, signed=True),
+                    number(gap, decimals[measure], signed=True),
                     p_value(p),
                     p_value(q),
                     _verdict(sign * gap, q),

@@ -15,7 +15,6 @@ from evoensemble._atomic import atomic_write
 from evoensemble._errors import notify
 from evoensemble._extras import install_hint
 from evoensemble._printable import printable
-from evoensemble.data._words import figure_text
 from evoensemble.studies._statistics import LEVEL
 
 REPORT = "report.md"
@@ -101,14 +100,14 @@ def literal(text: str) -> str:
     return printable(text)
 
 
-def number(value: float, decimals: int | None = 2, signed: bool = False) -> str:
-    """Without `decimals`, as many as its size needs."""
-    if decimals is None:
-        return "+" * (signed and value >= 0) + figure_text(value)
+def number(value: float, decimals: int | Callable[[float], str] = 2, signed: bool = False) -> str:
+    """`decimals` may be a `figure_format`, for figures in a target's units."""
+    if callable(decimals):
+        return "+" * (signed and value >= 0) + decimals(value)
     return "-" if pd.isna(value) else f"{round(value, decimals) + 0.0:{'+' * signed}.{decimals}f}"
 
 
-def spread(values: pd.Series, decimals: int | None = 2) -> str:
+def spread(values: pd.Series, decimals: int | Callable[[float], str] = 2) -> str:
     """The mean, and the standard deviation in brackets where there is one."""
     mean = number(values.mean(), decimals)
     return mean if values.count() < 2 else f"{mean} ({number(values.std(), decimals)})"

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from evoensemble._errors import InputError, listing, notify
+from evoensemble.data._numbers import is_number
 from evoensemble.data._words import counted
 from evoensemble.io.predictions._class_names import ClassNames, Reading
 from evoensemble.io.predictions._matching import is_whole
@@ -191,7 +192,9 @@ def _mismatch(sheet: Sheet, columns: Sequence[str], classes: ClassNames) -> Inpu
     if named and absent:
         problems.append(f"a column for {listing(absent)} is missing")
     problem = ", and ".join(problems) or f"{listing(columns)} do not make whole models"
+    amounts = not named and len(classes) > 2 and all(map(is_number, classes.labels))
+    hint = "; if it predicts a number, pass --task regression" * amounts
     return InputError(
         f"{sheet.name}: {problem}; a model needs a column named for each of the classes "
-        f"{listing(classes.labels)}"
+        f"{listing(classes.labels)}{hint}"
     )
