@@ -59,3 +59,29 @@ def test_too_few_rows_for_a_coverage_are_named():
         FormulaFusionRegressor().fit(scores, y).predict_interval(scores, 0.99)
     with pytest.raises(InputError, match="too few rows"):
         FormulaFusionRegressor().fit({"m": y[:8]}, y[:8]).predict_interval({"m": y})
+
+
+def test_intervals_reach_a_count_of_zero_where_predictions_may_not():
+    rng = np.random.default_rng(0)
+    rates = np.exp(rng.normal(-0.5, 1, 3000))
+    counts = rng.poisson(rates)
+    blend = FormulaFusionRegressor(metric="poisson_deviance", generations=0, random_state=0)
+    blend.fit({"rate": rates[:600]}, counts[:600])
+    bounds = blend.predict_interval({"rate": rates[600:]})
+    assert bounds.min() == 0 < blend.predict({"rate": [0.0]})[0]
+    assert covered(bounds, counts[600:]).mean() == pytest.approx(0.9, abs=0.04)
+    assert blend._model.summary.diagnostics.coverage[2, 1] > 0.85
+
+
+def test_groups_whose_rows_err_alike_count_as_few_rows():
+    rng = np.random.default_rng(0)
+    groups, known = np.arange(1000) // 100, rng.normal(size=1000)
+    y = known + rng.normal(size=10)[groups] + rng.normal(0, 0.2, 1000)
+    blend = FormulaFusionRegressor(generations=0, random_state=0).fit(
+        {"m": known}, y, groups=groups
+    )
+    residuals = blend._model.summary.residuals
+    assert 9 < residuals.n_rows < 16
+    assert not len(residuals.edges)
+    with pytest.warns(EvoensembleWarning, match="too few for a coverage of 0.95"):
+        blend.predict_interval({"m": known}, 0.95)

@@ -266,3 +266,15 @@ def test_bad_input_is_named(y, settings, message):
 def test_a_classifier_points_to_the_regressor():
     with pytest.raises(InputError, match=r"continuous.*regressor"):
         GPEnsembleClassifier().fit(X, Y)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper", "paper-add"])
+@pytest.mark.parametrize(("n_folds", "size"), [(40, 1), (5, 40)])
+def test_a_folds_numbers_are_not_read_back_from_the_mean_of_the_others(preset, n_folds, size):
+    rng, folds = np.random.default_rng(0), np.arange(n_folds).repeat(size)
+    y = rng.normal(size=n_folds)[folds] + rng.normal(0, 0.3, len(folds))
+    means = np.array([y[folds != fold].mean() for fold in folds])
+    model = blend(preset=preset, generations=2, population_size=20)
+    model.fit({"mean": means}, y, groups=folds)
+    assert model.formula_.learners == ()
+    assert model.estimate_["rmse"] > 0.95 * y.std()

@@ -75,3 +75,11 @@ def test_a_variant_keeps_its_kinds_loss_and_scale(kind):
     gene = next(iter(GENES[kind]))
     said = predicted(Recipe(kind, ((gene, GENES[kind][gene][1]),)).learner("variant"))
     assert np.mean((said - TRUTH) ** 2) < 0.3 * TRUTH.var()
+
+
+@pytest.mark.parametrize("name", ["lgbm_poisson", "lgbm_tweedie"])
+def test_a_lone_positive_value_may_be_held_out_for_stopping(name):
+    y, weights = 1.0 * (np.arange(400) == 7), 1.0 * (np.arange(400) < 10)
+    for seed in range(3):
+        said = FOR_NUMBERS[name].fit(DATA.features, y, weights, 1, seed).scores(NEW)
+        assert 0 < said.min() <= said.max() <= 1.5

@@ -78,6 +78,11 @@ class NumericTarget:
             return float(f"{max(self.centre, self.scale / 10) / 1000:.1g}")
         return 0.0 if 0 <= self.least < _ZERO_WITHIN * self.scale else None
 
+    @property
+    def interval_floor(self) -> float | None:
+        """An interval must reach a count of 0, even where no prediction may."""
+        return None if self.floor is None else 0.0
+
     def aimed_at(self, loss: str) -> "NumericTarget":
         return replace(self, fitted_for=loss)
 

@@ -89,9 +89,9 @@ def _early_stopped(sample: EncodedRows, settings: dict[str, Any], rule: _Stoppin
     if data is None:
         return (constant_leaf(sample),)
     refit = len(sample) < rule.refit_below
-    splits = sample.splits(5 if refit else 10, enough=max(rule.held_cells // sample.n_classes, 1))[
-        :3
-    ]
+    splits = sample.splits(5 if refit else 10, enough=max(rule.held_cells // sample.n_classes, 1))
+    # The Poisson and Tweedie losses refuse a target that is all zeros.
+    splits = [(train, held) for train, held in splits if sample.y[train].any()][:3]
     boosters = fold_boosters(data, settings, splits)
     most = min(most_rounds(sample), rule.most_rounds)
     patience = round(rule.patience / settings["learning_rate"])

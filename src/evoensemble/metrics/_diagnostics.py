@@ -106,12 +106,17 @@ def diagnose_numbers(
 
 
 def cross_fitted_intervals(
-    held: Predictions, spreads: np.ndarray, floor: float | None
+    held: Predictions, spreads: np.ndarray, groups: np.ndarray | None, floor: float | None
 ) -> Callable[[float], np.ndarray]:
     """Each row's bounds come from the residuals of other rows."""
     folds = np.arange(len(held.y)) * _COVERAGE_FOLDS // len(held.y)
     parts = [folds == fold for fold in np.unique(folds)]
-    tables = [ResidualTable.of(held.take(~rows), spreads[~rows]) for rows in parts]
+    tables = [
+        ResidualTable.of(
+            held.take(~rows), spreads[~rows], None if groups is None else groups[~rows]
+        )
+        for rows in parts
+    ]
 
     def intervals(coverage: float) -> np.ndarray:
         pairs = zip(tables, parts, strict=True)

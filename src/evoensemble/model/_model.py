@@ -132,7 +132,7 @@ class Model:
             raise InputError("intervals are for regression, and this model predicts classes")
         residuals = checked_coverage(coverage, self.summary.residuals)
         features, prediction = self._read_and_predict(X, check)
-        numbers, floor = prediction.decisions, self.target.floor
+        numbers, floor = prediction.decisions, self.target.interval_floor
         spreads = self.spread.of(features, numbers) if self.spread else np.ones(len(numbers))
         bounds = residuals.bounds(numbers, spreads, float(coverage))
         return prediction, bounds if floor is None else bounds.clip(floor)

@@ -29,7 +29,7 @@ class Estimate(Generic[Combiner]):
 
     `own` is None if no row could be held out. An alternative is here, with its combiner and
     predictions in each fold, only if every fold had it. For a number, `spreads` say how far off
-    each row is expected to be, and `floor` is the least that is predicted.
+    each row is expected to be, and `floor` is the least that an interval reaches.
     """
 
     metric: Metric
@@ -84,9 +84,10 @@ class Estimate(Generic[Combiner]):
         if held is None:
             return summary
         spreads = np.ones(len(held.y)) if self.spreads is None else self.spreads
-        intervals = cross_fitted_intervals(held, spreads, self.floor) if len(held.y) > 1 else None
+        errors = held, spreads, self.groups
+        intervals = cross_fitted_intervals(*errors, self.floor) if len(held.y) > 1 else None
         diagnostics = diagnose_numbers(held, intervals)
-        return replace(summary, diagnostics=diagnostics, residuals=ResidualTable.of(held, spreads))
+        return replace(summary, diagnostics=diagnostics, residuals=ResidualTable.of(*errors))
 
     @cached_property
     def _board(self) -> Columns:

@@ -18,12 +18,15 @@ from evoensemble.search._estimate import Estimate
 
 Combiner = TypeVar("Combiner")
 
-_TREES = partial(shaped_trees, leaves=0.35, rate=1.5, leaf_rows=2, l2=10, loss="gamma")
+_TREES = partial(
+    shaped_trees, leaves=0.5, leaf_rows=1.5, l2=5, random_splits=True, thorough=True, loss="gamma"
+)
 _LEARNER = BuiltIn("spread", _TREES, NATIVE, "identity", 0.05, transform="ratio")
 _PARTS = 3
 _LEAST_ROWS = 100
 _MOST_COLUMNS = 500
 _CUSHION = 0.1  # of the mean error, added to each, so that no interval shrinks to nothing
+_USUAL = 0.98  # larger errors are cut down to this quantile, since no interval will hold them
 _LEAST_NATS = 2.0  # by which the spreads must beat a constant one
 
 
@@ -37,12 +40,13 @@ def with_spreads(
     """Each held-out row's spread comes from other rows, as a new row's will."""
     if not isinstance(target, NumericTarget):
         return estimate, None
-    estimate, held = replace(estimate, floor=target.floor), estimate.own
+    estimate, held = replace(estimate, floor=target.interval_floor), estimate.own
     if held is None or estimate.rows is None or len(held.y) < _LEAST_ROWS or budget.expired():
         return estimate, None
     usable = table is not None and not table.is_sparse and len(table.names) <= _MOST_COLUMNS
     rows = replace(table, source=None).take(estimate.rows) if table and usable else None
     inputs, errors = spread_inputs(rows, held.chosen), np.abs(held.y - held.chosen)
+    errors = errors.clip(max=np.quantile(errors, _USUAL))
     errors += _CUSHION * np.average(errors, weights=held.weights)
     parts = assign_folds(target.strata(held.chosen), estimate.groups, seed) % _PARTS
     if not errors.all() or len(np.unique(parts)) < 2:

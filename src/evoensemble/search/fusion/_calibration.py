@@ -1,6 +1,6 @@
 """Per-learner maps from raw scores to probabilities, whatever the scores' sign and scale."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,12 +74,17 @@ def calibrate(scores: ScoreSet, names: Sequence[str] | None = None) -> dict[str,
     return {name: _calibration(name, machine, objective) for name in chosen}
 
 
+def upright(calibrations: Mapping[str, Calibration]) -> list[str]:
+    return [name for name, each in calibrations.items() if not each.reversed]
+
+
 def _as_number(name: str, machine: Machine, objective: NumericLoss) -> Calibration:
     """It stays as it is, since the blend gives it a weight and a constant anyway."""
     values, weights = machine.scores((name, False))[0].astype(np.float64), objective.weights
     wanted, centred = objective.wanted[0], values - np.average(values, weights=weights)
     slope = (weights * centred) @ wanted / max((weights * centred) @ centred, 1e-30)
-    line = np.average(wanted, weights=weights) + slope * centred
+    # A falling line may only read each row's number back from the mean of the other folds.
+    line = np.average(wanted, weights=weights) + max(slope, 0) * centred
     blind = objective.mean_loss(objective.baseline())
     noise = max(min(blind, *map(objective.mean_loss, (values, line))), _LEAST_NOISE * blind)
     return Calibration(score(name), score(name), False, bool(slope < 0), noise)

@@ -16,7 +16,7 @@ from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._holdout import are_lopsided, subsample, validation_split
 from evoensemble.search._search import Generation, Outcome, SearchResult
 from evoensemble.search.fusion._blend import Blend, readable, refit
-from evoensemble.search.fusion._calibration import calibrate
+from evoensemble.search.fusion._calibration import calibrate, upright
 from evoensemble.search.fusion._cost_limit import CostLimit
 from evoensemble.search.fusion._decisions import bias_shift, decision_offsets, numeric_shift
 from evoensemble.search.fusion._evolution import evolve_blends
@@ -87,9 +87,9 @@ def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> Gu
         if searched is not None and trusted and searched.seeds[0].terms:
             return searched.seeder
         sample = _calibrated(rows, settings)
-        if lopsided:
-            upright = [name for name, each in sample.calibrations.items() if not each.reversed]
-            sample = SearchData(rows.of_learners(upright), sample.calibrations)
+        # A few numbers have no strata, by which to tell whether their folds are lopsided.
+        if lopsided or (sample.numeric and not scores.strata.any()):
+            sample = SearchData(rows.of_learners(upright(sample.calibrations)), sample.calibrations)
         return Seeder(sample)
 
     outcome: Outcome = "blend"

@@ -27,7 +27,7 @@ _NOTES = {
 }
 _NOT_SEARCHED = "This is a simple blend: there were too few rows, generations or seconds to search."
 _LOPSIDED = (
-    "This is a simple blend: the folds differ so much in their classes that a search could read "
+    "This is a simple blend: the folds differ so much in their {} that a search could read "
     "the labels from the scores. Fewer, more even folds allow one."
 )
 
@@ -55,7 +55,8 @@ def summary_with_menu(
 
     note = _NOTES[result.outcome]
     if result.outcome == "blend" and not result.history:
-        note = _LOPSIDED if are_lopsided(scores) else _NOT_SEARCHED
+        lopsided = _LOPSIDED.format("values" if scores.target.numeric else "classes")
+        note = lopsided if are_lopsided(scores) else _NOT_SEARCHED
     menu = [first := offer(result, note, settings.cost_limit, estimate.own)]
     for limit, parts in points:
         if folds := estimate.alternatives.get(limit):  # else there is nothing to choose by

@@ -27,6 +27,7 @@ from evoensemble.metrics._loss import LogLoss
 from evoensemble.metrics._metric import Predictions
 from evoensemble.search._holdout import subsample
 from evoensemble.search._search import Generation, SearchResult
+from evoensemble.search.fusion._calibration import calibrate, upright
 from evoensemble.search.fusion._own_units import in_own_units
 from evoensemble.search.fusion._settings import Settings
 
@@ -48,7 +49,7 @@ class Fitness:
         self._y, self._weights, self._metric = scores.y, scores.row_weights, settings.metric
         self._counts = self._weights.astype(np.float32) if scores.weights is None else self._weights
         self._known: dict[int, float] = {}
-        self._target, self._scaling = scores.numeric_target, settings.method in ("paper", "add")
+        self._target, self._scaling = scores.numeric_target, _fits_a_line(scores, settings)
 
     def __call__(self, trees: Sequence[Node]) -> np.ndarray:
         return self.of_roots(self.machine.forest.plant(trees))
@@ -87,9 +88,19 @@ class Fitness:
         return Predictions(self._y, self._weights, probabilities, values.argmax(axis=0))
 
 
+def _fits_a_line(scores: ScoreSet, settings: Settings) -> bool:
+    return scores.target.numeric and settings.method in ("paper", "add")
+
+
 def fuse_as_published(
     scores: ScoreSet, settings: Settings, budget: TimeBudget
 ) -> SearchResult[Parts]:
+    # Out-of-fold scores lean against their fold's mean, which a falling line would read back.
+    if _fits_a_line(scores, settings):
+        if not (names := upright(calibrate(scores))):
+            blind = constant(float(scores.loss().baseline()[0]))
+            return SearchResult(in_own_units(blind, scores), "class shares")
+        scores = scores.of_learners(names)
     fitness = Fitness(scores, settings)
     singles = [score(name) for name in scores.names]
     ranking = np.argsort(-fitness(singles), kind="stable")
