@@ -106,6 +106,15 @@ def test_the_printed_formula_gives_the_predictions_in_the_targets_units():
     np.testing.assert_array_equal(Formula.parse(str(model.formula_)).predict(scores), by_hand)
 
 
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+@pytest.mark.parametrize(("factor", "shift"), [(0.001, 0), (1000, 0), (1, 1e4)])
+def test_predictions_in_other_units_blend_as_well(metric, factor, shift):
+    scores, y = noisy_numbers()
+    moved = scores | {"m0": scores["m0"] * factor + shift}
+    plain, other = (blend(metric=metric, generations=0).fit(each, y) for each in (scores, moved))
+    assert other.score(moved, y) == pytest.approx(plain.score(scores, y), abs=0.003)
+
+
 def test_evolution_finds_a_rule_that_no_weighted_mean_can_follow():
     a, b, noise = np.random.default_rng(0).normal(100, 10, (3, 2000))
     y = np.maximum(a, b) + noise / 10 - 10

@@ -117,7 +117,7 @@ AnyTarget = Target | NumericTarget
 
 def read_target(y: Any, unit: str | None = None) -> tuple[np.ndarray, str]:
     """Each row's number, read as a cell is, with NaN for a gap; and the unit of the cells."""
-    labels, found = as_series(y, "regressor"), ""
+    labels, found = as_series(y, "regressor"), getattr(y, "attrs", {}).get("unit", "")
     if labels.dtype.kind in "mMc":
         kind = {"m": "durations", "M": "dates"}.get(labels.dtype.kind, "Complex data not supported")
         advice = ", such as y.dt.total_seconds()" * (labels.dtype.kind == "m")

@@ -37,8 +37,8 @@ def model_html(title: str, model: Model) -> str:
             "".join([*pieces, "<p>No rows could be held out for an estimate.</p>"])
         )
     scores = ", ".join(
-        f"{name} {_cell(summary.estimate[name], numeric)} ± "
-        f"{_cell(summary.standard_errors[name], numeric)}"
+        f"{name} {_cell(summary.estimate[name], name, numeric)} ± "
+        f"{_cell(summary.standard_errors[name], name, numeric)}"
         for name in dict.fromkeys([summary.metric, headline_metrics(numeric)[0]])
     )
     where = f"On {summary.estimate_rows:,} rows that the search did not see"
@@ -60,7 +60,10 @@ def _leaderboard(columns: dict[str, tuple[Any, ...]], numeric: bool) -> str:
     """The leaders, and the model itself wherever it came."""
     entries = list(zip(*columns.values(), strict=True))
     rows = [
-        _row((_cell(cell, numeric) for cell in entry), "th" if is_own else "td")
+        _row(
+            (_cell(*pair, numeric) for pair in zip(entry, columns, strict=True)),
+            "th" if is_own else "td",
+        )
         for place, (entry, kind) in enumerate(zip(entries, columns["kind"], strict=True))
         if (is_own := kind not in ("learner", "baseline")) or place < _ROWS_SHOWN
     ]
@@ -75,5 +78,5 @@ def _row(cells: Iterable[str], tag: str) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
-def _cell(value: Any, numeric: bool) -> str:
-    return figure_text(value, numeric=numeric) if isinstance(value, float) else str(value)
+def _cell(value: Any, metric: str, numeric: bool) -> str:
+    return figure_text(value, metric, numeric=numeric) if isinstance(value, float) else str(value)

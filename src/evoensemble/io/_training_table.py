@@ -9,7 +9,6 @@ import pandas as pd
 
 from evoensemble._errors import InputError, listing
 from evoensemble.data._dataset import Dataset
-from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._target import encode_target, match_labels
 from evoensemble.data._task import stated_regression
 from evoensemble.io._read import read_frame, read_labelled
@@ -79,8 +78,6 @@ def read_dataset(
         categorical=categorical,
         text=columns.text and [role_column(table, name, "text") for name in columns.text],
     )
-    if isinstance(dataset.target, NumericTarget):
-        dataset = replace(dataset, target=replace(dataset.target, unit=y.attrs.get("unit", "")))
     return replace(dataset, roles=dataset.roles | roles), times
 
 

@@ -27,6 +27,7 @@ _RIDGE = 0.02
 _TRUST = 200.0  # the ridge toward leaving a probability alone,
 _DOUBT = 3.0  # which falls by a factor of e with each so many nats against it
 _LEAST_NOISE = 1e-8  # of a constant's loss; less would be float32's rounding
+_SURE_OF_A_LINE = 20.0  # rows' worth of a constant's loss that it must save
 _OUTLIER = 1000  # times the typical size of a margin
 
 
@@ -79,15 +80,18 @@ def upright(calibrations: Mapping[str, Calibration]) -> list[str]:
 
 
 def _as_number(name: str, machine: Machine, objective: NumericLoss) -> Calibration:
-    """It stays as it is, since the blend gives it a weight and a constant anyway."""
+    """It stays as it is unless it is in other units: a blend's weights are held near equal."""
     values, weights = machine.scores((name, False))[0].astype(np.float64), objective.weights
     wanted, centred = objective.wanted[0], values - np.average(values, weights=weights)
     slope = (weights * centred) @ wanted / max((weights * centred) @ centred, 1e-30)
     # A falling line may only read each row's number back from the mean of the other folds.
     line = np.average(wanted, weights=weights) + max(slope, 0) * centred
     blind = objective.mean_loss(objective.baseline())
-    noise = max(min(blind, *map(objective.mean_loss, (values, line))), _LEAST_NOISE * blind)
-    return Calibration(score(name), score(name), False, bool(slope < 0), noise)
+    as_given, as_line, tree = objective.mean_loss(values), objective.mean_loss(line), score(name)
+    if as_line < as_given / 2 and (1 - as_line / blind) * weights.sum() > _SURE_OF_A_LINE:
+        tree = total([scaled(slope, tree), constant(np.mean(line - slope * values))])
+    noise = max(min(blind, as_given, as_line), _LEAST_NOISE * blind)
+    return Calibration(tree, tree, False, bool(slope < 0), noise)
 
 
 def _calibration(name: str, machine: Machine, objective: LogLoss) -> Calibration:

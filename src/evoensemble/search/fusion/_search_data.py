@@ -1,6 +1,6 @@
 """Rows ready for a search: raw and calibrated scores in one machine, with their labels.
 
-Numbers are standardised, and need no calibration.
+Numbers are standardised, and their calibration is part of the formula.
 """
 
 from collections.abc import Mapping
@@ -34,7 +34,9 @@ class SearchData:
 
     def evidence(self, name: str) -> Node:
         """The form of a learner's score that a blend adds up."""
-        return score(name) if self.numeric else apply("log", score(name, calibrated=True))
+        if self.numeric:
+            return self.calibrations[name].tree
+        return apply("log", score(name, calibrated=True))
 
     def loss(self, body: Node) -> float:
         """The summed log-loss of softmax(body), or the loss of a standardised number."""
