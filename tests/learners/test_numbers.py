@@ -56,6 +56,18 @@ def test_a_far_row_cannot_make_a_logarithm_explode():
     assert predicted(learner, rows=far).max() == pytest.approx(1.5 * DATA.y.max())
 
 
+@pytest.mark.parametrize(
+    "learner", [FOR_NUMBERS["linear"], Recipe("net", (("knots", 0),)).learner("")]
+)
+def test_a_trend_is_followed_for_one_more_range_and_no_further(learner):
+    width = DATA.features.values[:, 0]
+    reach, rows = width.max() + np.ptp(width), NEW.take(np.zeros(3, int))
+    rows.values[:, 0] = 0.75 * reach, reach, 1e6
+    near, far, stray = predicted(learner, width, rows)
+    assert width.max() < near < far == pytest.approx(stray, rel=1e-5)
+    assert far == pytest.approx(reach, rel=0.35)
+
+
 def test_the_pool_follows_the_targets_shape_and_the_metric():
     def extra(y, metric="rmse"):
         pool = resolve_pool("default", target=NumericTarget.of(y).aimed_at(metric))

@@ -66,7 +66,7 @@ class ScoreSet:
         Rows whose scores decided which learners are here. They cannot also estimate quality.
     numeric_target : NumericTarget, or None for classes
     taken : array of shape (rows,), or None
-        Where each row stood in the first set, if this one was taken from it. Files leave it out.
+        Where each row stood in the first set, if this one was taken from it.
     """
 
     scores: np.ndarray

@@ -38,6 +38,9 @@ def _dense_encoding(encoding: DenseEncoding, x: Tensor) -> Tensor:
     if not encoding.n_outputs:
         return x.graph.each_row([])
     scaled = (x.graph.join(parts) - encoding.shift) / encoding.scale
+    if encoding.bounds is not None:
+        low, high = encoding.bounds.astype(np.float64)
+        return scaled.at_least(low).at_most(high).rounded_to_single()
     return scaled.is_missing().choose(scaled, scaled.clip(_FARTHEST)).rounded_to_single()
 
 

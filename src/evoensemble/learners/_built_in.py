@@ -91,6 +91,10 @@ class BuiltIn:
             return constant_model(features, y, weights, n_classes, self.link)
         coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
         X = encode(encoding, features)
+        if n_classes == 1 and isinstance(encoding, DenseEncoding) and encoding.one_hot:
+            # A probability has bounds of its own, but one stray cell could send a number anywhere.
+            low, high = X.min(axis=0), X.max(axis=0)
+            encoding = replace(encoding, bounds=np.array([2 * low - high, 2 * high - low]))
         sample = EncodedRows(X, indices, weights / weights.mean(), len(seen), seed, coded)
         with quiet_solvers(), config_context(assume_finite=True, skip_parameter_validation=True):
             stages = self._for_numbers(sample) if sample.numeric else self.method(sample)

@@ -1,8 +1,9 @@
 """What files hold, in full: each record and fitted attribute, under the name that they give it.
 
-Format 2 added made features, the profile, numeric targets, and the fields of a schema and a rule
-from `notated` on. Released files depend on all that is here. The keys inside a summary's `menu` and
-`refit` are those of `MenuPoint` and `RefitFacts`. Pickled ensembles hold the same attributes.
+Format 2 added made features, the profile, numeric targets, an encoding's `bounds`, and the fields
+of a schema and a rule from `notated` on. Released files depend on all that is here. The keys in a
+summary's `menu` and `refit` are those of `MenuPoint` and `RefitFacts`. Pickles of the ensembles
+hold the same attributes.
 """
 
 from collections.abc import Mapping
@@ -34,7 +35,7 @@ RECORDS = {
     "score_set": (
         "data._score_set.ScoreSet",
         "scores names kinds classes y weights folds groups ordered fit_seconds predict_seconds "
-        "costs chose_pool numeric_target",
+        "costs chose_pool numeric_target taken",
     ),
     "summary": (
         "metrics._summary.Summary",
@@ -69,7 +70,8 @@ RECORDS = {
     "category_values": (f"{_FROZEN}._categories.CategoryValues", "n_kept starts values"),
     "dense_encoding": (
         f"{_FROZEN}._encoding.DenseEncoding",
-        "n_columns numeric centre spread flagged categorical slots slot_starts one_hot shift scale",
+        "n_columns numeric centre spread flagged categorical slots slot_starts one_hot shift scale "
+        "bounds",
     ),
     "sparse_encoding": (f"{_FROZEN}._encoding.SparseEncoding", "n_columns numeric spread"),
     "dense_layer": (f"{_FROZEN}._layers.DenseLayer", "weights bias activation"),

@@ -39,6 +39,8 @@ class DenseEncoding:
         Whether a slot is a column of its own. If not it is a number, and NaN stays NaN
         throughout; otherwise a missing number becomes the centre.
     shift, scale : float64 arrays, one entry an output column
+    bounds : float32 array of shape (2, outputs), or None
+        The least and the most that each output is held to.
     """
 
     n_columns: int
@@ -52,6 +54,7 @@ class DenseEncoding:
     one_hot: bool
     shift: np.ndarray
     scale: np.ndarray
+    bounds: np.ndarray | None = None
 
     @property
     def n_outputs(self) -> int:
@@ -68,7 +71,12 @@ class DenseEncoding:
 
     def apply(self, values: Any) -> np.ndarray:
         dense = values if isinstance(values, np.ndarray) else values.toarray()
-        return self._encoded(dense, *self._scaling, _FARTHEST).astype(np.float32)
+        encoded = self._encoded(dense, *self._scaling, _FARTHEST).astype(np.float32)
+        if self.bounds is not None:
+            np.minimum(
+                np.maximum(encoded, self.bounds[0], out=encoded), self.bounds[1], out=encoded
+            )
+        return encoded
 
     def unscaled(self, values: np.ndarray) -> np.ndarray:
         return self._encoded(values, np.zeros(self.n_outputs), np.ones(self.n_outputs), np.inf)
@@ -114,6 +122,9 @@ class DenseEncoding:
         require_finite(self.shift, "shift", np.float64, width)
         require_finite(self.scale, "scale", np.float64, width)
         require((self.scale > 0).all(), "scale is not positive")
+        if self.bounds is not None:
+            require_finite(self.bounds, "bounds", np.float32, 2, width)
+            require(self.one_hot, "missing values cannot be bounded")
 
 
 @kernel
