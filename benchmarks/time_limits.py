@@ -1,6 +1,7 @@
 """How long a fit takes, over its time limit, by method, limit and size of table.
 
-Libraries and kernels are loaded by a small fit first. The tables are made up.
+Libraries and kernels are loaded by a small fit first. The tables are made up, and regressors take
+the three classes' indices as numbers.
 """
 
 import argparse
@@ -10,7 +11,13 @@ import warnings
 from sklearn.datasets import make_classification
 
 from benchmarks._common import print_table
-from evoensemble import EvoensembleWarning, GPEnsembleClassifier, HeterogeneousBaggingClassifier
+from evoensemble import (
+    EvoensembleWarning,
+    GPEnsembleClassifier,
+    GPEnsembleRegressor,
+    HeterogeneousBaggingClassifier,
+    HeterogeneousBaggingRegressor,
+)
 
 METHODS = {
     "fusion": (GPEnsembleClassifier, "default"),
@@ -18,6 +25,8 @@ METHODS = {
     "fusion, paper": (GPEnsembleClassifier, "paper"),
     "bagging": (HeterogeneousBaggingClassifier, "default"),
     "bagging, paper": (HeterogeneousBaggingClassifier, "paper"),
+    "fusion of numbers": (GPEnsembleRegressor, "default"),
+    "bagging of numbers": (HeterogeneousBaggingRegressor, "default"),
 }
 CASES = ("2000:3:1", "30000:5:2", "30000:10:1", "300000:10:2")
 TEST_ROWS = 2000
@@ -55,7 +64,7 @@ def main():
         "workers",
         "time / limit",
         "left out for time",
-        "accuracy",
+        "accuracy or R²",
     )
     print_table(header, rows)
     print(f"The longest took {max(ratios):.2f} of its limit.")

@@ -39,7 +39,8 @@ def print_tables(runs):
         pair = f"{first} / {second}"
         costs.append([pair, *_costs(ours, theirs)])
         for subset, condition in SUBSETS.items():
-            if len(sets := ours.query(condition).index):
+            sets = ours.query(condition).index
+            if len(sets) and (subset == "all" or len(sets) < len(ours)):
                 quality.append([pair, subset, *_quality(ours.loc[sets], theirs.loc[sets], loss)])
     others = ["mae"] if loss == "rmse" else [f"with {FLOOR} added", "accuracy", "macro-F1"]
     header = [loss, "median", "lower on", *others]
