@@ -124,3 +124,22 @@ class DefaultCatBoost:
     def predict_proba(self, X):
         method = self.model_.predict_proba if self.n_classes else self.model_.predict
         return method(self._filled(X), thread_count=1)
+
+
+class ExplainableBoosting:
+    """interpret's EBM, with four outer bags in place of its fourteen."""
+
+    def __init__(self, n_classes):
+        self.n_classes = n_classes
+
+    def fit(self, X, y):
+        from interpret import glassbox
+
+        task = "Classifier" if self.n_classes else "Regressor"
+        kind = getattr(glassbox, f"ExplainableBoosting{task}")
+        self.model_ = kind(outer_bags=4, n_jobs=1, random_state=0).fit(X, y)
+        self.figures = {"terms": len(self.model_.term_names_)}
+        return self
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(X) if self.n_classes else self.model_.predict(X)

@@ -16,6 +16,7 @@ from benchmarks.rivals._peers import (
     BaggedLightGBM,
     DefaultCatBoost,
     EarlyStoppedLightGBM,
+    ExplainableBoosting,
     pool_stacking,
 )
 from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor
@@ -53,7 +54,7 @@ def peer(make, name, X, y, X_test, n_classes, folder):
     seconds = time.process_time() - started
     joblib.dump(model, path := folder / "model.joblib")
     probabilities, costs = prediction_costs(model.predict_proba, X_test)
-    figures = {"fit_seconds": seconds, **costs, **sizes(path)}
+    figures = {"fit_seconds": seconds, **costs, **sizes(path), **getattr(model, "figures", {})}
     if not n_classes:
         return probabilities, figures
     every_class = np.zeros((len(X_test), n_classes))
@@ -75,6 +76,8 @@ _ON_BUSINESS_TABLES = {
     "autogluon": autogluon("default"),
     "catboost": partial(peer, DefaultCatBoost),
     "lightgbm": partial(peer, BaggedLightGBM),
+    "glass": ours("glass"),
+    "ebm": partial(peer, ExplainableBoosting),
     "best": ours("best", 300),
     "autogluon-best": autogluon("best_quality_v150", 300),
 }

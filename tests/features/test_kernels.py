@@ -29,7 +29,7 @@ def plain_rating(values, objective, raw):
     def gain(bins):
         total = 0
         for r, h, z in zip(residuals.T, curvatures.T, raw.T, strict=True):
-            noise = max(r @ r / h.sum(), 0.05 if objective.n_classes else 0)
+            noise = max(r @ r / h.sum(), 0 if objective.numeric else 0.05)
             design = np.column_stack([bins[:, None] == np.unique(bins), z - h @ z / h.sum()])
             slope, system = design.T @ r / noise, (design.T * h) @ design / noise
             total += slope @ np.linalg.solve(system + 2 * np.eye(len(slope)), slope)
@@ -43,7 +43,7 @@ def plain_rating(values, objective, raw):
     return max(ratings)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([0, 2, 3]), st.sampled_from([90, 500]))
+@given(st.integers(0, 10**6), st.sampled_from([1, 2, 3]), st.sampled_from([90, 500]))
 def test_a_recipe_is_rated_as_its_term_would_be(seed, n_classes, n_rows):
     rng = np.random.default_rng(seed)
     bank = rng.integers(-4, 40, (3, n_rows)).astype(np.float32)
@@ -53,7 +53,7 @@ def test_a_recipe_is_rated_as_its_term_would_be(seed, n_classes, n_rows):
     term = term if second == KEEP else apply(OPERATORS[second], term, column(2))
     values = evaluate(term, bank.T, None)[:, 0].astype(np.float32)
     merit = np.nan_to_num(values).argsort().argsort() / n_rows + rng.normal(0, 0.2, n_rows)
-    y = np.digitize(merit, [0.4, 0.7][: n_classes - 1]) if n_classes else merit
+    y = np.digitize(merit, [0.4, 0.7][: n_classes - 1]) if n_classes > 1 else merit
     objective = Objective.of(y, rng.random(n_rows) + 0.5, n_classes)
     raw = rng.normal(0, 0.5, objective.wanted.shape)
     rating = Rater(objective, raw).rate(bank, np.array([[0, first, 1, second, 2]]))[0]

@@ -279,7 +279,7 @@ def damaged(value):
     """Copies of a record, each with one thing wrong somewhere inside."""
     if is_dataclass(value):
         assert tag_of(value)
-        for field in fields(value):
+        for field in (each for each in fields(value) if getattr(value, each.name) is not None):
             for wrong in (None, *damaged(getattr(value, field.name))):
                 yield replace(value, **{field.name: wrong})
     elif isinstance(value, tuple):

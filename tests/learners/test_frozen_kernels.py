@@ -62,13 +62,14 @@ def test_links(seed, link):
     outputs = rng.normal(0, 10.0 ** (seed % 4), (20, 3 if len(seen) == 3 else 1))
     outputs = np.abs(outputs) if link == "shares" else outputs
     apply_link(outputs, LINK_CODES[link], seen, scores := np.empty((20, 5)))
-    margin = link in ("margin", "confidence")
+    margin = link in ("margin", "confidence", "identity")
     full = outputs if len(seen) == 3 else np.hstack([-outputs * margin, outputs])
     expected = np.full((20, 5), -1.0 * margin)
     expected[:, seen] = {
         "softmax": lambda: special.softmax(full, axis=1),
         "shares": lambda: full / full.sum(axis=1, keepdims=True),
         "margin": lambda: full,
+        "identity": lambda: full,
         "confidence": lambda: full.clip(-1, 1),
     }[link]()
     np.testing.assert_allclose(scores, expected, rtol=1e-12, atol=1e-300)

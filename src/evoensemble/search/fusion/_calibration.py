@@ -88,7 +88,7 @@ def _as_number(name: str, machine: Machine, objective: NumericLoss) -> Calibrati
     line = np.average(wanted, weights=weights) + max(slope, 0) * centred
     blind = objective.mean_loss(objective.baseline())
     as_given, as_line, tree = objective.mean_loss(values), objective.mean_loss(line), score(name)
-    if as_line < as_given / 2 and (1 - as_line / blind) * weights.sum() > _SURE_OF_A_LINE:
+    if as_line < as_given / 2 and (blind - as_line) * weights.sum() > _SURE_OF_A_LINE * blind:
         tree = total([scaled(slope, tree), constant(np.mean(line - slope * values))])
     noise = max(min(blind, as_given, as_line), _LEAST_NOISE * blind)
     return Calibration(tree, tree, False, bool(slope < 0), noise)
