@@ -90,11 +90,11 @@ class BagJob(Job):
         if isinstance(learner, Bagged):
             bag = learner.shortened(bag)
             member = learner.fit_bag(workload.prepared, bag, seed)
-        elif workload.n_classes == 1 and is_built_in(learner):
+        elif (workload.n_classes == 1 or features.monotone) and is_built_in(learner):
             # Copies of a row on both sides of its inner splits would make it overfit.
             drawn, counts = np.unique(bag, return_counts=True)
             weights = counts * (1.0 if weights is None else weights[drawn])
-            member = learner.fit(features.take(drawn), y[drawn], weights, 1, seed)
+            member = learner.fit(features.take(drawn), y[drawn], weights, workload.n_classes, seed)
         else:
             weights = None if weights is None else weights[bag]
             member = learner.fit(features.take(bag), y[bag], weights, workload.n_classes, seed)

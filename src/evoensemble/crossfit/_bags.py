@@ -6,7 +6,7 @@ import numpy as np
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import listing, notify
-from evoensemble.crossfit._bag_job import BagJob
+from evoensemble.crossfit._bag_job import BagJob, seconds_a_bag
 from evoensemble.crossfit._cross_fitter import CrossFitter, by_reason
 from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Job
 from evoensemble.crossfit._pacing import run_paced
@@ -20,11 +20,17 @@ class Bags:
     """A fitter's jobs, where a round of bags takes the place of a fold.
 
     With `as_published`, the learners of a slot share its bag, and only their labels are kept.
+    `unfit` says why any others were never tried.
     """
 
     def __init__(
-        self, fitter: CrossFitter, learners: Sequence[Learner], as_published: bool
+        self,
+        fitter: CrossFitter,
+        learners: Sequence[Learner],
+        as_published: bool,
+        unfit: Mapping[str, str] | None = None,
     ) -> None:
+        self.unfit = dict(unfit or {})
         self.fitter, self.as_published, self._runner = fitter, as_published, fitter.runner
         self.learners = fitter.learners
         self.learners |= {learner.name: learner for learner in learners}
@@ -63,6 +69,15 @@ class Bags:
         self.fitter.report_skipped(bool(fits))
         return fits, n_rounds
 
+    def effort_spent(self) -> float:
+        """A guess at the seconds of all the bags so far, which no clock has swayed."""
+        sizes = self.fitter.dataset.features, self.fitter.dataset.target.n_outputs
+        return sum(
+            (seconds_a_bag(learner, *sizes) or 0) * len(fit.result)
+            for name, learner in self.learners.items()
+            for fit in self._runner.done[name].values()
+        )
+
     def affordable_bags(self, name: str, most: int, seconds: float) -> int:
         """How many of a scored learner's final bags take no longer than this."""
         a_bag = self._runner.projected(self._final(name, range(1))) / self._runner.workers.n_slots
@@ -73,7 +88,7 @@ class Bags:
         runner, jobs = self._runner, [self._final(name, own) for name, own in slots.items()]
         for job in jobs:  # a projection for other slots may have found those in the cache
             runner.reconsider(job)
-        stand_ins = {name: self._stand_ins(name, own) for name, own in slots.items()}
+        stand_ins = {name: self.of_first_round(name, own) for name, own in slots.items()}
         if late := runner.run_final(jobs, [name for name in slots if stand_ins[name]]):
             notify(
                 f"there was no time to refit {listing(late, 20)} on all the rows, so the model "
@@ -92,7 +107,7 @@ class Bags:
     def _final(self, name: str, slots: Sequence[int]) -> Job:
         return self._job(name, ALL_ROWS, Round(ALL_ROWS, slots, None, np.arange(0)))
 
-    def _stand_ins(self, name: str, slots: Sequence[int]) -> list[BagFit]:
+    def of_first_round(self, name: str, slots: Sequence[int]) -> list[BagFit]:
         first = self._runner.done[name].get(0)
         kept = [one for one in first.result if isinstance(one, BagFit)] if first else []
         kept = [one for one in kept if one.member is not None]

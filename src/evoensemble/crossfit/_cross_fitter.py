@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from evoensemble._errors import InputError, listing, notify
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._executor import Executor
-from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Fitted, Job, Workload
+from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Job, Workload, is_built_in
 from evoensemble.crossfit._pacing import LEADERS, refit_seconds, run_paced
 from evoensemble.crossfit._run import Runner
 from evoensemble.data._dataset import Dataset
@@ -19,6 +20,8 @@ from evoensemble.data._score_set import ScoreSet, zero_scores
 from evoensemble.data._splits import Splits
 from evoensemble.features._fitting import Addition
 from evoensemble.learners._protocol import Learner, Predictor
+
+_ROWS_TO_KEEP_FITS_FOR, _MOST_KEPT_FITS = 1_000, 10
 
 
 class CrossFitter:
@@ -140,6 +143,25 @@ class CrossFitter:
                 dropped[name] = Dropped("it gave probabilities on some folds, margins on others")
         return [n for n in names if n not in dropped and all(f in done[n] for f in folds)]
 
+    def fold_predictors(self, name: str) -> dict[int, Predictor]:
+        """Those that were kept, by fold."""
+        fits = self.runner.done[name].items()
+        return {f: fit.predictor for f, fit in fits if f != ALL_ROWS and fit.predictor is not None}
+
+    def finished_folds(self, names: Collection[str]) -> list[int]:
+        """Those that all these learners have."""
+        return [f for f in self._folds(None) if all(f in self.runner.done[n] for n in names)]
+
+    def effort_spent(self) -> float:
+        """A guess at the seconds of all the folds so far, which no clock has swayed."""
+        guesses = (
+            Job(each, 0).expected_seconds(self.runner.workload) for each in self.learners.values()
+        )
+        return sum(
+            (g or 0) * len(self.finished_folds([n]))
+            for n, g in zip(self.learners, guesses, strict=True)
+        )
+
     def forget(self, names: Collection[str]) -> None:
         """Free these learners' scores and predictors."""
         for name in names:
@@ -193,12 +215,18 @@ class CrossFitter:
     def _jobs(self, learner: Learner, folds: Sequence[int] | None = None) -> list[Job]:
         self.learners.setdefault(learner.name, learner)
         stand_ins = (0, len(self.splits) - 1) if self.splits.ordered else (0,)
-        return [Job(learner, fold, fold in stand_ins) for fold in self._folds(folds)]
+        few = self._first_folds if is_built_in(learner) else ()
+        return [Job(learner, fold, fold in (*stand_ins, *few)) for fold in self._folds(folds)]
+
+    @cached_property
+    def _first_folds(self) -> range:
+        """Those of a small table are kept, since importance needs more rows than one holds out."""
+        held = np.cumsum([len(test) for _, test in self.splits.pairs])
+        return range(min(int(held.searchsorted(_ROWS_TO_KEEP_FITS_FOR)) + 1, _MOST_KEPT_FITS))
 
     def _stand_in(self, name: str) -> Predictor | None:
-        fits: Mapping[int, Fitted] = self.runner.done[name]
-        kept = [fold for fold, fit in fits.items() if fit.predictor is not None]
-        return fits[max(kept)].predictor if kept else None
+        kept = self.fold_predictors(name)
+        return kept[(max if self.splits.ordered else min)(kept)] if kept else None
 
     def _folds(self, folds: Sequence[int] | None) -> Sequence[int]:
         return range(len(self.splits)) if folds is None else folds

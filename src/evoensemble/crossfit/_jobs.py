@@ -16,7 +16,6 @@ from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
 from evoensemble.features._fitting import Addition
-from evoensemble.features._frozen import with_added
 from evoensemble.learners._bagged import Bagged, prepare_for_bags
 from evoensemble.learners._cost import UNKNOWN, Cost, cost_of
 from evoensemble.learners._extended import ExtendedPredictor
@@ -118,7 +117,7 @@ DIED = Dropped("its worker process died, perhaps for lack of memory")
 class Job:
     learner: Learner
     fold: int
-    keep: bool = False  # whether a fold's predictor comes back, to stand in for the final fit
+    keep: bool = False  # whether a fold's predictor comes back
 
     @property
     def key(self) -> tuple[str, int]:
@@ -179,7 +178,7 @@ class Job:
             weights = None if weights is None else weights[train]
         seed = fit_seed(workload.seed, learner.name, self.fold)
         if added := reads_features(learner) and workload.additions.get(self.fold):
-            features = with_added(features, added.values)
+            features = added.extended(features)
         predictor = learner.fit(features, y, weights, workload.n_classes, seed)
         predictor = ExtendedPredictor(added.map, predictor) if added else predictor
         fit_seconds = elapsed()

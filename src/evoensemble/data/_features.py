@@ -25,6 +25,8 @@ class Features:
         The cells of each column of free text, under its position.
     n_added : int
         How many of the last columns were made from the others.
+    monotone : dict of int to int
+        1 or -1 under the position of each feature with which the output may only rise, or fall.
     """
 
     values: Any
@@ -33,6 +35,7 @@ class Features:
     source: Any = None
     texts: dict[int, np.ndarray] = field(default_factory=dict)
     n_added: int = 0
+    monotone: dict[int, int] = field(default_factory=dict)
     derived: dict[Any, "Features"] = field(default_factory=dict, init=False)  # of these very rows
 
     def __len__(self) -> int:
@@ -41,6 +44,9 @@ class Features:
     @property
     def is_sparse(self) -> bool:
         return bool(sparse.issparse(self.values))
+
+    def direction(self, column: int) -> int:
+        return self.monotone.get(column, 0)
 
     def take(self, rows: np.ndarray) -> "Features":
         source = self.source

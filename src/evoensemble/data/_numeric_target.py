@@ -53,6 +53,7 @@ class NumericTarget:
     numeric: ClassVar[bool] = True
     n_outputs: ClassVar[int] = 1
     classes: ClassVar[np.ndarray] = np.empty(0, object)
+    class_weights: ClassVar[None] = None
     plain_classes: ClassVar[tuple[Any, ...]] = ()
 
     @classmethod

@@ -173,6 +173,14 @@ class Schema:
         return tuple(name for name in self.columns for _ in self.rule(name).feature_names(name))
 
     @cached_property
+    def column_features(self) -> dict[str, list[int]]:
+        """For each used column, the positions of its features."""
+        positions: dict[str, list[int]] = {}
+        for index, name in enumerate(self.feature_columns):
+            positions.setdefault(name, []).append(index)
+        return positions
+
+    @cached_property
     def categories(self) -> tuple[tuple[str, ...] | None, ...]:
         """For each feature, its categories in the order of their codes; None if it is numeric."""
         return tuple(self.rule(name).categories or None for name in self.feature_columns)

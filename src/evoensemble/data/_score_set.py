@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -144,6 +145,14 @@ class ScoreSet:
         if self.numeric_target is None:
             return LogLoss(self.y, self.row_weights, len(self.classes))
         return NumericLoss(self.y, self.row_weights, self.numeric_target, noise)
+
+    def joined(self, other: "ScoreSet") -> "ScoreSet":
+        """With the learners of another set of the same rows, which come last."""
+        arrays = ("scores", "fit_seconds", "predict_seconds", "costs")
+        both: dict[str, Any] = {
+            n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in arrays
+        }
+        return replace(self, names=self.names + other.names, kinds=self.kinds + other.kinds, **both)
 
     def take(self, rows: np.ndarray) -> "ScoreSet":
         return replace(

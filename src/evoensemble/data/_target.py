@@ -24,6 +24,7 @@ class Target:
     """The classes, sorted. Inside the package, a row's label is its index among them."""
 
     classes: np.ndarray
+    class_weights: np.ndarray | None = None  # those of a fit; a file does not keep them
 
     task: ClassVar[str] = "classification"
     numeric: ClassVar[bool] = False

@@ -30,12 +30,13 @@ def weighted_labels(
             f"the target has only one class, {listing(classes)}: nothing to tell apart"
         )
     weights = _row_weights(sample_weight, n_rows)
+    by_class = None
     if class_weight is not None:
         by_class = _class_weights(class_weight, classes, np.bincount(codes, weights))
         weights = by_class[codes] * (1 if weights is None else weights)
     if weights is not None and np.count_nonzero(np.bincount(codes, weights)) < 2:
         raise InputError("the weights are zero for all rows, or for all but one class")
-    return Target(classes), np.array(codes, np.int32), _moderate(weights)
+    return Target(classes, by_class), np.array(codes, np.int32), _moderate(weights)
 
 
 def _weighted_numbers(

@@ -96,6 +96,9 @@ class HeterogeneousBaggingClassifier(ClassifyingEnsemble, HeterogeneousBagging):
         Multiplies the row weights.
     cost_matrix : array of shape (n_classes, n_classes), optional
         The cost of predicting the column's class when the truth is the row's.
+    monotone : dict, optional
+        1 under each column of numbers with which the second of two classes may only grow likelier,
+        or -1 for less likely. Learners that cannot promise that are left out; see `skipped_`.
     memory : str, Path or joblib.Memory, optional
         A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
@@ -126,6 +129,8 @@ class HeterogeneousBaggingClassifier(ClassifyingEnsemble, HeterogeneousBagging):
         What the search found, in a sentence.
     skipped_ : dict of str to str
         Why each learner that gave no scores was left out.
+    thresholds_ : DataFrame
+        For two classes, what each threshold flags on held-out rows; see `set_threshold`.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     n_features_in_ : int
@@ -161,6 +166,7 @@ class HeterogeneousBaggingClassifier(ClassifyingEnsemble, HeterogeneousBagging):
         time_limit: float | None = None,
         class_weight: Any = None,
         cost_matrix: Any = None,
+        monotone: Any = None,
         memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -173,6 +179,7 @@ class HeterogeneousBaggingClassifier(ClassifyingEnsemble, HeterogeneousBagging):
         self.time_limit = time_limit
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
+        self.monotone = monotone
         self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -197,6 +204,9 @@ class HeterogeneousBaggingRegressor(RegressingEnsemble, HeterogeneousBagging):
         By default out-of-bag scores, or 5 folds if there are groups; 10 folds for "paper".
     time_limit : float, optional
         Seconds. Learners that would overrun it are abandoned, so the result may vary.
+    monotone : dict, optional
+        1 under each column of numbers with which the prediction may only rise,
+        or -1 for fall. Learners that cannot promise that are left out; see `skipped_`.
     memory : str, Path or joblib.Memory, optional
         A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
@@ -258,6 +268,7 @@ class HeterogeneousBaggingRegressor(RegressingEnsemble, HeterogeneousBagging):
         size_weight: float | None = None,
         cv: Any = None,
         time_limit: float | None = None,
+        monotone: Any = None,
         memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -268,6 +279,7 @@ class HeterogeneousBaggingRegressor(RegressingEnsemble, HeterogeneousBagging):
         self.size_weight = size_weight
         self.cv = cv
         self.time_limit = time_limit
+        self.monotone = monotone
         self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -144,6 +144,37 @@ class TableEnsemble(Ensemble):
     """An ensemble that fits its own learners on a table."""
 
     estimators: Any
+    monotone: Any = None  # for pickles from before this setting
+
+    def refit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the same features and learners to new rows, under the same formula or vote.
+
+        There is no search, so it takes a small part of a fit's time. `estimate_`, the thresholds,
+        the importance and the intervals stay those of the earlier data, and `note_` says so.
+
+        Parameters
+        ----------
+        X : as for `fit`
+            All the rows to learn from, with the columns of the fit. New categories are learnt.
+        y : array of shape (n_samples,)
+            Their labels, among which is every class of the fit and no other; or their numbers.
+        sample_weight : array of shape (n_samples,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        self
+        """
+        from evoensemble.training._options import BaggingOptions, FusionOptions
+        from evoensemble.training._refitting import refit
+
+        options = (
+            self._options(FusionOptions)
+            if self._method == "fusion"
+            else self._options(BaggingOptions)
+        )
+        self._hold(refit(self._fitted_model(), options, X, y, sample_weight))
+        return self
 
     @property
     def skipped_(self) -> dict[str, str]:

@@ -79,9 +79,10 @@ class FormulaFusion(ClassifyingEnsemble, ScoreBlend):
         "default", "fast", "best", or "paper" and its variants "paper-add", "paper-average" (each
         of the three also with "-top5") and "paper-single".
     metric : str or callable, optional
-        "log_loss", "accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "mcc", "brier", or a
-        function of (class indices, probabilities) for which higher is better. By default
-        log-loss; accuracy for the paper's presets; the mean cost if there is a cost matrix.
+        "log_loss", "accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "mcc", "brier",
+        "average_precision", or a function of (class indices, probabilities) for which higher is
+        better. By default log-loss; accuracy for the paper's presets; the mean cost if there is
+        a cost matrix.
     max_learners : int, optional
         The most learners that the formula may use.
     population_size : int, optional
@@ -118,6 +119,8 @@ class FormulaFusion(ClassifyingEnsemble, ScoreBlend):
         A row for each generation. Its fitness was optimised, so it is no estimate of quality.
     note_ : str
         What the search found, in a sentence.
+    thresholds_ : DataFrame
+        For two classes, what each threshold flags on held-out rows; see `set_threshold`.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     n_features_in_ : int

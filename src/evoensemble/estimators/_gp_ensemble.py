@@ -53,7 +53,9 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
             self._hold(model)
         return self
 
-    def choose(self, point: int, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
+    def choose(
+        self, point: int | str, X: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Become another point of `menu_`, with no new search.
 
         `formula_`, `estimate_`, `note_` and the rest then describe that point. Learners that the
@@ -61,8 +63,8 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
 
         Parameters
         ----------
-        point : int
-            A label of `menu_`'s index, from 1.
+        point : int or "glass"
+            A label of `menu_`'s index, from 1; or the glass box, wherever it stands.
         X : as for `fit`, optional
             The training rows, which are needed if the point has new learners. Other rows with the
             same columns and classes are accepted, with a warning.
@@ -115,15 +117,17 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
     preset : str, default="default"
         "default", "fast", "best", or "paper" and its variants "paper-add", "paper-average" (each
         of the three also with "-top5") and "paper-single". "best" also evolves the pool.
+        "glass" fits one additive model, which `report.glass_box` prints whole.
     features : "auto", "none" or list of str, default="auto"
         Evolve features from the columns, and keep those that help on held-out rows; make none;
         or compute these formulas, such as "debt / income". The paper's presets make none.
     text : list of str, optional
         Columns to read as free text, besides those that look like it.
     metric : str or callable, optional
-        "log_loss", "accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "mcc", "brier", or a
-        function of (class indices, probabilities) for which higher is better. By default
-        log-loss; accuracy for the paper's presets; the mean cost if there is a cost matrix.
+        "log_loss", "accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "mcc", "brier",
+        "average_precision", or a function of (class indices, probabilities) for which higher is
+        better. By default log-loss; accuracy for the paper's presets; the mean cost if there is
+        a cost matrix.
     cv : int, splitter or list of splits, optional
         By default 5 stratified folds, or the paper's 10; the preset's own pool is raced on the
         first, and a very large table gets only as many as it needs. A number of folds keeps
@@ -145,6 +149,9 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
         The cost of predicting the column's class when the truth is the row's.
     prefit : bool, default=False
         Whether `estimators` are fitted already. `fit` then takes rows that they have not seen.
+    monotone : dict, optional
+        1 under each column of numbers with which the second of two classes may only grow likelier,
+        or -1 for less likely. Learners that cannot promise that are left out; see `skipped_`.
     memory : str, Path or joblib.Memory, optional
         A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
@@ -179,6 +186,8 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
         keep them.
     skipped_ : dict of str to str
         Why each learner that gave no scores was left out.
+    thresholds_ : DataFrame
+        For two classes, what each threshold flags on held-out rows; see `set_threshold`.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     n_features_in_ : int
@@ -226,6 +235,7 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
         class_weight: Any = None,
         cost_matrix: Any = None,
         prefit: bool = False,
+        monotone: Any = None,
         memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -244,6 +254,7 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
         self.prefit = prefit
+        self.monotone = monotone
         self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -260,6 +271,7 @@ class GPEnsembleRegressor(RegressingEnsemble, GPEnsemble):
     preset : str, default="default"
         "default", "fast", "best", or "paper" and its variants "paper-add", "paper-average" (each
         of the three also with "-top5") and "paper-single". "best" also evolves the pool.
+        "glass" fits one additive model, which `report.glass_box` prints whole.
     features : "auto", "none" or list of str, default="auto"
         Evolve features from the columns, and keep those that help on held-out rows; make none;
         or compute these formulas, such as "debt / income". The paper's presets make none.
@@ -285,6 +297,9 @@ class GPEnsembleRegressor(RegressingEnsemble, GPEnsemble):
         The most generations, in place of the preset's number. With 0, the default is a blend.
     prefit : bool, default=False
         Whether `estimators` are fitted already. `fit` then takes rows that they have not seen.
+    monotone : dict, optional
+        1 under each column of numbers with which the prediction may only rise,
+        or -1 for fall. Learners that cannot promise that are left out; see `skipped_`.
     memory : str, Path or joblib.Memory, optional
         A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
@@ -360,6 +375,7 @@ class GPEnsembleRegressor(RegressingEnsemble, GPEnsemble):
         population_size: int | None = None,
         generations: int | None = None,
         prefit: bool = False,
+        monotone: Any = None,
         memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -376,6 +392,7 @@ class GPEnsembleRegressor(RegressingEnsemble, GPEnsemble):
         self.population_size = population_size
         self.generations = generations
         self.prefit = prefit
+        self.monotone = monotone
         self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -1,13 +1,16 @@
 """What a classifier adds to an ensemble, and what a regressor does."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from evoensemble._errors import InputError
 from evoensemble.data._target import Target
 from evoensemble.estimators._base import Ensemble
+from evoensemble.model._thresholds import threshold_frame, with_threshold
 
 
 class ClassifyingEnsemble(ClassifierMixin, Ensemble):
@@ -29,7 +32,7 @@ class ClassifyingEnsemble(ClassifierMixin, Ensemble):
         return self._fitted_model().predict(X).values
 
     def predict(self, X: Any) -> np.ndarray:
-        """Choose a label for each row: the most probable, unless the metric or costs say otherwise.
+        """Choose a label for each row: the likeliest, unless a threshold, metric or costs differ.
 
         Parameters
         ----------
@@ -43,6 +46,58 @@ class ClassifyingEnsemble(ClassifierMixin, Ensemble):
         """
         model = self._fitted_model()
         return model.target.decode(model.predict(X).decisions)
+
+    @property
+    def thresholds_(self) -> pd.DataFrame:
+        """For two classes: the `precision`, `recall`, `share` and `lift` of each `threshold`.
+
+        They are those of flagging the second class, or the one that `set_threshold` named, on
+        the held-out rows of `estimate_`.
+        """
+        try:
+            return threshold_frame(self._fitted_model())
+        except InputError as error:
+            raise AttributeError(f"there is no thresholds_: {error}") from None
+
+    def set_threshold(
+        self,
+        value: float | None = None,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        share: float | None = None,
+        label: Any = None,
+    ) -> Self:
+        """Predict one of two classes wherever its probability reaches a threshold, with no refit.
+
+        Give one of the first four. The probabilities stay as they are, and `estimate_` follows
+        the new labels. `save` and `export` keep the threshold.
+
+        Parameters
+        ----------
+        value : float, optional
+            The threshold itself.
+        precision : float, optional
+            Flag as many rows as possible, with at least this share of them right.
+        recall : float, optional
+            Flag as few rows as possible, while finding at least this share of the class.
+        share : float, optional
+            Flag at most this share of all rows.
+        label : optional
+            The class to flag. By default the second, or that of the threshold before.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If no row of `thresholds_` reaches the aim. It names the nearest that does exist.
+        """
+        aims = {"value": value, "precision": precision, "recall": recall, "share": share}
+        self._model = with_threshold(self._fitted_model(), label, **aims)
+        return self
 
     @property
     def classes_(self) -> np.ndarray:

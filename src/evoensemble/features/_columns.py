@@ -10,6 +10,7 @@ from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import find_column, unique_names
 from evoensemble.features._frozen import FeatureMap
+from evoensemble.features._monotone import direction_of
 from evoensemble.features._terms import (
     STATISTICS,
     columns_in,
@@ -22,7 +23,10 @@ from evoensemble.formula._tree import Node
 
 
 class ColumnTypes(NamedTuple):
-    """Positions among the features. Whole numbers may be codes, so they are also groups."""
+    """Positions among the features. Whole numbers may be codes, so they are also groups.
+
+    A monotone feature is none of these, since few terms over it could keep its promise.
+    """
 
     numbers: tuple[int, ...]
     days: tuple[int, ...]
@@ -33,6 +37,8 @@ class ColumnTypes(NamedTuple):
         numbers, days, groups = [], [], []
         for index, name in enumerate(schema.feature_columns):
             kind, cells = schema.rule(name).kind, features.values[:5000, index]
+            if features.direction(index):
+                continue
             if index in schema.days:
                 days.append(index)
                 continue
@@ -50,12 +56,13 @@ def _are_whole(cells: np.ndarray) -> bool:
 
 def feature_table(made: FeatureMap | None, schema: Schema) -> pd.DataFrame:
     """In the user's own column names."""
-    names = _names(schema).__getitem__
-    texts = (
-        [term_text(_with_categories(term, schema), names) for term in made.trees] if made else []
-    )
+    texts = [term_name(term, schema) for term in made.trees] if made else []
     gains = np.array(made.gains if made else (), float)
     return pd.DataFrame({"feature": pd.Series(texts, dtype=str), "gain": gains})
+
+
+def term_name(term: Node, schema: Schema) -> str:
+    return term_text(_with_categories(term, schema), _names(schema).__getitem__)
 
 
 def _with_categories(node: Node, schema: Schema) -> Node:
@@ -98,6 +105,11 @@ def given_terms(formulas: Any, schema: Schema, features: Features) -> tuple[Node
             if not columns_in(terms[-1]):
                 raise InputError("it names no column")
             _check_types(terms[-1], schema, features)
+            if direction_of(terms[-1], features.monotone) is None:
+                raise InputError(
+                    "it could go against a monotone column; multiply or divide such a column only "
+                    "by what has one sign, such as abs(income)"
+                )
         except InputError as error:
             raise InputError(f"the feature {text!r}: {error}") from None
         if not statistics_in([terms[-1]]) and _never_varies(terms[-1], features):

@@ -1,13 +1,23 @@
 """Terms' tables, and the values of the training rows, which their own labels never inform."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from evoensemble._errors import InputError
 from evoensemble.data._features import Features
-from evoensemble.features._frozen import FeatureMap, GroupTable, TextScore, digits, rank_among
+from evoensemble.features._frozen import (
+    FeatureMap,
+    GroupTable,
+    TextScore,
+    digits,
+    rank_among,
+    with_added,
+)
+from evoensemble.features._monotone import direction_of
 from evoensemble.features._objective import Folds, Objective
 from evoensemble.features._terms import columns_in, evaluate, statistics_in, term_text
 from evoensemble.features._text import fit_text
@@ -24,6 +34,16 @@ class Addition(NamedTuple):
 
     map: FeatureMap
     values: np.ndarray
+
+    def extended(self, features: Features) -> Features:
+        """Those training rows, with the values added, and the ways that they must go."""
+        monotone, at = dict(features.monotone), len(features.names)
+        for term, width in zip(self.map.trees, self.map.widths, strict=True):
+            if (way := direction_of(term, features.monotone)) is None:
+                raise InputError("a feature could undo a monotone constraint")
+            monotone |= {at: way} if way else {}
+            at += width
+        return replace(with_added(features, self.values), monotone=monotone)
 
 
 class TermFitter:

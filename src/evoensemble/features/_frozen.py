@@ -146,19 +146,31 @@ class FeatureMap:
         by_class = (tree if tree.op in ("target", "text") else None for tree in self.trees)
         return [self.statistics[tree].values.shape[1] if tree else 1 for tree in by_class]
 
+    @cached_property
+    def tree_of_each(self) -> list[Node]:
+        """For each added column."""
+        return [t for t, width in zip(self.trees, self.widths, strict=True) for _ in range(width)]
+
+    def one_column(self, added: int, values: np.ndarray) -> np.ndarray:
+        """One of the added columns, if its term reads no text."""
+        tree = self.tree_of_each[added]
+        return self._term(tree, values, {})[:, added - self.tree_of_each.index(tree)]
+
     def apply(self, features: Features) -> np.ndarray:
         values = features.values.toarray() if features.is_sparse else features.values
+        return np.hstack([self._term(tree, values, features.texts) for tree in self.trees])
 
+    def _term(self, tree: Node, values: np.ndarray, texts: dict[int, np.ndarray]) -> np.ndarray:
         def look_up(node: Node, numbers: np.ndarray | None) -> np.ndarray:
             table, columns = self.statistics[node], columns_in(node.args[-1])
             if isinstance(table, TextScore):
-                return table.look_up(features.texts[columns[0]])
+                return table.look_up(texts[columns[0]])
             found = table.look_up(values[:, columns])
             return (
                 rank_among(numbers, found) if numbers is not None and node.op == "rank" else found
             )
 
-        return np.hstack([evaluate(tree, values, look_up) for tree in self.trees])
+        return evaluate(tree, values, look_up)
 
     def extended(self, features: Features) -> Features:
         """Worked out once for all the learners that hold an equal map."""

@@ -1,12 +1,14 @@
-"""The quick boosted model whose residuals rate terms, and whose held-out loss guards them."""
+"""The quick model whose residuals rate terms, and whose held-out loss guards them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 
+from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
+from evoensemble.features._additive import fit_additive
 from evoensemble.features._objective import Folds, Objective
 
 _N_FOLDS, _STRIDE, _PATIENCE, _MOST_ROUNDS = 3, 5, 15, 200
@@ -15,14 +17,8 @@ _MOST_CATEGORIES = 32  # more are left to target statistics
 
 class Judged(NamedTuple):
     raw: np.ndarray  # (rows, outputs): out of fold, and for validation rows the folds' mean
-    boosters: list[lightgbm.Booster]
-    rounds: int
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return np.mean([_raw(each, X, self.rounds) for each in self.boosters], axis=0)
-
-    def importance(self) -> np.ndarray:
-        return np.sum([each.feature_importance("gain") for each in self.boosters], axis=0)
+    predict: Callable[[np.ndarray], np.ndarray]
+    importance: np.ndarray  # of each feature
 
 
 def _raw(booster: lightgbm.Booster, X: np.ndarray, rounds: int) -> np.ndarray:
@@ -31,15 +27,20 @@ def _raw(booster: lightgbm.Booster, X: np.ndarray, rounds: int) -> np.ndarray:
     )
 
 
-def judge(
-    X: np.ndarray,
-    n_categories: np.ndarray,
-    objective: Objective,
-    folds: Folds,
-    n_known: int,
-    seed: int,
+def additive_judge(
+    features: Features, objective: Objective, folds: Folds, n_known: int, seed: int
+) -> Judged | None:
+    """It has so few parameters that its own rows' residuals will do."""
+    known = features.take(np.arange(n_known)), objective.take(slice(n_known))
+    fitted = fit_additive(*known, thorough=False)
+    return Judged(fitted.predict(features.values), fitted.predict, fitted.evidence)
+
+
+def boosted_judge(
+    features: Features, objective: Objective, folds: Folds, n_known: int, seed: int
 ) -> Judged | None:
     """Cross-fitted on the first `n_known` rows; the others validate. None if that cannot be."""
+    X, n_categories = features.values, features.n_categories
     known, n_classes = objective.take(slice(n_known)), objective.n_classes
     settings = {
         "objective": {1: "regression", 2: "binary"}.get(n_classes, "multiclass"),
@@ -72,8 +73,12 @@ def judge(
     raw = np.empty((len(X), objective.wanted.shape[1]))
     for booster, rows in zip(boosters, held, strict=True):
         raw[rows] = _raw(booster, X[rows], rounds)
-    raw[n_known:] = (judged := Judged(raw, boosters, rounds)).predict(X[n_known:])
-    return judged
+
+    def predict(rows: np.ndarray) -> np.ndarray:
+        return np.mean([_raw(each, rows, rounds) for each in boosters], axis=0)
+
+    raw[n_known:] = predict(X[n_known:])
+    return Judged(raw, predict, np.sum([b.feature_importance("gain") for b in boosters], axis=0))
 
 
 def fold_boosters(

@@ -15,7 +15,7 @@ from evoensemble.data._features import Features
 from evoensemble.features._columns import ColumnTypes
 from evoensemble.features._evolution import NumberEvolution, evolve_crosses, fitness
 from evoensemble.features._fitting import Addition, TermFitter
-from evoensemble.features._judge import Judged, judge
+from evoensemble.features._judge import Judged, additive_judge, boosted_judge
 from evoensemble.features._objective import Folds, Objective
 from evoensemble.features._rating import Rater, newton_step
 from evoensemble.features._simplify import length
@@ -53,6 +53,8 @@ class FeatureSearch:
         The terms that one generation rates.
     gains : tuple of float
         Those of the given terms, if they are known. Nothing else is then tried.
+    additive : bool
+        Whether the terms are for an additive model, which can form no interaction by itself.
     """
 
     types: ColumnTypes
@@ -61,6 +63,7 @@ class FeatureSearch:
     brood: int = 3_000
     generations: int = 4
     gains: tuple[float, ...] = ()
+    additive: bool = False
 
     def fit(
         self, features: Features, objective: Objective, folds: Folds, seed: int
@@ -76,7 +79,9 @@ class FeatureSearch:
         gains = dict.fromkeys(terms, 0.0)
         if terms or self.rounds:
             given = {term: fitter.values(term) for term in terms}
-            gains = _Trial(features, objective, folds, seed).run(self, given) or gains
+            gains = (
+                _Trial(features, objective, folds, seed, self.additive).run(self, given) or gains
+            )
         best_first = sorted(gains, key=lambda term: -gains[term])
         return fitter.addition(best_first, [gains[term] for term in best_first]) if gains else None
 
@@ -84,16 +89,18 @@ class FeatureSearch:
 class _Trial:
     """Holds a sample of the rows, shuffled, with the search rows before the validation rows."""
 
-    def __init__(self, features: Features, objective: Objective, folds: Folds, seed: int) -> None:
+    def __init__(
+        self, features: Features, objective: Objective, folds: Folds, seed: int, additive: bool
+    ) -> None:
+        self._judge = additive_judge if additive else boosted_judge
         self._seed, self._rng = seed, np.random.default_rng(seed)
         most = min(_MOST_ROWS, max(_MOST_CELLS // len(features.names), 2_000))
         rows = self._rng.permutation(np.flatnonzero(objective.weights > 0))[:most]
         validates = folds.parts[rows] > folds.parts.max() - _VALIDATION_PARTS
         self._rows = rows = rows[np.argsort(validates, kind="stable")]
         self._n = int((~validates).sum())
-        self._features = Features(
-            np.asfortranarray(features.values[rows]), features.n_categories, features.names
-        )
+        values = np.asfortranarray(features.values[rows])
+        self._features = replace(features, values=values, source=None, texts={})
         self._objective, self._folds = objective.take(rows), folds.take(rows)
         self._held = self._objective.take(slice(self._n, None))
         self._prior = np.tile(objective.baseline(), (len(rows), 1))
@@ -130,7 +137,7 @@ class _Trial:
         # What the columns can still add goes first, lest a term be credited with it.
         known = {column(at): self._features.values[:, [at]] for at in search.types.numbers} | kept
         raw = self._chosen(known, [], raw)[1]
-        finalists = self._finalists(search, current.importance(), raw, list(kept))
+        finalists = self._finalists(search, current.importance, raw, list(kept))
         new = self._chosen(known, finalists, raw)[0]
         if not new or (rival := self._judged(kept | new)) is None:
             return None
@@ -148,8 +155,10 @@ class _Trial:
         return np.hstack([self._features.values, *terms.values()], dtype=np.float32)
 
     def _judged(self, terms: Terms) -> Judged | None:
-        known = self._features.n_categories, self._objective, self._folds, self._n, self._seed
-        return judge(self._table(terms), *known)
+        table, given = self._table(terms), self._features
+        n_categories = np.pad(given.n_categories, (0, table.shape[1] - len(given.names)))
+        features = replace(given, values=table, n_categories=n_categories)
+        return self._judge(features, self._objective, self._folds, self._n, self._seed)
 
     def _losses(self, raw: np.ndarray) -> np.ndarray:
         return self._held.losses(raw[self._n :])

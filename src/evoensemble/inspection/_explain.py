@@ -132,29 +132,29 @@ def _formula_steps(model: Model, parts: Parts, X: Any) -> dict[str, Any]:
     for learner in learners:
         if (tree := parts.calibrations.get(learner["name"])) is not None:
             learner["calibrated"] = values(tree).tolist()
-    body, printer = _sum_of(parts), Printer(parts)
+    body, printer = sum_of(parts), Printer(parts)
     terms = [
         {
             "term": printer.tree(term) if sign > 0 else f"-({printer.tree(term)})",
             "values": (sign * values(term)).tolist(),
         }
-        for sign, term in _signed_terms(body, 1)
+        for sign, term in signed_terms(body, 1)
     ]
     return {"learners": learners, "terms": terms, "total": values(body).tolist()}
 
 
-def _sum_of(parts: Parts) -> Node:
+def sum_of(parts: Parts) -> Node:
     """What lies under the softmax, or under a number's floor."""
     top = parts.expression
     floored = parts.numeric and top.op == "max" and top.args[1].op == "constant"
     return top.args[0] if floored or top.op == "softmax" else top
 
 
-def _signed_terms(node: Node, sign: int) -> list[tuple[int, Node]]:
+def signed_terms(node: Node, sign: int) -> list[tuple[int, Node]]:
     if node.op not in ("add", "sub"):
         return [(sign, node)]
     left, right = node.args
-    return _signed_terms(left, sign) + _signed_terms(right, sign if node.op == "add" else -sign)
+    return signed_terms(left, sign) + signed_terms(right, sign if node.op == "add" else -sign)
 
 
 def _vote_steps(model: Model, X: Any) -> dict[str, Any]:

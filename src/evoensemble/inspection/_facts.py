@@ -20,6 +20,7 @@ _METRIC_NAMES = {
     "balanced_accuracy": "balanced accuracy",
     "macro_f1": "macro-F1",
     "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
     "mcc": "MCC",
     "brier": "Brier score",
     "rmse": "RMSE",

@@ -162,7 +162,7 @@ def _settings(sample: EncodedRows, quick: bool) -> dict[str, Any]:
         "force_col_wise": isinstance(sample.X, np.ndarray),
         "force_row_wise": not isinstance(sample.X, np.ndarray),
         "verbosity": -1,
-    }
+    } | ({"monotone_constraints": sample.directions} if sample.monotone else {})
 
 
 def _dataset(sample: EncodedRows, settings: dict[str, Any]) -> lightgbm.Dataset | None:

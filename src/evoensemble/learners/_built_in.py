@@ -12,7 +12,7 @@ from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._encoding import DenseEncoding, SparseEncoding
 from evoensemble.learners._frozen._layers import DenseLayer
 from evoensemble.learners._frozen._model import FrozenModel, Stage
-from evoensemble.learners._protocol import NotApplicable
+from evoensemble.learners._protocol import NOT_MONOTONE, NotApplicable
 from evoensemble.learners._quiet import quiet_solvers
 from evoensemble.learners._target_scale import TargetScale, Transform
 
@@ -41,6 +41,8 @@ class BuiltIn:
         Whether it goes without made features.
     transform : str
         How the method sees a numeric target.
+    takes_monotone : bool
+        Whether the method obeys the `monotone` of its rows.
     """
 
     name: str
@@ -54,6 +56,7 @@ class BuiltIn:
     columns: tuple[int, ...] | None = None
     plain: bool = False
     transform: Transform = "plain"
+    takes_monotone: bool = False
 
     def expected_seconds(self, features: Features, n_classes: int) -> float:
         """A guess from sizes alone. It schedules the work and never changes a result."""
@@ -72,6 +75,8 @@ class BuiltIn:
     ) -> FrozenModel:
         if features.is_sparse and not self.takes_sparse:
             raise NotApplicable("it needs dense input, and the table is sparse")
+        if (monotone := features.monotone) and not self.takes_monotone:
+            raise NotApplicable(NOT_MONOTONE)
         weights = np.ones(len(y)) if weights is None else weights / max(weights.max(), 1e-300)
         rows = np.flatnonzero(weights > 1e-12)
         added = range(len(features.names) - features.n_added, len(features.names))
@@ -95,7 +100,9 @@ class BuiltIn:
             # A probability has bounds of its own, but one stray cell could send a number anywhere.
             low, high = X.min(axis=0), X.max(axis=0)
             encoding = replace(encoding, bounds=np.array([2 * low - high, 2 * high - low]))
-        sample = EncodedRows(X, indices, weights / weights.mean(), len(seen), seed, coded)
+        numbers = enumerate(encoding.numeric.tolist() if monotone else ())
+        ways = {at: monotone[column] for at, column in numbers if column in monotone}
+        sample = EncodedRows(X, indices, weights / weights.mean(), len(seen), seed, coded, ways)
         with quiet_solvers(), config_context(assume_finite=True, skip_parameter_validation=True):
             stages = self._for_numbers(sample) if sample.numeric else self.method(sample)
         link = "identity" if sample.numeric else self.link

@@ -36,10 +36,14 @@ Work = Iterator[tuple[str, float]]
 
 def cost_of(predictor: Predictor) -> Cost:
     """Unknown for users' own estimators, whose insides are not ours to read."""
-    if _record_name(getattr(predictor, "member", predictor)) in ("", "UserPredictor"):
+    if not is_our_own(predictor):
         return UNKNOWN
     microseconds = sum(RATES[kind] * count for kind, count in work_of(predictor))
     return Cost(microseconds, sum(array.nbytes for array in _arrays(predictor)))
+
+
+def is_our_own(predictor: Predictor) -> bool:
+    return _record_name(getattr(predictor, "member", predictor)) not in ("", "UserPredictor")
 
 
 def _record_name(part: Any) -> str:
@@ -59,6 +63,9 @@ def work_of(part: Any) -> Work:
     elif name == "ExtendedPredictor":
         yield "stage", sum(tree.size for tree in part.map.trees) / 3 + 3 * len(part.map.tables)
         yield from work_of(part.member)
+    elif name == "GlassBox":
+        yield "learner", 1
+        yield "stage", sum(len(shape.axes) for shape in part.shapes)
     elif name == "BaggedPredictor":
         for member in part.members:
             yield from work_of(member)

@@ -1,7 +1,7 @@
 """Encoded training rows, and the inner validation that chooses a learner's settings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class EncodedRows:
     n_classes: int
     seed: int
     categorical: tuple[int, ...] = ()
+    monotone: dict[int, int] = field(default_factory=dict)  # as in `Features`, for these columns
 
     def __len__(self) -> int:
         return len(self.y)
@@ -33,6 +34,10 @@ class EncodedRows:
     @property
     def numeric(self) -> bool:
         return self.n_classes == 1
+
+    @property
+    def directions(self) -> list[int]:
+        return [self.monotone.get(column, 0) for column in range(self.width)]
 
     @property
     def strata(self) -> np.ndarray:

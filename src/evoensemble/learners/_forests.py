@@ -58,6 +58,7 @@ def grow_forest(
     rng = np.random.RandomState(sample.seed)
     X = sample.X.tocsc() if sparse.issparse(sample.X) else np.asfortranarray(sample.X)
     n_rows, n_drawn = len(sample), min(len(sample), _MOST_ROWS_A_TREE)
+    settings |= {"monotonic_cst": sample.directions} if sample.monotone else {}
     # Squared error on class indicators is the Gini impurity, and the regressor skips checks of
     # the labels that cost more than a small tree. Its own cost grows with the classes.
     if sample.n_classes <= 2 or n_rows * sample.n_classes < 1500:

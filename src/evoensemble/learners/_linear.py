@@ -18,6 +18,20 @@ _MOST_STEP_CELLS = 20_000_000
 
 def linear_model(sample: EncodedRows, *, quick: bool = False) -> Stages:
     """Ridge-penalised, with the penalty that has the least held-out loss."""
+    kept, ways = np.arange(sample.width), np.array(sample.directions)
+    layer = _tuned(sample, quick)
+    # A column that goes the wrong way is left out, and the others are fitted again.
+    while (wrong := layer.weights[:, -1] * ways[kept] < 0).any():
+        if not len(kept := kept[~wrong]):
+            bias = sample.baseline if sample.numeric else np.diff(sample.baseline)
+            return (dense_layer(np.zeros(sample.width), bias),)
+        layer = _tuned(replace(sample, X=sample.X[:, kept]), quick)
+    weights = np.zeros((sample.width, layer.n_outputs))
+    weights[kept] = layer.weights
+    return (replace(layer, weights=weights),)
+
+
+def _tuned(sample: EncodedRows, quick: bool) -> DenseLayer:
     trial = sample.at_most(4000)
     splits = trial.splits(3, enough=1 if quick else 400)
     strength = 1.0
@@ -30,7 +44,7 @@ def linear_model(sample: EncodedRows, *, quick: bool = False) -> Stages:
             return held.loss(np.concatenate(logits))
 
         strength, _ = descend(loss_at, _STRENGTHS, 3)
-    return (_fit(_solver(), sample, strength),)
+    return _fit(_solver(), sample, strength)
 
 
 def additive(sample: EncodedRows, *, knots: float = 1) -> Stages:
@@ -40,7 +54,7 @@ def additive(sample: EncodedRows, *, knots: float = 1) -> Stages:
     trial = sample.at_most(5000)
     steps = soft_steps(trial, round(knots * int(np.clip(len(trial) ** (1 / 3) / 2, 3, 8))))
     sample = sample.at_most(_MOST_STEP_CELLS // steps.layer.n_outputs)
-    return (steps.layer, *linear_model(replace(sample, X=steps.of(sample.X))))
+    return (steps.layer, *linear_model(replace(sample, X=steps.of(sample.X), monotone={})))
 
 
 def _solver() -> LogisticRegression:

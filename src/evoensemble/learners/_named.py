@@ -13,6 +13,7 @@ from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._discriminant import discriminant
 from evoensemble.learners._encode import COMPRESSED, EVERY_CODE, NATIVE, STANDARD
 from evoensemble.learners._forests import extra_trees, random_forest, single_tree
+from evoensemble.learners._glass import GLASS_LEARNER
 from evoensemble.learners._kernels import laplace_ridge, support_vectors
 from evoensemble.learners._linear import additive, linear_model
 from evoensemble.learners._nearest import nearest_neighbours
@@ -37,15 +38,20 @@ SHALLOW: dict[str, Any] = {
     "thorough": True,
 }
 
+_Monotone = partial(BuiltIn, takes_monotone=True)
 DEFAULT_POOL = (
-    BuiltIn("lgbm", boosted_trees, NATIVE, "softmax", 0.15, takes_sparse=True),
-    BuiltIn("lgbm_random", partial(shaped_trees, **RANDOM_SPLITS), NATIVE, "softmax", 0.14),
-    BuiltIn("lgbm_shallow", partial(shaped_trees, **SHALLOW), EVERY_CODE, "softmax", 0.18),
-    BuiltIn("rf", random_forest, COMPRESSED, "shares", 0.25, takes_sparse=True, most_rows=300_000),
-    BuiltIn("et", extra_trees, COMPRESSED, "shares", 0.2, takes_sparse=True, most_rows=300_000),
+    _Monotone("lgbm", boosted_trees, NATIVE, "softmax", 0.15, takes_sparse=True),
+    _Monotone("lgbm_random", partial(shaped_trees, **RANDOM_SPLITS), NATIVE, "softmax", 0.14),
+    _Monotone("lgbm_shallow", partial(shaped_trees, **SHALLOW), EVERY_CODE, "softmax", 0.18),
+    _Monotone(
+        "rf", random_forest, COMPRESSED, "shares", 0.25, takes_sparse=True, most_rows=300_000
+    ),
+    _Monotone("et", extra_trees, COMPRESSED, "shares", 0.2, takes_sparse=True, most_rows=300_000),
     BuiltIn("svm", support_vectors, COMPRESSED, "softmax", 0.25, most_rows=50_000),
     BuiltIn("krr", laplace_ridge, COMPRESSED, "margin", 0.15, most_rows=50_000),
-    BuiltIn("logit", linear_model, STANDARD, "softmax", 0.04, takes_sparse=True, most_rows=300_000),
+    _Monotone(
+        "logit", linear_model, STANDARD, "softmax", 0.04, takes_sparse=True, most_rows=300_000
+    ),
     BuiltIn("gam", additive, COMPRESSED, "softmax", 0.08, most_rows=100_000),
     BuiltIn("rda", discriminant, STANDARD, "softmax", 0.02, most_rows=200_000),
     BuiltIn("knn", nearest_neighbours, COMPRESSED, "shares", 0.05, most_rows=50_000),
@@ -80,9 +86,9 @@ NUMERIC_POOL = (
 _ON_LOGS = tuple(_variant(name, f"{name}_log", "log") for name in ("lgbm", "krr", "gam", "net"))
 _POISSON = _variant("lgbm", "lgbm_poisson", "ratio", loss="poisson")
 _TWEEDIE = _variant("lgbm", "lgbm_tweedie", "ratio", loss="tweedie")
-_MEDIAN = _variant("lgbm", "lgbm_median", loss="median")
+_MEDIAN = replace(_variant("lgbm", "lgbm_median", loss="median"), takes_monotone=False)
 _TREES = tuple(
-    BuiltIn(
+    _Monotone(
         name, partial(single_tree, **settings), COMPRESSED, "identity", 0.008, takes_sparse=True
     )
     for name, settings in (
@@ -93,7 +99,7 @@ _TREES = tuple(
 )
 FOR_CLASSES: dict[str, Learner] = {
     each.name: each for pool in (DEFAULT_POOL, OPTIONAL, CLASSIC_POOL) for each in pool
-}
+} | {GLASS_LEARNER.name: GLASS_LEARNER}
 FOR_NUMBERS: dict[str, Learner] = {
     each.name: each
     for each in (
@@ -105,6 +111,7 @@ FOR_NUMBERS: dict[str, Learner] = {
         _DEFAULT["rf"],
         *_TREES,
         *OPTIONAL,
+        GLASS_LEARNER,
     )
 }
 BY_NAME = FOR_CLASSES | FOR_NUMBERS
@@ -121,6 +128,8 @@ NUMERIC_BAGGING_POOL = (
     replace(FAST_POOL[1], name="linear"),
     *(_DEFAULT[name] for name in ("gam", "knn", "krr")),
 )
+# None of the classic ten can be made monotone.
+MONOTONE_BAGGING_POOL = (*(replace(each, link="shares") for each in _TREES), *FAST_POOL[:2])
 _COPIES = 10
 
 
@@ -166,6 +175,7 @@ NUMERIC_POOLS: dict[str, Callable[[NumericTarget], Sequence[Learner]]] = {
     "default": lambda target: (*NUMERIC_POOL, *_suited_to(target)),
     "best": lambda target: (*NUMERIC_POOL, *_suited_to(target), *_installed()),
     "fast": _fast_for,
+    "glass": lambda target: (GLASS_LEARNER,),
     "paper": lambda target: NUMERIC_POOL,
 }
 # Each builds its learners from the run's seed.
@@ -173,6 +183,7 @@ POOLS: dict[str, Callable[[int], Sequence[Learner]]] = {
     "default": lambda seed: DEFAULT_POOL,
     "best": lambda seed: (*DEFAULT_POOL, *_installed()),
     "fast": lambda seed: FAST_POOL,
+    "glass": lambda seed: (GLASS_LEARNER,),
     "paper": lambda seed: PAPER_POOL,
     "classic": lambda seed: CLASSIC_POOL,
     **{f"homogeneous:{each.name}": partial(_homogeneous, each) for each in PAPER_POOL},

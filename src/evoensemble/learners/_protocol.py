@@ -7,6 +7,7 @@ import numpy as np
 from evoensemble.data._features import Features
 
 ScoreKind = Literal["probability", "margin", "number"]
+NOT_MONOTONE = "it cannot keep to a monotone constraint"
 
 
 class NotApplicable(Exception):

@@ -132,6 +132,40 @@ def _roc_auc_without(predictions: Predictions, blocks: np.ndarray, n_blocks: int
         weights, own = predictions.weights[order], blocks[order]
         kept = (weights * (own != block) for block in range(n_blocks))
         areas.append([_kernels.area_under_roc(ranks, scores, positive, each) for each in kept])
+    return _mean_of_defined(areas)
+
+
+def _average_precision(predictions: Predictions) -> float:
+    return float(_average_precisions(predictions, np.zeros(len(predictions.y), np.intp), [1])[0])
+
+
+def _average_precision_without(
+    predictions: Predictions, blocks: np.ndarray, n_blocks: int
+) -> np.ndarray:
+    return _average_precisions(predictions, blocks, range(n_blocks))
+
+
+def _average_precisions(
+    predictions: Predictions, blocks: np.ndarray, left_out: Sequence[int]
+) -> np.ndarray:
+    """Of the second class, or the mean of each against the rest; without each block in turn."""
+    n_classes, areas = predictions.probabilities.shape[1], []
+    for k in [1] if n_classes == 2 else range(n_classes):
+        order = np.argsort(-predictions.probabilities[:, k])
+        ends = np.flatnonzero(np.diff(predictions.probabilities[order, k], append=-np.inf))
+        weights, positive, own = (
+            predictions.weights[order],
+            predictions.y[order] == k,
+            blocks[order],
+        )
+        for kept in (weights * (own != block) for block in left_out):
+            hits, flagged = np.cumsum(kept * positive)[ends], np.cumsum(kept)[ends]
+            area = np.diff(hits, prepend=0) @ (hits / flagged.clip(1e-300))
+            areas.append(area / hits[-1] if hits[-1] else np.nan)
+    return _mean_of_defined(np.reshape(areas, (-1, len(left_out))))
+
+
+def _mean_of_defined(areas: Any) -> np.ndarray:
     counts = np.isfinite(areas).sum(axis=0)
     return np.nansum(areas, axis=0) / np.where(counts, counts, np.nan)
 
@@ -178,6 +212,12 @@ METRICS = {
         Metric("roc_auc", 1, of_predictions=_roc_auc, without_blocks=_roc_auc_without),
         Metric("mcc", 1, of_confusions=_confusion.matthews),
         Metric("brier", -1, of_rows=_brier_losses),
+        Metric(
+            "average_precision",
+            1,
+            of_predictions=_average_precision,
+            without_blocks=_average_precision_without,
+        ),
     )
 }
 RMSE = _numeric("rmse", root=True)
@@ -204,6 +244,8 @@ _OTHER_SPELLINGS = {
     "logloss": "log_loss",
     "f1_macro": "macro_f1",
     "auc": "roc_auc",
+    "pr_auc": "average_precision",
+    "average_precision_score": "average_precision",
     "roc_auc_ovr": "roc_auc",
     "matthews_corrcoef": "mcc",
     "brier_score": "brier",

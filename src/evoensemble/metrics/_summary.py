@@ -16,6 +16,7 @@ from evoensemble.metrics._metric import (
     headline_metrics,
     metrics_for,
 )
+from evoensemble.metrics._thresholds import ThresholdTable
 from evoensemble.metrics._uncertainty import standard_error
 
 Columns = dict[str, tuple[Any, ...]]
@@ -45,6 +46,8 @@ class Summary:
     point: int = 0
     refit: "RefitFacts | None" = None
     residuals: ResidualTable | None = None  # for a number's intervals
+    thresholds: ThresholdTable | None = None  # for two classes
+    importance: np.ndarray | None = None  # for each used column: the rise in loss, and its error
 
     @property
     def found_nothing(self) -> bool:
@@ -57,8 +60,9 @@ class Summary:
         require(
             isinstance(self.diagnostics, Diagnostics | NumericDiagnostics | None), "bad diagnostics"
         )
+        require(isinstance(self.thresholds, ThresholdTable | None), "bad thresholds")
         require(isinstance(self.residuals, ResidualTable | None), "bad residuals")
-        for name in ("reliance", "member_pairs"):
+        for name in ("reliance", "member_pairs", "importance"):
             if getattr(self, name) is not None:
                 require_figures(getattr(self, name), name, None, 2)
         require(isinstance(self.refit, dict | None), "refit has the wrong type")
@@ -90,6 +94,7 @@ class RefitFacts(TypedDict, total=False):
     seed: int
     rows: int
     digest: str  # of the data set
+    refitted: bool  # on other rows than those that the summary describes
     built_in: dict[str, str]  # the built-in learners of a list that could not be saved whole
     features: tuple[tuple[str, float], ...]  # with their gains; empty if the search kept none
     recipes: dict[str, Any]  # of evolved learners: (kind, ((setting, value), ...), columns or None)

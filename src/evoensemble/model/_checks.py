@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from evoensemble._records import require
+from evoensemble._records import require, require_array
 from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
 from evoensemble.learners._extended import ExtendedPredictor
 from evoensemble.metrics._metric import headline_metrics
 from evoensemble.metrics._summary import Summary
+from evoensemble.metrics._thresholds import Threshold
+from evoensemble.model._background import N_ROWS
 from evoensemble.model._model import Model
 from evoensemble.model._profile import Profile
 from evoensemble.model._spread import Spread
@@ -32,12 +34,27 @@ def check_model(model: Model) -> None:
         sizes = len(model.schema.feature_names), model.target.n_outputs  # type: ignore[union-attr]
         require((len(profile.use), len(profile.outputs)) == sizes, "the profile is another model's")
     require(isinstance(model.spread, Spread | None), "the spread has the wrong type")
+    if model.threshold is not None:
+        require(isinstance(model.threshold, Threshold) and len(classes) == 2, "bad threshold")
+    _check_explanations(model)
     if isinstance(model.combiner, Formula):
         _check_formulas(model, model.combiner)
     elif isinstance(model.combiner, VoteRule):
         require(model.combiner.n_classes == model.target.n_outputs, "bad class count")
         require(len(set(map(len, model.front.values()))) <= 1, "the front is damaged")
         require(all(isinstance(v, float) for v in model.diversity.values()), "bad diversity")
+
+
+def _check_explanations(model: Model) -> None:
+    schema = model.schema if isinstance(model.schema, Schema) else Schema((), False, {})
+    for summary in (model.summary, *(point["summary"] for point in model.summary.menu)):
+        if summary.importance is not None:
+            require_array(summary.importance, "importance", np.float64, len(schema.used_columns), 2)
+    if (rows := model.background) is not None:
+        require_array(rows, "background", np.float64, N_ROWS, len(schema.feature_names))
+        for cells, names in zip(rows.T, schema.categories, strict=True):
+            known = not names or np.isin(cells[cells == cells], np.arange(len(names))).all()
+            require(known, "the background is another table's")
 
 
 def _check_formulas(model: Model, own: Formula) -> None:

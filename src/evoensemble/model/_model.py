@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from evoensemble._errors import InputError
+from evoensemble._errors import InputError, notify
 from evoensemble._jit import as_argument
 from evoensemble.data._features import Features
 from evoensemble.data._numeric_target import AnyTarget, NumericTarget
@@ -17,11 +17,13 @@ from evoensemble.data._score_schema import ScoreSchema
 from evoensemble.features._frozen import FeatureMap
 from evoensemble.formula._formula import Formula
 from evoensemble.formula._inputs import checked_scores
+from evoensemble.learners._cost import is_our_own
 from evoensemble.learners._declared_classes import DeclaredClasses
-from evoensemble.learners._extended import ExtendedPredictor, without_features
-from evoensemble.learners._frozen._model import FrozenModel
+from evoensemble.learners._extended import ExtendedPredictor
+from evoensemble.learners._frozen._glass import GLASS
 from evoensemble.learners._protocol import Predictor
 from evoensemble.metrics._summary import Columns, MenuPoint, Summary
+from evoensemble.metrics._thresholds import Threshold
 from evoensemble.model._misfits import give_notice
 from evoensemble.model._profile import Profile
 from evoensemble.model._spread import Spread, checked_coverage
@@ -75,6 +77,10 @@ class Model:
         Of the training rows. Blends, sparse tables, lone learners and format 1 have none.
     spread : Spread or None
         For a number whose errors differ in size from row to row.
+    threshold : Threshold or None
+        If set, it chooses the labels in the combiner's place.
+    background : float64 array of shape (rows, features), or None
+        See `made_up_rows`. Only a model with a profile has it.
     """
 
     schema: Schema | ScoreSchema
@@ -88,6 +94,8 @@ class Model:
     front: Columns = field(default_factory=dict)
     profile: Profile | None = None
     spread: Spread | None = None
+    threshold: Threshold | None = None
+    background: np.ndarray | None = None
 
     @property
     def method(self) -> Method:
@@ -140,7 +148,7 @@ class Model:
     def _read_and_predict(self, X: Any, check: bool) -> tuple[Features | None, Prediction]:
         if isinstance(self.schema, ScoreSchema):
             assert self.formula is not None
-            return None, Prediction(*self.formula._run(self.schema.by_name(X)))
+            return None, self._decided(Prediction(*self.formula._run(self.schema.by_name(X))))
         features = self.schema.transform(X, source=self.reads_source)
         if check and self.profile is not None:
             give_notice(self.profile, self.schema, X, features)
@@ -149,14 +157,19 @@ class Model:
     def predict_features(self, features: Features) -> Prediction:
         n_rows, step = len(features), self._rows_a_chunk(features)
         if n_rows <= step:
-            return self._combined(features)
+            return self._decided(self._combined(features))
         values = np.empty((n_rows, self.target.n_outputs))
         decisions = np.empty(n_rows, np.float64 if self.target.numeric else np.intp)
         for start in range(0, n_rows, step):
             rows = slice(start, min(start + step, n_rows))
             part = features.take(np.arange(start, rows.stop))
             values[rows], decisions[rows] = self._combined(part, start)
-        return Prediction(values, decisions)
+        return self._decided(Prediction(values, decisions))
+
+    def _decided(self, said: Prediction) -> Prediction:
+        if self.threshold is None:
+            return said
+        return Prediction(said.values, self.threshold.decisions(said.values))
 
     def learner_outputs(self, X: Any) -> dict[str, np.ndarray]:
         """What the combiner takes from each learner, of shape (rows, outputs).
@@ -185,31 +198,39 @@ class Model:
         return ({"formula": self.formula, "summary": self.summary} | costs,)
 
     def point(self, point: Any) -> MenuPoint:
-        """Counted from 1, as users do."""
+        return self.menu[self._place_of(point)]
+
+    def _place_of(self, point: Any) -> int:
+        """Users count from 1, or name the glass box."""
         menu = self.menu
+        outcomes = [each["summary"].outcome for each in menu]
+        if isinstance(point, str) and point == GLASS and GLASS in outcomes:
+            return outcomes.index(GLASS)
         is_whole = isinstance(point, Integral) and not isinstance(point, bool)
         if not is_whole or not 0 < int(point) <= len(menu):
             offered = f"points 1 to {len(menu)}" if menu[1:] else "only point 1"
             raise InputError(f"there is no point {point!r}: the menu has {offered}")
-        return menu[int(point) - 1]
+        return int(point) - 1
 
     def at_point(self, point: Any, predictors: Mapping[str, Predictor]) -> "Model":
         """Another point of the menu. `predictors` are the learners that this model lacks."""
         chosen, known = self.point(point), {**self.predictors, **predictors}
         names = chosen["formula"].learners if self.method == "fusion" else ()
-        menu, refit = self.summary.menu, self.summary.refit
+        menu, refit, place = self.summary.menu, self.summary.refit, self._place_of(point)
+        if self.threshold is not None:
+            notify("the threshold was set for the earlier formula, and is dropped; set it again")
         return replace(
             self,
             members=tuple(Member(name, known[name]) for name in names),
             combiner=chosen["formula"],
-            summary=replace(chosen["summary"], menu=menu, point=int(point) - 1, refit=refit),
+            summary=replace(chosen["summary"], menu=menu, point=place, refit=refit),
+            threshold=None,
         )
 
     @cached_property
     def reads_source(self) -> bool:
-        return any(
-            type(without_features(each.predictor)) is not FrozenModel for each in self.members
-        )
+        """Whether a member may read the table as the user gave it."""
+        return not all(is_our_own(each.predictor) for each in self.members)
 
     def _rows_a_chunk(self, features: Features) -> int:
         if isinstance(self.combiner, Formula):

@@ -15,6 +15,7 @@ from evoensemble.metrics._diagnostics import cross_fitted_intervals, diagnose, d
 from evoensemble.metrics._intervals import ResidualTable
 from evoensemble.metrics._metric import Metric, Predictions
 from evoensemble.metrics._summary import Columns, Summary, as_columns, estimates, leaderboard
+from evoensemble.metrics._thresholds import ThresholdTable
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._search import CLASS_PRIOR, Combiner, Entry, Scores, Search, SearchResult
 
@@ -40,6 +41,7 @@ class Estimate(Generic[Combiner]):
     rows: np.ndarray | None = None  # their places in the table
     spreads: np.ndarray | None = None
     floor: float | None = None
+    class_weights: np.ndarray | None = None  # which the rows' weights include
 
     def gain_over_prior(self, held: Predictions | None) -> tuple[float, float]:
         """In the loss that the search minimised, and its standard error."""
@@ -51,7 +53,7 @@ class Estimate(Generic[Combiner]):
         self, entry: Entry, result: SearchResult[Any], note: str, held: Predictions | None
     ) -> Summary:
         """Of a result whose like, found afresh in each fold, predicted `held`."""
-        if result.outcome in ("blend", "evolved"):
+        if result.outcome in ("blend", "evolved", "glass"):
             gain, error = self.gain_over_prior(held)
             note += _NO_BETTER * bool(gain <= error)
         if held is not None:
@@ -72,7 +74,8 @@ class Estimate(Generic[Combiner]):
         )
         if self.metric.numeric:
             return self._for_numbers(summary, held)
-        return replace(summary, diagnostics=diagnose(held))
+        thresholds = ThresholdTable.of(held, self.class_weights)
+        return replace(summary, diagnostics=diagnose(held), thresholds=thresholds)
 
     def _for_numbers(self, summary: Summary, held: Predictions | None) -> Summary:
         def worded(text: str) -> str:

@@ -10,7 +10,7 @@ from evoensemble._budget import TimeBudget
 from evoensemble.data._splits import Split
 from evoensemble.metrics._metric import Predictions
 
-Outcome = Literal["evolved", "blend", "class shares", "published"]
+Outcome = Literal["evolved", "blend", "glass", "class shares", "published"]
 Entry = tuple[str, str]  # on a leaderboard: a name, and its kind, such as "baseline" or "learner"
 BEST_LEARNER: Entry = ("best single learner", "baseline")
 CLASS_PRIOR: Entry = ("class shares", "baseline")  # shown as "constant" for a number

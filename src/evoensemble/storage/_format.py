@@ -1,9 +1,9 @@
 """What files hold, in full: each record and fitted attribute, under the name that they give it.
 
-Format 2 added made features, the profile, numeric targets, an encoding's `bounds`, and the fields
-of a schema and a rule from `notated` on. Released files depend on all that is here. The keys in a
-summary's `menu` and `refit` are those of `MenuPoint` and `RefitFacts`. Pickles of the ensembles
-hold the same attributes.
+Format 2 added made features, the profile, numeric targets, the glass box, thresholds, importance,
+the background, an encoding's `bounds`, and the fields of a schema and a rule from `notated` on.
+Released files depend on all that is here. The keys in a summary's `menu` and `refit` are those of
+`MenuPoint` and `RefitFacts`. Pickles of the ensembles hold the same attributes.
 """
 
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ RECORDS = {
     "summary": (
         "metrics._summary.Summary",
         "metric outcome note estimate standard_errors estimate_rows leaderboard history "
-        "diagnostics reliance member_pairs menu point refit residuals",
+        "diagnostics reliance member_pairs menu point refit residuals thresholds importance",
     ),
     "diagnostics": ("metrics._diagnostics.Diagnostics", "confusion class_rows reliability"),
     "numeric_target": (
@@ -50,6 +50,11 @@ RECORDS = {
     "numeric_diagnostics": ("metrics._diagnostics.NumericDiagnostics", "bands histogram coverage"),
     "residual_table": ("metrics._intervals.ResidualTable", "edges quantiles below n_rows"),
     "spread": ("model._spread.Spread", "predictor reads_columns"),
+    "threshold": ("metrics._thresholds.Threshold", "position value"),
+    "threshold_table": ("metrics._thresholds.ThresholdTable", "cuts below"),
+    "axis": ("features._shapes.Axis", "column kind points"),
+    "shape": ("features._shapes.Shape", "axes values"),
+    "glass_box": (f"{_FROZEN}._glass.GlassBox", "n_inputs shapes bias n_classes"),
     "mean_vote": ("model._votes.MeanVote", "centre shift weights floor"),
     "unsaved": ("storage._format.Unsaved", "description"),
     "committee": ("storage._format.Committee", "members learners variants rule"),
@@ -129,12 +134,13 @@ _TAGS = {f"evoensemble.{home}": tag for tag, (home, _) in RECORDS.items()}
 # A regressor has `_target` and `_spread` in place of `classes_`.
 _FITTED = {
     "fusion": "classes_ n_features_in_ _schema _roles feature_names_in_ formula_ _summary "
-    "_predictors skipped_ _profile",
+    "_predictors skipped_ _profile _threshold _background",
     "bagging": "classes_ n_features_in_ _schema _roles feature_names_in_ diversity_ skipped_ "
-    "_committee _front _summary _profile",
-    "blend": "classes_ n_features_in_ formula_ _names _summary feature_names_in_",
+    "_committee _front _summary _profile _threshold _background",
+    "blend": "classes_ n_features_in_ formula_ _names _summary feature_names_in_ _threshold",
     "classic": "model_ schema_ declared_classes_ classes_ n_features_in_ feature_names_in_",
 }
+_IF_ANY = ("profile", "threshold", "background")  # of a model's fields, those that may be absent
 
 
 @record
@@ -199,8 +205,7 @@ def fitted_attributes(model: Model) -> dict[str, Any]:
     values |= {"n_features_in_": len(schema.columns), "_roles": model.roles}
     values |= {"skipped_": model.skipped, "diversity_": model.diversity, "_front": model.front}
     values |= {"_target": model.target, "_spread": model.spread}
-    if model.profile is not None:
-        values["_profile"] = model.profile
+    values |= {f"_{name}": own for name in _IF_ANY if (own := getattr(model, name)) is not None}
     if schema.named:
         values["feature_names_in_"] = np.array(schema.columns, object)
     if model.formula is not None:
@@ -222,31 +227,21 @@ def model_from(estimator_name: str, fitted: Mapping[str, Any]) -> Model:
         return lone_learner(estimator_name, fitted)
     target = fitted["_target"] if task == "regression" else Target(fitted["classes_"])
     require(isinstance(target, Target | NumericTarget) and target.task == task, "bad target")
-    summary, spread = fitted["_summary"], fitted.get("_spread")
+    summary = fitted["_summary"]
+    rest: Any = {name: fitted.get(f"_{name}") for name in ("spread", *_IF_ANY)}
     if method == "blend":
         names = ScoreSchema(fitted["_names"], "feature_names_in_" in fitted)
-        return Model(names, target, (), fitted["formula_"], summary, spread=spread)
+        return Model(names, target, (), fitted["formula_"], summary, **rest)
     schema, facts = fitted["_schema"], (summary, fitted["_roles"], fitted.get("skipped_", {}))
     require(isinstance(schema, Schema), "the schema has the wrong type")
-    profile = fitted.get("_profile")
     if method == "fusion":
         members = tuple(Member(*pair) for pair in fitted["_predictors"].items())
-        return Model(
-            schema, target, members, fitted["formula_"], *facts, profile=profile, spread=spread
-        )
+        return Model(schema, target, members, fitted["formula_"], *facts, **rest)
     stored = fitted["_committee"]
     require(isinstance(stored, Committee), "the members have the wrong type")
     members = tuple(map(Member, stored.variants, stored.members, stored.learners))
     return Model(
-        schema,
-        target,
-        members,
-        stored.rule,
-        *facts,
-        fitted["diversity_"],
-        fitted["_front"],
-        profile,
-        spread,
+        schema, target, members, stored.rule, *facts, fitted["diversity_"], fitted["_front"], **rest
     )
 
 
@@ -256,7 +251,8 @@ def check_fitted(estimator_name: str, fitted: Mapping[str, Any]) -> None:
     for name in fitted:
         is_users = name.endswith("_") and not name.endswith("__")
         require(name in known or is_users, f"{name!r} is not a fitted attribute")
-    needed = set(known) - {"n_features_in_", "feature_names_in_", "skipped_", "_profile"}
+    needed = set(known) - {"n_features_in_", "feature_names_in_", "skipped_"}
+    needed -= {f"_{name}" for name in _IF_ANY}
     require(needed <= fitted.keys(), "a fitted attribute is missing")
     model = model_from(estimator_name, fitted)
     require(model.method == _kind_of(estimator_name)[0], "its combiner has the wrong type")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evoensemble.model._model import Model
-from evoensemble.storage._format import Unsaved, fitted_attributes, model_from
+from evoensemble.storage._format import Unsaved, fitted_attributes, fitted_names, model_from
 
 SCALARS = (type(None), bool, int, float, str)
 
@@ -29,7 +29,9 @@ class StoredEstimator:
         return model_from(self.name, self.fitted)
 
     def holding(self, model: Model) -> "StoredEstimator":
-        return replace(self, fitted=self.fitted | fitted_attributes(model))
+        ours = fitted_names(self.name)
+        added = {name: value for name, value in self.fitted.items() if name not in ours}
+        return replace(self, fitted=fitted_attributes(model) | added)
 
 
 def _plain_setting(value: Any) -> Any:

@@ -20,7 +20,7 @@ from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._splits import Splits, is_random
-from evoensemble.learners._named import FAST_POOL, NUMERIC_BAGGING_POOL
+from evoensemble.learners._named import FAST_POOL, MONOTONE_BAGGING_POOL, NUMERIC_BAGGING_POOL
 from evoensemble.learners._pools import resolve_pool
 from evoensemble.learners._protocol import Learner
 from evoensemble.learners._variants import family, varied_pool
@@ -34,6 +34,8 @@ from evoensemble.search.bagging._diversity import diversity
 from evoensemble.search.bagging._published import GenomeSearch
 from evoensemble.search.bagging._search import ENSEMBLE, BaggingSearch, Selection, front_of
 from evoensemble.training._bag_scores import BagScores, mean_scores, vote_table
+from evoensemble.training._importance import importance, out_of_bag
+from evoensemble.training._monotone import complying, constrained
 from evoensemble.training._options import BaggingOptions, default_metric
 from evoensemble.training._profiling import with_profile
 from evoensemble.training._sampling import bags_within_reach
@@ -51,6 +53,7 @@ def fit_bagging(
     executor: Executor | None = None,
 ) -> Model:
     n_bags, size_weight, _, as_published = options.settings()
+    dataset = constrained(dataset, options.monotone, options.preset)
     bags, splits = open_bags(dataset, options, budget, progress, executor)
     metric, seed = (
         default_metric(dataset.target, dataset.costs, as_published=as_published),
@@ -76,7 +79,9 @@ def fit_bagging(
         joiner = "a weighted mean" if dataset.target.numeric else "a log-linear pool"
         notes = {"published": AS_PUBLISHED, "evolved": _EVOLVED.format(source, joiner)}
         note = notes.get(result.outcome, FOUND_NOTHING)
+        estimate = replace(estimate, class_weights=dataset.target.class_weights)
         summary = estimate.summary(ENSEMBLE, result, note, estimate.own)
+        summary = replace(summary, importance=_importance(bags, stored, result.combiner, metric))
         model = Model(
             dataset.schema,
             dataset.target,
@@ -84,7 +89,7 @@ def fit_bagging(
             result.combiner.rule,
             summary if metric.numeric else replace(summary, member_pairs=kappa_error_pairs(*votes)),
             dataset.roles,
-            stored.skipped,
+            bags.unfit | stored.skipped,
             diversity(*votes),
             front_of(estimate),
             spread=spread,
@@ -107,7 +112,8 @@ def open_bags(
 ) -> tuple[Bags, Splits | None]:
     """The pool, ready to be fitted to bags. Without splits, out-of-bag scores will serve."""
     settings, seed, splits = options.settings(), options.draw_seed(), None
-    learners, executor = _pool(dataset, options, seed), executor or Executor(options.n_jobs)
+    learners, unfit = complying(bagging_pool(dataset, options, seed), dataset)
+    executor = executor or Executor(options.n_jobs)
     if settings.as_published or options.cv is not None or dataset.groups is not None:
         splits = dataset.splits(settings.folds if options.cv is None else options.cv, seed)
     dataset, splits = bags_within_reach(
@@ -115,14 +121,16 @@ def open_bags(
     )
     cache = Cache.of(options.memory)
     fitter = CrossFitter(dataset, None, budget, executor, cache, seed=seed, progress=progress)
-    return Bags(fitter, learners, settings.as_published), splits
+    return Bags(fitter, learners, settings.as_published, unfit), splits
 
 
-def _pool(dataset: Dataset, options: BaggingOptions, seed: int) -> list[Learner]:
+def bagging_pool(dataset: Dataset, options: BaggingOptions, seed: int) -> list[Learner]:
     if options.estimators is not None:
         return resolve_pool(options.estimators, seed=seed, target=dataset.target)
     if dataset.target.numeric:
         return list(NUMERIC_BAGGING_POOL)
+    if dataset.features.monotone:
+        return list(MONOTONE_BAGGING_POOL)
     if dataset.features.is_sparse:  # the ten do not apply, and will say so
         return [*resolve_pool("classic"), *(each for each in FAST_POOL if each.takes_sparse)]
     return resolve_pool("classic") if options.preset == "paper" else varied_pool(dataset.features)
@@ -143,6 +151,19 @@ def _members(bags: Bags, stored: BagScores[Any], selection: Selection) -> tuple[
     return tuple(
         Member(name, each, family(bags.learners[name])) for name, each in kept if each is not None
     )
+
+
+def _importance(
+    bags: Bags, stored: BagScores[Any], selection: Selection, metric: Metric
+) -> np.ndarray | None:
+    """Out of bag; or, where there are folds, by the members of the first."""
+    if (final := stored.final_fits) is not None:
+        fits = [(name, final[name][at]) for name, at in selection.bags if at < len(final[name])]
+    else:
+        fits = [(n, fit) for n, slot in selection.bags for fit in bags.of_first_round(n, [slot])]
+    fitter, parts = bags.fitter, out_of_bag(selection.rule, fits)
+    tables = importance(fitter.dataset, parts, metric, bags.effort_spent(), fitter.budget)
+    return tables[0] if tables else None
 
 
 def _without_members(model: Model, dataset: Dataset, metric: Metric) -> Model:

@@ -12,6 +12,7 @@ from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.crossfit._prefit import prefit_scores
+from evoensemble.data._audit import check_order
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._schema import Schema
 from evoensemble.data._target import encode_target
@@ -19,6 +20,7 @@ from evoensemble.data._weights import weighted_labels
 from evoensemble.features._columns import ColumnTypes
 from evoensemble.features._frozen import stored_term
 from evoensemble.features._search import FeatureSearch
+from evoensemble.learners._glass import GLASS_LEARNER
 from evoensemble.learners._pools import named_entries, plain_twin, resolve_pool
 from evoensemble.learners._protocol import Learner, Predictor
 from evoensemble.learners._recipes import Recipe
@@ -26,7 +28,8 @@ from evoensemble.metrics._summary import RefitFacts
 from evoensemble.model._model import Model
 from evoensemble.storage._format import Unsaved
 from evoensemble.training._features import fit_features
-from evoensemble.training._options import FusionOptions
+from evoensemble.training._monotone import complying, constrained
+from evoensemble.training._options import BaggingOptions, FusionOptions, Options
 from evoensemble.training._profiling import with_profile
 
 _UNUSED = "These rows are ignored, as no learner has to be fitted; to learn from them, fit again"
@@ -56,7 +59,9 @@ def choose(
     """Rows are needed only if the point has learners that the model lacks."""
     names = model.point(point)["formula"].learners
     missing = [name for name in names if name not in model.predictors and model.method != "blend"]
-    dataset = None if X is None and y is None else _dataset(model, options, X, y, sample_weight)
+    dataset = (
+        None if X is None and y is None else as_in_the_fit(model, options, X, y, sample_weight)
+    )
     if not missing:
         if dataset is not None and model.summary.refit:
             _compare_rows(model.summary.refit, dataset, _UNUSED)
@@ -69,16 +74,17 @@ def choose(
         _compare_rows(facts, dataset, _UNUSED)
         return model.at_point(point, _as_given(options.estimators, missing, dataset))
     learners = learners_named(model, options, missing)
+    learners = complying(learners, dataset)[0]
     _compare_rows(facts, dataset, _MAY_NOT_SUIT)
     dataset, executor = as_read_by(learners, dataset), Executor(options.n_jobs)
-    known = {"seed": facts["seed"], "additions": _same_features(facts, dataset)}
+    known = {"seed": facts["seed"], "additions": same_features(facts, dataset)}
     with CrossFitter(dataset, executor=executor, progress=progress, **known) as fitter:
         chosen = model.at_point(point, fitter.refit(learners))
     # New learners may use other columns, and have met other rows.
     return with_profile(chosen, dataset, TimeBudget()) if model.profile else chosen
 
 
-def _same_features(facts: RefitFacts, dataset: Dataset) -> Any:
+def same_features(facts: RefitFacts, dataset: Dataset) -> Any:
     """The terms of the first fit, with no search."""
     if not (known := facts.get("features")):
         return {}
@@ -99,7 +105,8 @@ def learners_named(model: Model, options: FusionOptions, names: Sequence[str]) -
     }
     if len(by_name) < len(names):
         learners = resolve_pool(pool, seed=facts["seed"], target=model.target)
-        learners += [plain_twin(learners[0])] if options.estimators is None else []
+        if options.estimators is None and options.preset != "glass":
+            learners += [plain_twin(learners[0]), GLASS_LEARNER]
         by_name |= {learner.name: learner for learner in learners}
     if absent := [name for name in names if name not in by_name]:
         raise InputError(f"the model's pool no longer holds {listing(absent)}")
@@ -110,12 +117,22 @@ def _require_saved(own_names: Sequence[str]) -> None:
     if own_names:
         raise InputError(
             f"your own estimators were not saved with this model, and {listing(own_names)} must "
-            "be fitted: in Python, pass them to set_params(estimators=...) and choose again"
+            "be fitted: in Python, pass them to set_params(estimators=...) and try again"
         )
 
 
-def _dataset(model: Model, options: FusionOptions, X: Any, y: Any, sample_weight: Any) -> Dataset:
-    """Read and coded as in the fit, however the labels are spelled."""
+def as_in_the_fit(
+    model: Model, options: FusionOptions | BaggingOptions, X: Any, y: Any, sample_weight: Any
+) -> Dataset:
+    """Read, coded and constrained as in the fit, however the labels are spelled."""
+    if isinstance(options.monotone, Unsaved):
+        raise InputError("monotone was not saved with this model; set it again")
+    check_order(X, y=y, sample_weight=sample_weight)
+    dataset = _labelled(model, options, X, y, sample_weight)
+    return constrained(dataset, options.monotone, options.preset)
+
+
+def _labelled(model: Model, options: Options, X: Any, y: Any, sample_weight: Any) -> Dataset:
     assert isinstance(model.schema, Schema)
     features = model.schema.transform(X)
     if model.target.numeric:
@@ -133,7 +150,7 @@ def _dataset(model: Model, options: FusionOptions, X: Any, y: Any, sample_weight
     if len(absent := np.delete(classes, positions)):
         raise InputError(f"no row has the class {listing(absent)}; give the training data")
     if isinstance(options.class_weight, Unsaved):
-        raise InputError("class_weight was not saved with this model; set it again to choose")
+        raise InputError("class_weight was not saved with this model; set it again")
     y = model.target.decode(positions[codes])
     labels = weighted_labels(y, len(features), sample_weight, options.class_weight)
     return Dataset(model.schema, features, *labels, model.costs)

@@ -24,6 +24,11 @@ from evoensemble.training import _time_shares as shares
 from evoensemble.training._options import FusionOptions
 
 _EFFORTS: dict[str, dict[str, int]] = {
+    "glass": {
+        "rounds": int(__import__("os").environ.get("GR", 3)),
+        "brood": 2_000,
+        "generations": 3,
+    },
     "fast": {"rounds": 1, "brood": 2_000, "generations": 2},
     "best": {"rounds": 6, "brood": 6_000, "generations": 6},
 }
@@ -53,11 +58,12 @@ def feature_search(features: Any, preset: str, dataset: Dataset) -> FeatureSearc
             return None
         raise InputError("features need a dense table, and this one is sparse")
     types = ColumnTypes.of(dataset.schema, dataset.features)
+    plain = FeatureSearch(types, rounds=0, additive=preset == "glass")
     if not isinstance(features, str):
-        return FeatureSearch(types, given_terms(features, dataset.schema, dataset.features), 0)
+        return replace(plain, given=given_terms(features, dataset.schema, dataset.features))
     if len(dataset) < LEAST_ROWS:
-        return FeatureSearch(types, rounds=0) if dataset.features.texts else None
-    return FeatureSearch(types, **_EFFORTS.get(preset, {}))  # type: ignore[arg-type]
+        return plain if dataset.features.texts else None
+    return FeatureSearch(types, additive=plain.additive, **_EFFORTS.get(preset, {}))  # type: ignore[arg-type]
 
 
 def fit_features(

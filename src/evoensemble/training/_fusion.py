@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from evoensemble._budget import TimeBudget, stopwatch
-from evoensemble._errors import notify
+from evoensemble._errors import InputError, notify
 from evoensemble._process_wide import one_thread
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
@@ -33,7 +35,6 @@ from evoensemble.model._spread import Spread
 from evoensemble.search._estimate import nested_estimate
 from evoensemble.search._holdout import outer_splits, unstratified
 from evoensemble.search._search import CLASS_PRIOR
-from evoensemble.search.fusion._front import other_points
 from evoensemble.search.fusion._menu import summary_with_menu
 from evoensemble.search.fusion._search import fusion_search
 from evoensemble.search.fusion._settings import Settings
@@ -45,10 +46,12 @@ from evoensemble.training._features import (
     fit_features,
     terms_with_gains,
 )
+from evoensemble.training._importance import fold_fits, formula_importance
+from evoensemble.training._monotone import complying, constrained
 from evoensemble.training._options import BlendOptions, FusionOptions
 from evoensemble.training._pool_search import evolve_pool
 from evoensemble.training._profiling import with_profile
-from evoensemble.training._racing import score_pool
+from evoensemble.training._racing import score_glass, score_pool
 from evoensemble.training._sampling import enough_folds, splits_within_reach
 from evoensemble.training._spreads import with_spreads
 
@@ -67,20 +70,27 @@ def fit_fusion(
     progress: Progress = silent,
     executor: Executor | None = None,
 ) -> Fusion:
-    settings = options.settings(dataset, dataset.costs, progress)
-    settings = replace(settings, max_latency=options.checked_latency())
+    settings, pool = options.settings(dataset, progress), options.pool
+    dataset = constrained(dataset, options.monotone, options.preset)
+    monotone = bool(dataset.features.monotone)
+    settings = replace(settings, max_latency=options.checked_latency(), monotone=monotone)
     dataset = replace(dataset, target=dataset.target.aimed_at(settings.metric.fitted_by))
-    facts, guarded = refit_facts(dataset, options, settings.seed), settings.method == "guarded"
+    facts, guarded = refit_facts(dataset, options, settings.seed), not settings.as_published
     cv = (5 if guarded else 10) if options.cv is None else options.cv
     if options.prefit:
+        if monotone:
+            raise InputError("estimators that are fitted already cannot be made monotone")
         splits = dataset.splits(cv, settings.seed)
         scores, given = prefit_scores(options.estimators, dataset, splits)
         formula, summary, spread = search_and_estimate(scores, settings, budget, dataset.features)
+        unseen = [(np.flatnonzero(scores.scored), given)]
+        summary = formula_importance(summary, dataset, unseen, settings.metric, 0, budget)
         predictors, skipped = {name: given[name] for name in formula.learners}, {}
     else:
         # Take as many folds and rows as the learners need, and have time for.
         executor = executor or Executor(options.n_jobs)
-        learners = resolve_pool(options.pool, seed=settings.seed, target=dataset.target)
+        learners = resolve_pool(pool, seed=settings.seed, target=dataset.target)
+        learners, unfit = complying(learners, dataset)
         require_room_for_scores(len(learners), dataset.target.n_outputs, len(dataset))
         splits, own_folds = dataset.splits(cv, settings.seed), guarded and options.cv is None
         splits = splits.first(enough_folds(splits, dataset)) if own_folds else splits
@@ -92,7 +102,8 @@ def fit_fusion(
         additions = fit_features(search, dataset, splits, settings.seed, *means, progress)
         if search is not None:
             facts["features"] = terms_with_gains(additions)
-        if additions and options.estimators is None and options.features == "auto":
+        own_pool = options.estimators is None and settings.method == "guarded"
+        if additions and own_pool and options.features == "auto":
             learners.append(plain_twin(learners[0]))  # so that the formula can do without them
 
         setting = as_read_by(learners, dataset), splits, *means
@@ -100,24 +111,30 @@ def fit_fusion(
             *setting, seed=settings.seed, progress=progress, additions=additions
         ) as fitter:
             # Score the pool out of fold. The best preset then evolves more learners for it.
-            race = own_folds and options.estimators is None
-            scores = score_pool(fitter, learners, settings.cost_limit, race=race)
+            scores = score_pool(fitter, learners, settings.cost_limit, race=own_folds and own_pool)
+            glass = score_glass(fitter, scores) if own_pool and options.preset != "fast" else None
             recipes: dict[str, Recipe] = {}
             if options.preset == "best":
                 scores, recipes = evolve_pool(fitter, scores, settings)
             if recipes:
                 facts["recipes"] = {name: tuple(recipe) for name, recipe in recipes.items()}
             fitter.report_skipped()
-            fitter.forget([name for name in fitter.learners if name not in scores.names])
-            skipped, settings = fitter.skipped, replace(settings, newcomers=tuple(recipes))
+            offered, effort = scores.joined(glass) if glass else scores, fitter.effort_spent()
+            fitter.forget([name for name in fitter.learners if name not in offered.names])
+            skipped, scores = unfit | fitter.skipped, offered if monotone else scores
+            settings = replace(settings, newcomers=tuple(recipes), offers_glass=bool(glass))
 
             # Search the stored scores, and refit on all the rows the learners that were kept.
             refits = fitter.seconds_to_refit(scores.names) if budget.limited else 0
             formula, summary, spread = search_and_estimate(
-                scores, settings, budget.reserve(refits), dataset.features
+                offered, settings, budget.reserve(refits), dataset.features
             )
             kept = [name for name in scores.names if name in formula.learners]
             predictors = fitter.refit([fitter.learners[name] for name in kept])
+
+            # See what each column is worth to the folds' learners, on the rows that they held out.
+            unseen = fold_fits(fitter, summary)
+        summary = formula_importance(summary, dataset, unseen, settings.metric, effort, budget)
 
     members = tuple(Member(*pair) for pair in predictors.items())
     summary = replace(summary, refit=facts)
@@ -130,7 +147,7 @@ def fit_fusion(
 def fit_blend(
     given: GivenScores, options: BlendOptions, budget: TimeBudget, progress: Progress = silent
 ) -> Model:
-    settings = options.settings(given.scores, given.costs, progress)
+    settings = options.settings(given, progress)
     scores = given.scores if options.cv is None else given.in_folds(options.cv, settings.seed)
     if options.cv is None and scores.folds.max() > 0:  # they came with the scores
         settings = replace(settings, random_folds=False)
@@ -164,7 +181,7 @@ def search_and_estimate(
         a_fold = elapsed() / 2  # it has fewer rows and a shorter search
         points = []
         if not budget.expired(a_fold):
-            points = other_points(result, scores, budget.share(shares.MENU))
+            points = search.other_points(result, scores, budget.share(shares.MENU))
         shorter = search.for_estimate(scores, [p.limit for p in points], budget.expired(a_fold))
         estimate = nested_estimate(
             shorter,
@@ -183,6 +200,7 @@ def search_and_estimate(
                 result = search.fit(scores, budget, seed + 100 * attempt)
     if result.outcome == "class shares" and gain > error:
         estimate = replace(estimate, own=estimate.baselines[CLASS_PRIOR])  # all that this model is
+    estimate = replace(estimate, class_weights=settings.class_weights)
     with one_thread():
         estimate, spread = with_spreads(estimate, scores.target, table, budget, seed)
     summary = summary_with_menu(result, points, estimate, scores, settings)

@@ -12,8 +12,8 @@ from evoensemble._errors import InputError, listing
 from evoensemble._progress import Progress
 from evoensemble.crossfit._cores import worker_count
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._given_scores import GivenScores
 from evoensemble.data._numeric_target import AnyTarget
-from evoensemble.data._score_set import ScoreSet
 from evoensemble.data._splits import is_random
 from evoensemble.metrics._metric import (
     ACCURACY,
@@ -64,12 +64,11 @@ class BlendOptions(Options):
     population_size: int | None = None
     generations: int | None = None
 
-    def settings(
-        self, rows: Dataset | ScoreSet, costs: np.ndarray | None, progress: Progress
-    ) -> Settings:
+    def settings(self, given: Dataset | GivenScores, progress: Progress) -> Settings:
         """The preset's, with these options in their place."""
-        seed, preset = self.draw_seed(), preset_settings(self.preset)
-        metric = default_metric(rows.target, costs, as_published=preset.method != "guarded")
+        rows, costs = given if isinstance(given, Dataset) else given.scores, given.costs
+        seed, preset = self.draw_seed(), preset_settings(self.preset, has_table=rows is given)
+        metric = default_metric(rows.target, costs, as_published=preset.as_published)
         if self.metric is not None:
             weighted, numeric = rows.weights is not None, rows.target.numeric
             metric = resolve_metric(self.metric, weighted=weighted, numeric=numeric)
@@ -77,14 +76,15 @@ class BlendOptions(Options):
         if callable(self.metric):
             check_direction(metric, rows.y, rows.weights, rows.target.n_outputs)
         least = {"max_learners": 1, "population_size": 2, "generations": 0}
-        given: dict[str, Any] = {
+        own: dict[str, Any] = {
             name: whole_number(name, getattr(self, name), least[name])
             for name in least
             if getattr(self, name) is not None
         }
-        given |= {"n_threads": worker_count(self.n_jobs), "progress": progress}
-        given["random_folds"] = preset.method == "guarded" and is_random(self.cv)
-        return replace(preset, metric=metric, costs=costs, seed=seed, **given)
+        own |= {"n_threads": worker_count(self.n_jobs), "progress": progress}
+        own["random_folds"] = not preset.as_published and is_random(self.cv)
+        own["class_weights"] = given.target.class_weights
+        return replace(preset, metric=metric, costs=costs, seed=seed, **own)
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,7 @@ class FusionOptions(BlendOptions):
     memory: Any = None
     features: Any = "auto"
     text: Any = None
+    monotone: Any = None
 
     def checked_features(self) -> Any:
         """The published presets and fitted estimators take the columns as they are."""
@@ -120,6 +121,8 @@ class FusionOptions(BlendOptions):
 
     @property
     def pool(self) -> Any:
+        if self.preset == "glass" and (self.prefit or self.estimators is not None):
+            raise InputError('the preset "glass" is one model of its own, so it takes no others')
         return self.preset.partition("-")[0] if self.estimators is None else self.estimators
 
     def checked_latency(self) -> float | None:
@@ -148,6 +151,7 @@ class BaggingOptions(Options):
     estimators: Any = None
     n_bags: int | None = None
     size_weight: Any = None
+    monotone: Any = None
     memory: Any = None
 
     def settings(self) -> BaggingSettings:

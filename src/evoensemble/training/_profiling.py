@@ -4,12 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
+from evoensemble.data._swapping import swapped
+from evoensemble.model._background import MOST_EXPLAINED, made_up_rows
 from evoensemble.model._model import Model
 from evoensemble.model._profile import PREDICTED_ROWS, Profile
 
@@ -32,7 +33,8 @@ def with_profile(model: Model, dataset: Dataset, budget: TimeBudget) -> Model:
             outputs = plain.mean(axis=0)
             if len(schema.used_columns) <= _MOST_COLUMNS:
                 use = _use(model, dataset, sample, plain)
-    return replace(model, profile=Profile.of(schema, features, use, outputs))
+    background = made_up_rows(schema, features) if len(use) <= MOST_EXPLAINED else None
+    return replace(model, profile=Profile.of(schema, features, use, outputs), background=background)
 
 
 def _use(model: Model, dataset: Dataset, sample: Features, plain: np.ndarray) -> np.ndarray:
@@ -42,17 +44,7 @@ def _use(model: Model, dataset: Dataset, sample: Features, plain: np.ndarray) ->
     # A block of rows for each column, in which each row has that column from the next.
     own, blocks = np.tile(np.arange(size), len(names)), np.arange(len(names)).repeat(size)
     owners = np.array([names.index(name) for name in schema.feature_columns])
-    donors = (own[:, None] + (blocks[:, None] == owners)) % size
-    shuffled = replace(sample.take(own), values=np.take_along_axis(sample.values, donors, axis=0))
-    for index, cells in sample.texts.items():
-        shuffled.texts[index] = cells[donors[:, index]]
-    given = [name for name in schema.columns if schema.rule(name).kind != "dropped"]
-    for block, name in enumerate(names if shuffled.source is not None else ()):
-        rows, place = (own + (blocks == block)) % size, given.index(name)
-        if isinstance(shuffled.source, pd.DataFrame):
-            shuffled.source.isetitem(place, sample.source.iloc[rows, place].array)
-        else:
-            shuffled.source[:, place] = sample.source[rows, place]
+    shuffled = swapped(schema, sample, own, (own + 1) % size, blocks)
     moves = np.abs(model.predict_features(shuffled).values - plain[own]).sum(axis=1)
     use = moves.reshape(len(names), size).mean(axis=1)
     least = 1e-6 * getattr(model.target, "scale", 1)

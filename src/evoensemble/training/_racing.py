@@ -9,6 +9,7 @@ import numpy as np
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.data._parts import assign_folds
 from evoensemble.data._score_set import ScoreSet
+from evoensemble.learners._glass import GLASS_LEARNER
 from evoensemble.learners._protocol import Learner
 from evoensemble.search.fusion._cost_limit import CostLimit
 from evoensemble.search.fusion._shortlist import shortlist, worth_racing
@@ -51,6 +52,17 @@ def score_pool(
         scores = replace(scores, chose_pool=chose_pool)
     too_few = n_folds < len(splits) or splits.partial
     return with_small_folds(scores, fitter.seed) if too_few else scores
+
+
+def score_glass(fitter: CrossFitter, scores: ScoreSet) -> ScoreSet | None:
+    """The glass box on the folds of these scores. Only the menu misses it, so it fails quietly."""
+    folds = fitter.finished_folds(scores.names)
+    budget = fitter.budget.share(shares.GLASS)
+    in_time = not budget.expired(fitter.projected([GLASS_LEARNER], folds))
+    if in_time and fitter.complete([GLASS_LEARNER], folds, budget):
+        return fitter.score_set([GLASS_LEARNER.name], folds)
+    del fitter.learners[GLASS_LEARNER.name]
+    return None
 
 
 def with_small_folds(scores: ScoreSet, seed: int) -> ScoreSet:

@@ -9,6 +9,7 @@ FEATURES = 0.6  # for the folds once it has found something, which beats having 
 HOPELESS = 2.0  # limits that the first fold alone must be guessed at, for rows to be given up
 SAMPLE = 0.8  # for the first fold of such a sample
 AFTER_SCORING = 0.06  # kept from the pool's folds, beyond what fusing takes without a search
+GLASS = 0.3  # for the glass box, once the pool is scored
 AFTER_EVOLVING = 0.1  # likewise, kept from the evolution of the pool
 SEARCH = 0.4  # for the search, and again for that of each outer fold
 MENU = 0.15

@@ -64,15 +64,20 @@ def _weighted(weight: float, feature: Node) -> Node:
     return scaled(significant(round(weight, 4)), feature)
 
 
-def calibrate(scores: ScoreSet, names: Sequence[str] | None = None) -> dict[str, Calibration]:
-    """softmax(a log(p + 0.002) + b p) for probabilities, and a temperature for margins."""
+def calibrate(
+    scores: ScoreSet, names: Sequence[str] | None = None, *, monotone: bool = False
+) -> dict[str, Calibration]:
+    """softmax(a log(p + 0.002) + b p) for probabilities, and a temperature for margins.
+
+    With `monotone`, none of those factors is negative.
+    """
     machine = Machine([(name, False) for name in scores.names], scores.scores)
     objective = scores.loss()
     chosen = scores.names if names is None else names
     if isinstance(objective, NumericLoss):
         return {name: _as_number(name, machine, objective) for name in chosen}
     assert isinstance(objective, LogLoss)
-    return {name: _calibration(name, machine, objective) for name in chosen}
+    return {name: _calibration(name, machine, objective, monotone) for name in chosen}
 
 
 def upright(calibrations: Mapping[str, Calibration]) -> list[str]:
@@ -94,7 +99,7 @@ def _as_number(name: str, machine: Machine, objective: NumericLoss) -> Calibrati
     return Calibration(tree, tree, False, bool(slope < 0), noise)
 
 
-def _calibration(name: str, machine: Machine, objective: LogLoss) -> Calibration:
+def _calibration(name: str, machine: Machine, objective: LogLoss, monotone: bool) -> Calibration:
     unit, is_share = _unit_form(name, machine.scores((name, False)))
     features = [unit]
     if is_share:
@@ -114,6 +119,11 @@ def _calibration(name: str, machine: Machine, objective: LogLoss) -> Calibration
         evidence = objective.value(as_given[0] * columns[0])[0] - fit.loss
         if (firmness := _TRUST * np.exp(-max(evidence, 0) / _DOUBT)) > _RIDGE:
             fit = fit_linear(columns, objective, fit.parameters, as_given, np.full(2, firmness))
+    if monotone and fit.parameters[: len(features)].min() < 0:
+        features, columns, one = features[:1], columns[:1], np.ones(1)
+        fit = fit_linear(columns, objective, one / 2, one, ridge[:1])
+        fit = (shifted := _with_intercepts(columns, objective, fit, one, ridge[:1])) or fit
+        fit.parameters[0] = max(fit.parameters[0], 0)
     terms = [_weighted(*pair) for pair in zip(fit.parameters, features, strict=False)]
     if shifted is not None:
         terms.append(per_class(fit.parameters[len(features) :].round(2)))

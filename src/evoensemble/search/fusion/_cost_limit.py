@@ -14,6 +14,7 @@ Allows = Callable[[Collection[str]], bool]
 class CostLimit(NamedTuple):
     learners: int | None = None
     latency: float | None = None  # milliseconds a row
+    glass: bool = False  # the glass box alone
 
     def on(self, scores: ScoreSet) -> Allows:
         """A test of some of these learners together. An unknown cost meets no latency."""

@@ -10,12 +10,12 @@ import numpy as np
 from evoensemble._budget import TimeBudget
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.formula._parts import Parts
-from evoensemble.formula._tree import Node, apply, scores_in
+from evoensemble.formula._tree import Node, apply, score, scores_in
 from evoensemble.metrics._metric import Metric, Predictions
 from evoensemble.metrics._uncertainty import paired_gain
 from evoensemble.search._holdout import are_lopsided, subsample, validation_split
 from evoensemble.search._search import Generation, Outcome, SearchResult
-from evoensemble.search.fusion._blend import Blend, readable, refit
+from evoensemble.search.fusion._blend import Blend, Term, readable, refit
 from evoensemble.search.fusion._calibration import calibrate, upright
 from evoensemble.search.fusion._cost_limit import CostLimit
 from evoensemble.search.fusion._decisions import bias_shift, decision_offsets, numeric_shift
@@ -37,6 +37,7 @@ _SEARCH_CELLS = 30_000
 FIT_CELLS = 100_000
 HURRIED_CELLS = 8_000  # once the time is up
 _LEAST_ROWS_A_CLASS = 50
+_UNMOVED = 1e12  # a ridge
 
 
 class _Searched(NamedTuple):
@@ -73,7 +74,8 @@ class GuardedResult(SearchResult[Parts]):
 
 def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> GuardedResult:
     searched, lopsided, hurried = None, are_lopsided(scores), budget.expired()
-    if len(scores) >= LEAST_ROWS_TO_SEARCH and settings.generations and not (lopsided or hurried):
+    may_search = settings.generations and not (lopsided or hurried or settings.monotone)
+    if len(scores) >= LEAST_ROWS_TO_SEARCH and may_search:
         searched = _guarded_search(scores, settings, budget)
     cells = HURRIED_CELLS if hurried else FIT_CELLS
     rows = subsample(scores, rows_for(cells, scores), settings.seed)
@@ -90,7 +92,7 @@ def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> Gu
         # A few numbers have no strata, by which to tell whether their folds are lopsided.
         if lopsided or (sample.numeric and not scores.strata.any()):
             sample = SearchData(rows.of_learners(upright(sample.calibrations)), sample.calibrations)
-        return Seeder(sample)
+        return Seeder(sample, monotone=settings.monotone)
 
     outcome: Outcome = "blend"
     if searched is not None and searched.winner is not None:
@@ -112,6 +114,15 @@ def fuse_guarded(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> Gu
     return GuardedResult(parts, outcome, history, blender=Blender(seeder, settings))
 
 
+def glass_alone(scores: ScoreSet, settings: Settings) -> Parts:
+    """The last learner as it is, but for a constant, so that its terms keep their sizes."""
+    alone = scores.of_learners(scores.names[-1:])
+    sample = _calibrated(subsample(alone, rows_for(FIT_CELLS, alone), settings.seed), settings)
+    whole = Term(score(alone.names[0]), 1.0, _UNMOVED)
+    fitted = refit(Blend((whole,), np.zeros(alone.n_outputs)), sample)
+    return _with_decisions(fitted._replace(terms=(whole,)), sample, settings)
+
+
 def rows_for(cells: int, scores: ScoreSet) -> int:
     n_classes = scores.n_outputs
     return max(cells // n_classes, _LEAST_ROWS_A_CLASS * n_classes)
@@ -124,7 +135,7 @@ def _calibration_rows(scores: ScoreSet) -> int:
 
 def _calibrated(scores: ScoreSet, settings: Settings) -> SearchData:
     rows = subsample(scores, _calibration_rows(scores), settings.seed + 1)
-    return SearchData(scores, calibrate(rows), settings.n_threads)
+    return SearchData(scores, calibrate(rows, monotone=settings.monotone), settings.n_threads)
 
 
 def _guarded_search(scores: ScoreSet, settings: Settings, budget: TimeBudget) -> _Searched | None:

@@ -22,10 +22,12 @@ _FORMULA: Entry = ("formula", "formula")
 _NOTES = {
     "evolved": "The search found a formula that beat the best simple blend on rows held back.",
     "blend": "This is a simple blend: no evolved formula beat it on rows held back.",
+    "glass": "This is a glass box: a sum of curves and tables, which can be read whole.",
     "class shares": FOUND_NOTHING,
     "published": AS_PUBLISHED,
 }
 _NOT_SEARCHED = "This is a simple blend: there were too few rows, generations or seconds to search."
+_MONOTONE = "This is a simple blend, since an evolved formula could undo the monotone constraints."
 _LOPSIDED = (
     "This is a simple blend: the folds differ so much in their {} that a search could read "
     "the labels from the scores. Fewer, more even folds allow one."
@@ -57,17 +59,21 @@ def summary_with_menu(
     if result.outcome == "blend" and not result.history:
         lopsided = _LOPSIDED.format("values" if scores.target.numeric else "classes")
         note = lopsided if are_lopsided(scores) else _NOT_SEARCHED
+        note = _MONOTONE if settings.monotone else note
     menu = [first := offer(result, note, settings.cost_limit, estimate.own)]
     for limit, parts in points:
         if folds := estimate.alternatives.get(limit):  # else there is nothing to choose by
             held = Predictions.joined([predictions for _, predictions in folds])
-            menu.append(offer(SearchResult(parts, "blend"), _note_on(limit), limit, held))
+            found = SearchResult(parts, "glass" if limit.glass else "blend")
+            menu.append(offer(found, _note_on(limit), limit, held))
     menu.sort(key=_dearest_first)
     place = next(index for index, point in enumerate(menu) if point is first)
     return replace(first["summary"], menu=tuple(menu), point=place)
 
 
 def _note_on(limit: CostLimit) -> str:
+    if limit.glass:
+        return _NOTES["glass"]
     if limit.latency is not None:
         return f"This is the best simple blend found within {limit.latency:g} ms a row."
     if limit.learners == 1:

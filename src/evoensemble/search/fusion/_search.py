@@ -1,4 +1,4 @@
-"""The two searches for a formula: the guarded default, and the published one."""
+"""The searches for a formula: the guarded default, the published one, and the glass box alone."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,11 +18,13 @@ from evoensemble.metrics._metric import Predictions
 from evoensemble.search._holdout import subsample, usable_rows
 from evoensemble.search._search import Entry, SearchResult
 from evoensemble.search.fusion._cost_limit import CostLimit, require_affordable
+from evoensemble.search.fusion._front import Point, other_points
 from evoensemble.search.fusion._guarded import (
     FIT_CELLS,
     HURRIED_CELLS,
     GuardedResult,
     fuse_guarded,
+    glass_alone,
     rows_for,
 )
 from evoensemble.search.fusion._newcomers import admitted
@@ -56,7 +58,7 @@ class FusionSearch:
                 f"There are {len(scores.names)} learners; the limit is {MAX_LEARNERS}."
             )
         if self.settings.max_latency is not None:
-            require_affordable(scores, self.settings.max_latency)
+            require_affordable(self.blendable(scores), self.settings.max_latency)
         scores = usable_rows(scores, self.settings.seed)
         if not len(scores):
             raise InputError("No row has both a score and a weight above zero.")
@@ -65,10 +67,23 @@ class FusionSearch:
         )
 
     def fit(self, scores: ScoreSet, budget: TimeBudget, seed: int) -> SearchResult[Parts]:
-        settings = replace(self.settings, seed=seed)
+        settings, scores = replace(self.settings, seed=seed), self.blendable(scores)
         if settings.newcomers:  # here, so that every outer fold repeats their guard
             scores = admitted(scores, settings)
         return self._fit(scores, settings, budget)
+
+    def blendable(self, scores: ScoreSet) -> ScoreSet:
+        """The glass box is only for the menu, unless a constraint has left few other learners."""
+        aside = self.settings.offers_glass and not self.settings.monotone
+        return scores.of_learners(scores.names[:-1]) if aside else scores
+
+    def other_points(
+        self, result: SearchResult[Parts], scores: ScoreSet, budget: TimeBudget
+    ) -> list[Point]:
+        points = other_points(result, self.blendable(scores), budget)
+        if self.settings.offers_glass:
+            points.append(Point(CostLimit(1, glass=True), glass_alone(scores, self.settings)))
+        return points
 
     def predict(self, combiner: Parts, scores: ScoreSet) -> Predictions:
         return predictions_of(combiner, scores)
@@ -83,14 +98,17 @@ class FusionSearch:
         return type(self)(settings, limits, (few, few) if hurried else most, wanted)
 
     def baselines(self, train: ScoreSet, test: ScoreSet) -> Mapping[Entry, Predictions]:
-        return rivals(train, test, self.settings)
+        return rivals(self.blendable(train), self.blendable(test), self.settings)
 
     def alternatives(
         self, result: SearchResult[Parts], train: ScoreSet, budget: TimeBudget, seed: int
     ) -> Mapping[Hashable, Parts]:
         if not isinstance(result, GuardedResult):
             return {}
-        return {limit: result.blender.parts(limit) for limit in self.limits}
+        return {
+            limit: glass_alone(train, self.settings) if limit.glass else result.blender.parts(limit)
+            for limit in self.limits
+        }
 
     def apart(self, scores: ScoreSet, split: Split) -> tuple[ScoreSet, ScoreSet]:
         seed = self.settings.seed
@@ -123,6 +141,11 @@ class GuardedFusion(FusionSearch):
         return 2 * rows_for(FIT_CELLS, scores)
 
 
+class GlassFusion(FusionSearch):
+    def _fit(self, scores: ScoreSet, settings: Settings, budget: TimeBudget) -> SearchResult[Parts]:
+        return SearchResult(glass_alone(scores, settings), "glass")
+
+
 class PublishedFusion(FusionSearch):
     def _fit(self, scores: ScoreSet, settings: Settings, budget: TimeBudget) -> SearchResult[Parts]:
         if settings.max_latency is not None:
@@ -131,7 +154,8 @@ class PublishedFusion(FusionSearch):
 
 
 def fusion_search(settings: Settings) -> FusionSearch:
-    return (GuardedFusion if settings.method == "guarded" else PublishedFusion)(settings)
+    kinds = {"guarded": GuardedFusion, "glass": GlassFusion}
+    return kinds.get(settings.method, PublishedFusion)(settings)
 
 
 def fuse(scores: ScoreSet, settings: Settings) -> SearchResult[Parts]:

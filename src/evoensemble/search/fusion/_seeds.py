@@ -49,11 +49,11 @@ def is_pool(blend: Blend, sample: SearchData) -> bool:
 class Seeder:
     """The seeds within any limit. Limits share their work, and their order changes nothing."""
 
-    def __init__(self, sample: SearchData) -> None:
+    def __init__(self, sample: SearchData, *, monotone: bool = False) -> None:
         self.sample = sample
         self._prior = _baseline(sample)
         if sample.scores.names:
-            self._pooling = _Pooling(sample)
+            self._pooling = _Pooling(sample, monotone)
             self._mixer = None if sample.numeric else Mixer(sample)  # a pool of numbers is a mean
 
     def blends(self, limit: CostLimit) -> list[Blend]:
@@ -127,8 +127,8 @@ def _luck(sample: SearchData, name: str) -> float:
 class _Pooling:
     """Positive weights, pulled to equal, on numbers or on the logs of calibrated scores."""
 
-    def __init__(self, sample: SearchData) -> None:
-        self._sample = sample
+    def __init__(self, sample: SearchData, monotone: bool) -> None:
+        self._sample, self._monotone = sample, monotone
         self._logs = {
             name: sample.machine.values(sample.evidence(name)) for name in sample.scores.names
         }
@@ -144,7 +144,11 @@ class _Pooling:
         anchor = np.concatenate([np.full(count, 1 / count), np.zeros(n_classes)])
         ridge = np.concatenate([np.full(count, self._ridge), np.full(n_classes, self._bias_ridge)])
         start = anchor if start is None else start
-        return fit_linear(np.stack(features), self._sample.objective, start, anchor, ridge)
+        fit = fit_linear(np.stack(features), self._sample.objective, start, anchor, ridge)
+        # Weights all but never come out negative, so such a pool is simply ruled out.
+        return (
+            fit._replace(loss=np.inf) if self._monotone and min(fit.parameters[:count]) < 0 else fit
+        )
 
     def _pool(self, members: tuple[str, ...], start: np.ndarray | None = None) -> _Pool:
         key = members, b"" if start is None else start.tobytes()

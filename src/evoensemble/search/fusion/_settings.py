@@ -10,7 +10,7 @@ from evoensemble._progress import Progress, silent
 from evoensemble.metrics._metric import LOG_LOSS, Metric
 from evoensemble.search.fusion._cost_limit import CostLimit
 
-Method = Literal["guarded", "paper", "add", "average", "single"]
+Method = Literal["guarded", "glass", "paper", "add", "average", "single"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +26,16 @@ class Settings:
     max_latency: float | None = None  # milliseconds a row, over all of a formula's learners
     newcomers: tuple[str, ...] = ()  # evolved learners, which must pass a guard of their own
     random_folds: bool = False  # drawn by lot, so the estimate may draw others
+    monotone: bool = False  # whether the output must rise with every learner's
+    offers_glass: bool = False  # whether the last learner is the glass box, for the menu
+    class_weights: np.ndarray | None = None  # which the rows' weights include
     seed: int = 0
     n_threads: int = 1
     progress: Progress = silent
+
+    @property
+    def as_published(self) -> bool:
+        return self.method not in ("guarded", "glass")
 
     @property
     def cost_limit(self) -> CostLimit:
@@ -49,7 +56,8 @@ PRESETS = {
 }
 
 
-def preset_settings(name: object) -> Settings:
-    if not isinstance(name, str) or name not in PRESETS:
-        raise InputError(f"Unknown preset {name!r}. Choose from {', '.join(PRESETS)}.")
-    return PRESETS[name]
+def preset_settings(name: object, *, has_table: bool = False) -> Settings:
+    known = PRESETS | ({"glass": Settings("glass")} if has_table else {})
+    if not isinstance(name, str) or name not in known:
+        raise InputError(f"Unknown preset {name!r}. Choose from {', '.join(known)}.")
+    return known[name]

@@ -1,0 +1,158 @@
+"""What drives a model, in the user's own columns, from what it remembers."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoensemble._errors import InputError
+from evoensemble.data._features import Features
+from evoensemble.data._schema import Schema
+from evoensemble.data._swapping import cells_of, swapped, with_rows
+from evoensemble.data._words import find_column, unique_names
+from evoensemble.inspection._facts import NothingToDraw, evolved_model
+from evoensemble.model._model import Model
+from evoensemble.model._thresholds import class_position
+
+_MOST_CATEGORIES = 200  # beyond these, only the background's own are shown
+
+
+def importance(model: Any) -> pd.DataFrame:
+    """How much worse the model does on held-out rows when each column is shuffled.
+
+    It was measured during the fit, so it needs no data. Whatever is made from a column, such as
+    an evolved feature or a date's weekday, is shuffled with it.
+
+    Parameters
+    ----------
+    model : estimator
+        An ensemble that was fitted on a table, or loaded.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by the columns, the most important first. `importance` is the rise in log-loss,
+        or for a number in the loss that was fitted, and `standard_error` is its error. A column
+        that tells nothing has about 0. Near copies of one column share its importance.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from evoensemble import GPEnsembleRegressor, report
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, y)
+    >>> sorted(report.importance(model).index[:2])
+    ['bmi', 's5']
+    """
+    schema = table_schema(model := evolved_model(model))
+    if (table := model.summary.importance) is None:
+        raise NothingToDraw(
+            "the model keeps no importance: it is from an earlier release, its table was sparse "
+            "or very wide, or it had no time or no rows to hold out"
+        )
+    frame = pd.DataFrame(table, list(schema.used_columns), ["importance", "standard_error"])
+    frame = frame.reindex(list(labels := column_labels(schema)), fill_value=0.0)
+    frame.index = pd.Index(list(labels.values()), name="column")
+    return frame.sort_values("importance", ascending=False, kind="stable")
+
+
+def effect(model: Any, column: Any, label: Any = None) -> pd.DataFrame:
+    """The model's mean output as one column takes each of its values: its partial dependence.
+
+    The other columns are those of made-up rows like the training rows, so it needs no data.
+
+    Parameters
+    ----------
+    model : estimator
+        An ensemble that was fitted on a table, or loaded.
+    column : str or int
+        Its name, or its position if the table had no names.
+    label : optional
+        The class whose probability is wanted. Of two, it is by default the second, or the one
+        that a threshold flags.
+
+    Returns
+    -------
+    DataFrame
+        The column's values in its own units, and the mean `probability` or `prediction` at each.
+        Numbers and dates are quantiles, in order, and a gap comes last if the fit had gaps.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from evoensemble import GPEnsembleRegressor, report
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, y)
+    >>> report.effect(model, "sex").round()
+       sex  prediction
+    0  1.0       162.0
+    1  2.0       142.0
+    """
+    schema, background = with_background(model := evolved_model(model))
+    position, name = class_position(model, label), _used_column(schema, column)
+    grid, size = _grid(schema, name, background), len(background)
+    features = with_rows(schema, blank_row(model), np.vstack([background, grid]))
+    rows, donors = 1 + np.tile(np.arange(size), len(grid)), 1 + size + np.arange(len(grid))
+    which = np.full(len(rows), schema.used_columns.index(name))
+    outputs = model.predict_features(swapped(schema, features, rows, donors.repeat(size), which))
+    means = outputs.values[:, position].reshape(len(grid), size).mean(axis=1)
+    names = unique_names([name, "prediction" if model.target.numeric else "probability"])
+    return pd.DataFrame(dict(zip(names, (cells_of(schema, name, grid), means), strict=True)))
+
+
+def table_schema(model: Model) -> Schema:
+    if not isinstance(model.schema, Schema):
+        raise NothingToDraw(
+            "a blend has learners but no columns; see explain and plot_contributions"
+        )
+    return model.schema
+
+
+def with_background(model: Model) -> tuple[Schema, np.ndarray]:
+    schema = table_schema(model)
+    if model.background is None:
+        raise NothingToDraw(
+            "the model keeps no rows to compare with: its table was sparse or very wide, or it is "
+            "from an earlier release, in which case refit gives it some"
+        )
+    return schema, model.background
+
+
+def column_labels(schema: Schema) -> dict[str, Any]:
+    """Each column that the model was offered, with the label that the user's table had for it."""
+    offered = (pair for pair in enumerate(schema.columns) if schema.rule(pair[1]).kind != "dropped")
+    return {name: position if schema.numbered else name for position, name in offered}
+
+
+def blank_row(model: Model) -> Features:
+    """One made-up row, whose cells are zeros where a column is left out."""
+    schema, background = with_background(model)
+    cells = {
+        name: cells_of(schema, name, background[:1]) if name in schema.column_features else [0]
+        for name in schema.columns
+    }
+    frame = pd.DataFrame(cells)
+    frame = frame if schema.named else frame.set_axis(range(len(cells)), axis=1)
+    as_given = frame if schema.named or schema.numbered else frame.to_numpy()
+    return schema.transform(as_given, source=model.reads_source)
+
+
+def _used_column(schema: Schema, column: Any) -> str:
+    is_position = not isinstance(column, str) and not schema.named
+    name = find_column(f"x{column}" if is_position else column, schema.columns)
+    if name not in schema.column_features:
+        raise InputError(f"column {name!r} is left out of the fit ({schema.rule(name).kind})")
+    if schema.rule(name).kind == "text":
+        raise NothingToDraw(f"column {name!r} holds free text, which has no values to go through")
+    return name
+
+
+def _grid(schema: Schema, name: str, background: np.ndarray) -> np.ndarray:
+    """Rows of features, of which only this column's matter."""
+    first = schema.column_features[name][0]
+    grid = background[np.unique(background[:, first], return_index=True)[1]]
+    if 0 < (count := len(schema.rule(name).categories)) <= _MOST_CATEGORIES:
+        codes = np.union1d(np.arange(count), grid[:, first])
+        grid = background[np.zeros(len(codes), np.intp)]
+        grid[:, first] = codes
+    return grid

@@ -1,0 +1,64 @@
+"""Monotone constraints: from the user's names to the features, and the learners that obey them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from evoensemble._errors import InputError, listing, notify
+from evoensemble.data._dataset import Dataset
+from evoensemble.data._schema import Schema
+from evoensemble.data._words import find_column
+from evoensemble.learners._protocol import NOT_MONOTONE, Learner
+
+_HOLDS = {"category": "categories", "date": "dates", "text": "text"}
+
+
+def constrained(dataset: Dataset, monotone: Any, preset: str) -> Dataset:
+    if monotone is None:
+        return dataset
+    if not isinstance(monotone, Mapping):
+        raise InputError(
+            f'monotone must map columns to 1 or -1, as {{"debt": 1}}, not {monotone!r}'
+        )
+    if not (ways := _by_feature(monotone, dataset.schema)):
+        return dataset
+    if preset.startswith("paper"):
+        raise InputError("the papers' methods cannot be made monotone; use another preset")
+    if (count := dataset.target.n_outputs) > 2:
+        raise InputError(f"monotone needs two classes or a number, and there are {count} classes")
+    return replace(dataset, features=replace(dataset.features, monotone=ways))
+
+
+def complying(
+    learners: Sequence[Learner], dataset: Dataset
+) -> tuple[list[Learner], dict[str, str]]:
+    """Those that may be fitted, and the reason for each of the others."""
+    if not dataset.features.monotone:
+        return list(learners), {}
+    others = [each.name for each in learners if not getattr(each, "takes_monotone", False)]
+    if len(others) == len(learners):
+        raise InputError(
+            f"none of {listing(others)} can keep to a monotone constraint; the built-in trees, "
+            "linear models and glass box can"
+        )
+    if others:
+        notify(f"left out learner {listing(others, 20)}: {NOT_MONOTONE}")
+    return [e for e in learners if e.name not in others], dict.fromkeys(others, NOT_MONOTONE)
+
+
+def _by_feature(monotone: Mapping[Any, Any], schema: Schema) -> dict[int, int]:
+    ways: dict[int, int] = {}
+    for key, way in monotone.items():
+        if isinstance(way, str | bool) or way not in (1, -1, 0):
+            raise InputError(f"monotone gives {key!r} the direction {way!r}; use 1 or -1")
+        is_position = not isinstance(key, str) and not schema.named
+        name = find_column(f"x{key}" if is_position else key, schema.columns)
+        if not way or not (rule := schema.rule(name)).is_used:
+            continue  # nothing depends on a column that is left out
+        if rule.kind != "number":
+            raise InputError(
+                f"column {name!r} holds {_HOLDS[rule.kind]}, and only numbers can be monotone"
+            )
+        if ways.setdefault(schema.feature_columns.index(name), int(way)) != way:
+            raise InputError(f"monotone gives column {name!r} both directions")
+    return dict(sorted(ways.items()))
