@@ -9,6 +9,8 @@ import pandas as pd
 
 from benchmarks.rivals._costs import cpu_seconds, prediction_costs, sizes
 from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, load, save
+from evoensemble.inspection._facts import evolved_model
+from evoensemble.inspection._glass import glass_terms
 
 
 def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
@@ -26,6 +28,8 @@ def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     said, costs = prediction_costs(loaded.predict_proba if n_classes else loaded.predict, test)
     figures = {"fit_seconds": seconds, **costs, **sizes(path)}
     figures |= {"learners": " ".join(model.formula_.learners), "features": len(model.features_)}
+    if preset == "glass":
+        figures["terms"] = len(glass_terms(evolved_model(model)))
     if n_classes:
         outputs = np.zeros((len(test), n_classes))
         outputs[:, model.classes_] = said

@@ -11,6 +11,8 @@ PAIRS = [
     ("default", "catboost"),
     ("default", "stacking"),
     ("default", "lightgbm"),
+    ("glass", "ebm"),
+    ("glass", "default"),
 ]
 SUBSETS = {
     "all": "index == index",
@@ -55,6 +57,9 @@ def print_tables(runs):
         [name, *(f"{each[c].median():.3g}" for c in columns)] for name, each in systems.items()
     ]
     print_table(["median", *columns], medians)
+    if {"glass", "ebm"} <= set(systems):
+        ratios = (systems["glass"].terms / systems["ebm"].terms).dropna()
+        print(f"glass / ebm: terms {geometric_mean(ratios):.2f}, at most {ratios.max():.2f}")
     for name, each in systems.items():
         if "estimated_accuracy" in each and each.estimated_accuracy.notna().all():
             gaps = 100 * (each.estimated_accuracy - each.accuracy)

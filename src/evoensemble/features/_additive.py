@@ -8,15 +8,17 @@ import numpy as np
 from evoensemble.data._features import Features
 from evoensemble.features._objective import Objective
 from evoensemble.features._shapes import Axis, Shape, summed
-from evoensemble.features._smoothers import CurveSmoother, Smoother, T, TableSmoother
+from evoensemble.features._smoothers import CurveSmoother, Smoother, TableSmoother
 
 _MOST_FEATURES = 100
-_LEAST_EVIDENCE = T("EV", 0.5)  # nats
-_LEAST_SHARE = T("SH", 2e-4)  # of the loss; on a large table, less is certain and not worth reading
+_LEAST_EVIDENCE = 0.5  # nats
+_LEAST_SHARE = 2e-4  # of the loss; on a large table, less is certain and not worth reading
 _LARGEST_STEP = 2.0
-_PAIRED, _MOST_PAIRS, _PAIR_ROUNDS = int(T("PD", 16)), int(T("MP", 6)), int(T("PR", 2))
-_LEAST_PAIR_RATING = T("PT", 8.0)
+_PAIRED, _MOST_PAIRS, _PAIR_ROUNDS = 16, 6, 2
+_LEAST_PAIR_RATING = 4.0
 _CUTS, _PAIRED_CATEGORIES = 8, 9
+
+_Versions = tuple[list[Axis], np.ndarray]
 
 
 class Additive(NamedTuple):
@@ -33,7 +35,7 @@ def fit_additive(features: Features, objective: Objective, *, thorough: bool) ->
     fit = _Backfit(features, objective)
     fit.sweep(0.3, adapt=False)
     fit.sweep(0.6, adapt=False)
-    for _ in range(int(T("SW", 10)) if thorough else 4):
+    for _ in range(6 if thorough else 2):
         fit.sweep()
     fit.prune()
     for _ in range(_PAIR_ROUNDS * thorough):
@@ -91,12 +93,13 @@ class _Backfit:
         leaders = sorted(free, key=lambda term: -term.evidence)[:_PAIRED]
         axes = [_coarse_axis(features, term.axes[0].column) for term in leaders]
         slots = {axis: axis.places(features.values[:, axis.column]) for axis in axes}
+        versions = {axis: _coarser(axis) for axis in axes}
         for first, second in combinations(sorted(axes, key=lambda axis: axis.column), 2):
             if (first.column, second.column) not in self._paired:
                 cells, size = slots[first] * second.size + slots[second], first.size * second.size
                 sums = [[np.bincount(cells, each, size) for each in own.T] for own in pulls]
                 grid = np.reshape(sums, (2, -1, first.size, second.size))
-                rated.append(_best_grid(first, second, grid))
+                rated.append(_best_grid(versions[first], versions[second], grid))
         least = max(_LEAST_PAIR_RATING, 4 * _LEAST_SHARE * self._nats())
         best = sorted(rated, key=lambda each: -each[0])[:_MOST_PAIRS]
         chosen = [pair for rating, pair in best if rating > least]
@@ -112,7 +115,7 @@ class _Backfit:
         if self._features.n_categories[column]:
             codes = levels[(counts > 1) & ~np.isnan(levels)]
             return TableSmoother((Axis(column, "categories", codes),), table, n_outputs)
-        most = int(np.clip(len(table) ** 0.5 / T("KN", 4), 6, 32))
+        most = int(np.clip(len(table) ** 0.5 / 4, 6, 32))
         axis = Axis(column, "curve", _knots(table[:, column], most))
         return CurveSmoother(axis, table, n_outputs, self._features.direction(column))
 
@@ -145,7 +148,7 @@ def _knots(cells: np.ndarray, most: int) -> np.ndarray:
     shares = np.r_[0.003, 0.015, np.arange(1, most - 2) / (most - 2), 0.985, 0.997]
     knots, counts = np.unique(cells[(np.sort(shares) * len(cells)).astype(int)], return_counts=True)
     common = knots[counts > 1]
-    beside = levels.take(levels.searchsorted(common)[:, None] + [-1, 1], mode="clip")
+    beside = levels[np.add.outer(levels.searchsorted(common), [-1, 1]).clip(0, len(levels) - 1)]
     rest = cells[~np.isin(cells, common)]
     n_more = min(most - len(knots), len(rest) // 20)
     more = rest[((np.arange(n_more) + 0.5) / max(n_more, 1) * len(rest)).astype(int)]
@@ -176,19 +179,20 @@ def _coarse_axis(features: Features, column: int) -> Axis:
     return Axis(column, "steps", levels[1:])
 
 
-def _best_grid(first: Axis, second: Axis, sums: np.ndarray) -> tuple[float, tuple[Axis, Axis]]:
+def _best_grid(
+    first: _Versions, second: _Versions, sums: np.ndarray
+) -> tuple[float, tuple[Axis, Axis]]:
     """`sums` has the residuals and the curvatures, by output and by the slots of each axis."""
-    (ones, rows), (twos, columns) = _coarser(first), _coarser(second)
+    (ones, rows), (twos, columns) = first, second
     pulls, mass = rows[:, None] @ sums[:, :, None, None] @ columns.transpose(0, 2, 1)
     gains = np.sum(pulls**2 / (mass + 4), axis=(0, 3, 4))
     chance = np.sum(mass / (mass + 4), axis=(0, 3, 4))
-    ratings = (gains - T("CH", 1.0) * chance - np.sqrt(2 * chance)) / 2
+    ratings = (gains - chance - np.sqrt(2 * chance)) / 2
     one, two = np.unravel_index(ratings.argmax(), ratings.shape)
     return float(ratings.max()), (ones[one], twos[two])
 
 
-@__import__("functools").lru_cache(64)
-def _coarser(axis: Axis) -> tuple[list[Axis], np.ndarray]:
+def _coarser(axis: Axis) -> _Versions:
     """Versions with fewer steps, and for each the matrix that adds up the slots that it joins."""
     count = len(axis.points)
     kept = [np.arange(count)]

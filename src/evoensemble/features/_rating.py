@@ -46,22 +46,28 @@ class Rater:
         return ratings
 
 
-def newton_step(
+def newton_steps(
     objective: Objective, raw: np.ndarray, values: np.ndarray, n_known: int
 ) -> np.ndarray:
-    """The raw outputs of all rows after that step, which only the first `n_known` inform."""
-    known = values[:n_known][~np.isnan(values[:n_known])]
+    """The raw outputs of all rows after such steps, which only the first `n_known` inform."""
+    known = np.sort(values[:n_known][~np.isnan(values[:n_known])])  # quicker than partitioning
     n_bins = int(np.clip(len(known) ** 0.5 / 4, 4, N_BINS))
     edges = np.unique(np.quantile(known, np.arange(1, n_bins) / n_bins)) if len(known) else known
-    bins = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
+    bins = edges.searchsorted(values)
+    bins = 2 * bins + (np.append(edges, np.nan)[bins] == values)
     bins[np.isnan(values)] = 2 * n_bins
-    stepped = raw.copy()
-    for output, (r, h) in enumerate(
-        zip(*(each.T for each in objective.derivatives(raw)), strict=True)
-    ):
-        r, h, own = r[:n_known], h[:n_known], bins[:n_known]
+    objective = objective.take(slice(n_known))
+    for _ in range(3):  # one step would leave enough of a sharp rule for its near copies
+        raw = _newton_step(objective, raw, bins, 2 * n_bins + 1)
+    return raw
+
+
+def _newton_step(objective: Objective, raw: np.ndarray, bins: np.ndarray, size: int) -> np.ndarray:
+    stepped, n_known = raw.copy(), len(objective.y)
+    residuals, curvatures = objective.derivatives(raw[:n_known])
+    for output, (r, h) in enumerate(zip(residuals.T, curvatures.T, strict=True)):
         z = raw[:, output] - h @ raw[:n_known, output] / (h.sum() + 1e-9)
-        G, H, Z = (np.bincount(own, each, 2 * n_bins + 1) for each in (r, h, h * z[:n_known]))
+        G, H, Z = (np.bincount(bins[:n_known], each, size) for each in (r, h, h * z[:n_known]))
         H = np.add(H, 2 * _RIDGE)
         spare = h @ z[:n_known] ** 2 - Z @ (Z / H) + _RIDGE
         factor = np.clip((r @ z[:n_known] - G @ (Z / H)) / spare, -1, 0.5)

@@ -17,7 +17,7 @@ from evoensemble.features._evolution import NumberEvolution, evolve_crosses, fit
 from evoensemble.features._fitting import Addition, TermFitter
 from evoensemble.features._judge import Judged, additive_judge, boosted_judge
 from evoensemble.features._objective import Folds, Objective
-from evoensemble.features._rating import Rater, newton_step
+from evoensemble.features._rating import Rater, newton_steps
 from evoensemble.features._simplify import length
 from evoensemble.features._terms import column
 from evoensemble.formula._tree import Node, apply
@@ -136,6 +136,8 @@ class _Trial:
         """The terms with the new ones, their judge, and the share of the loss that it saves."""
         # What the columns can still add goes first, lest a term be credited with it.
         known = {column(at): self._features.values[:, [at]] for at in search.types.numbers} | kept
+        if search.additive and raw is current.raw:
+            known = {}  # such a judge has taken all that a column adds alone
         raw = self._chosen(known, [], raw)[1]
         finalists = self._finalists(search, current.importance, raw, list(kept))
         new = self._chosen(known, finalists, raw)[0]
@@ -231,9 +233,7 @@ class _Trial:
         return chosen, raw
 
     def _stepped(self, raw: np.ndarray, values: np.ndarray) -> np.ndarray:
-        for _ in range(3):  # one step would leave enough of a sharp rule for its near copies
-            raw = newton_step(self._objective, raw, values, self._n)
-        return raw
+        return newton_steps(self._objective, raw, values, self._n)
 
     def _saving(self, before: np.ndarray, after: np.ndarray) -> float:
         """On the search rows."""

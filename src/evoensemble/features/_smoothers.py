@@ -5,7 +5,6 @@ shrinks to nothing without any rows being held out.
 """
 
 import math
-import os
 
 import numpy as np
 from scipy import sparse
@@ -13,10 +12,9 @@ from scipy.optimize import isotonic_regression
 
 from evoensemble.features._shapes import Axis, Shape, slots_of
 
-T = lambda k, d: float(os.environ.get(k, d))
 _FIRST_VARIANCE = 0.05
-_IMAGINED = T("IMAG", 0.3)  # degrees of freedom that hold a variance near the one of all terms
-_EVENNESS = T("EVEN", 2.0)  # likewise for one rise of a curve; fewer allow sharper steps
+_IMAGINED = 0.3  # degrees of freedom that hold a variance near the one of all terms
+_EVENNESS = 2.0  # likewise for one rise of a curve; fewer allow sharper steps
 
 
 class Smoother:
@@ -107,8 +105,8 @@ class CurveSmoother(Smoother):
         squares = np.sum(parameters[:, :-1] ** 2, axis=0)
         doubt = inverse.diagonal(axis1=1, axis2=2)[:, :-1].sum(axis=0)
         freedom = (len(mass) - doubt / variances).clip(0)
-        self.squares = np.bincount(self._kind_of, squares / self._emphasis, 3)
-        self.freedom = np.bincount(self._kind_of, freedom, 3)
+        self.squares[:] = np.bincount(self._kind_of, squares / self._emphasis, 3)
+        self.freedom[:] = np.bincount(self._kind_of, freedom, 3)
         seen = (squares + doubt)[2:-1] / self.variances[1]
         self._emphasis[2:-1] = (seen + _EVENNESS) / (len(mass) + _EVENNESS)
         values = parameters @ basis.T

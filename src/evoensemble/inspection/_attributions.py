@@ -13,7 +13,7 @@ from evoensemble.data._features import Features
 from evoensemble.data._inputs import as_table
 from evoensemble.data._swapping import with_rows
 from evoensemble.data._words import as_text, unique_names
-from evoensemble.inspection._drivers import column_labels, with_background
+from evoensemble.inspection._drivers import column_labels, table_schema, with_background
 from evoensemble.inspection._facts import evolved_model
 from evoensemble.inspection._glass import exact_values, glass_of
 from evoensemble.inspection._shapley import adding_up, outputs_of, shapley_values
@@ -172,10 +172,8 @@ def _read(model: Model, X: Any, check: bool = True) -> Features:
 def _of_classes(model: Model, features: Features, classes: Any) -> tuple[np.ndarray, np.ndarray]:
     """For a class, or one for each row: values of shape (rows, used columns), and baselines."""
     n_outputs, classes = model.target.n_outputs, np.broadcast_to(classes, len(features))
-    values, baselines = (
-        np.empty((len(features), len(model.schema.used_columns))),
-        np.empty(len(features)),
-    )  # type: ignore[union-attr]
+    values = np.empty((len(features), len(table_schema(model).used_columns)))
+    baselines = np.empty(len(features))
     step = max(_CELLS_AT_ONCE // (len(features.names) * n_outputs), 1)
     for start in range(0, len(features), step):
         rows = np.arange(start, min(start + step, len(features)))

@@ -99,7 +99,8 @@ _TREES = tuple(
 )
 FOR_CLASSES: dict[str, Learner] = {
     each.name: each for pool in (DEFAULT_POOL, OPTIONAL, CLASSIC_POOL) for each in pool
-} | {GLASS_LEARNER.name: GLASS_LEARNER}
+}
+FOR_CLASSES[GLASS_LEARNER.name] = GLASS_LEARNER
 FOR_NUMBERS: dict[str, Learner] = {
     each.name: each
     for each in (

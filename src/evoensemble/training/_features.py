@@ -24,11 +24,7 @@ from evoensemble.training import _time_shares as shares
 from evoensemble.training._options import FusionOptions
 
 _EFFORTS: dict[str, dict[str, int]] = {
-    "glass": {
-        "rounds": int(__import__("os").environ.get("GR", 3)),
-        "brood": 2_000,
-        "generations": 3,
-    },
+    "glass": {"rounds": 3, "brood": 2_000, "generations": 3},
     "fast": {"rounds": 1, "brood": 2_000, "generations": 2},
     "best": {"rounds": 6, "brood": 6_000, "generations": 6},
 }
