@@ -10,6 +10,8 @@ import click
 
 from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._errors import InputError, notify
+from evoensemble._progress import progress_bars
+from evoensemble.cli._ctrl_c import finishing_on_ctrl_c
 from evoensemble.cli._describe import print_model
 from evoensemble.cli._options import (
     check_outputs,
@@ -22,7 +24,6 @@ from evoensemble.cli._options import (
     task_option,
     time_limit_option,
 )
-from evoensemble.cli._progress import finishing_on_ctrl_c, progress_bars
 from evoensemble.cli._table_options import table_options
 
 _LISTS = ("--oof", "--test")
@@ -136,7 +137,7 @@ def command(
         n_rows = len(next(iter(blend.test.values())))
         rows = sample.rows_for(blend.test_ids, n_rows, "the test files")
     options = BlendOptions(**flags, n_jobs=jobs, random_state=seed)
-    with finishing_on_ctrl_c(budget), progress_bars() as progress:
+    with finishing_on_ctrl_c(budget), progress_bars(at_once=True) as progress:
         model = fit_blend(blend.given, options, budget, progress)
     stored = stored_fit(model, options)
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evoensemble._errors import InputError
+from evoensemble._progress import progress_bars
 from evoensemble.cli._describe import print_model
 from evoensemble.cli._options import check_outputs, jobs_option, json_option, trust_option
-from evoensemble.cli._progress import progress_bars
 from evoensemble.cli._table_options import table_options
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def command(
             raise InputError(f"{model} fuses saved scores and fits no learner, so it takes no DATA")
         rows = _training_rows(loaded, data, target, read_options)
         stored = replace(stored, settings=stored.settings | {"n_jobs": jobs})
-    with progress_bars() as progress:
+    with progress_bars(at_once=True) as progress:
         chosen = choose(loaded, point, FusionOptions.among(stored.settings), *rows, progress)
     save_stored(stored := stored.holding(chosen), output)
     print_model(stored, as_json, model=output)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from evoensemble._errors import notify
+from evoensemble._progress import progress_bars
 from evoensemble.cli._options import (
     jobs_option,
     json_option,
@@ -13,7 +14,6 @@ from evoensemble.cli._options import (
     seed_option,
     task_option,
 )
-from evoensemble.cli._progress import progress_bars
 from evoensemble.cli._table_options import table_options
 from evoensemble.cli._text import print_json
 
@@ -89,7 +89,7 @@ def command(
         StudyTable.read(Path(each), None, ColumnRoles(**roles), read_options) for each in data
     ]
     names = None if methods is None else [name.strip() for name in methods.split(",")]
-    with on_scheduler(scheduler), progress_bars() as progress:
+    with on_scheduler(scheduler), progress_bars(at_once=True) as progress:
         place = Workplace(output, output and output.absolute() / "scores", jobs, progress)
         comparison = run_comparison(datasets, place, methods=names, n_runs=runs, **flags)
     if as_json:

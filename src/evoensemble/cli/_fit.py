@@ -7,6 +7,8 @@ import click
 
 from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._errors import InputError, notify
+from evoensemble._progress import progress_bars
+from evoensemble.cli._ctrl_c import finishing_on_ctrl_c
 from evoensemble.cli._describe import print_model
 from evoensemble.cli._options import (
     cache_option,
@@ -20,7 +22,6 @@ from evoensemble.cli._options import (
     task_option,
     time_limit_option,
 )
-from evoensemble.cli._progress import finishing_on_ctrl_c, progress_bars
 from evoensemble.cli._table_options import table_options
 
 _COLUMN_FLAGS = ("target", "id", "weight", "group", "time", "drop", "categorical")
@@ -137,7 +138,7 @@ def command(
         if times is not None:
             splits = forward_splits(times, options.cv or _TIME_SPLITS, dataset.groups)
             options = replace(options, cv=splits)
-        with progress_bars() as progress:
+        with progress_bars(at_once=True) as progress:
             if isinstance(options, BaggingOptions):
                 from evoensemble.training._bagging import fit_bagging
 

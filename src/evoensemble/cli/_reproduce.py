@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from evoensemble._progress import progress_bars
 from evoensemble.cli._options import jobs_option, scheduler_option
-from evoensemble.cli._progress import progress_bars
 
 STUDY_NAMES = ("fusion", "transfer", "homogeneous", "objects", "bagging")
 _FOLDER = click.Path(path_type=Path)
@@ -64,7 +64,7 @@ def command(
     from evoensemble.studies._runner import Workplace
 
     folder = output or Path("results", study + "-quick" * quick)
-    with on_scheduler(scheduler), progress_bars() as progress:
+    with on_scheduler(scheduler), progress_bars(at_once=True) as progress:
         place = Workplace(folder, (cache or folder / "scores").absolute(), jobs, progress)
         document = reproduce(study, data, place, quick=quick, sets=sets, n_runs=runs)
     click.echo(document.text())

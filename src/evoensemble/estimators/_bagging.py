@@ -39,12 +39,12 @@ class HeterogeneousBagging(TableEnsemble):
         from evoensemble.training._bagging import fit_bagging
         from evoensemble.training._options import BaggingOptions
 
-        with self._fitting() as budget:
+        with self._fitting() as (budget, progress):
             options = self._options(BaggingOptions)
             dataset = Dataset.from_arrays(
                 X, y, sample_weight, groups, numeric=self._numeric, **options.weighing
             )
-            self._hold(fit_bagging(dataset, options, budget))
+            self._hold(fit_bagging(dataset, options, budget, progress))
         return self
 
     @property

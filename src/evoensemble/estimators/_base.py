@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError
+from evoensemble._progress import Progress, progress_bars
 from evoensemble.estimators._notebook import model_html
 from evoensemble.formula._formula import Formula
 from evoensemble.inspection._menu import menu_rows
@@ -90,13 +91,13 @@ class Ensemble(BaseEstimator, ModelHolder):
         return kind.among({name: getattr(self, name) for name in names if hasattr(self, name)})
 
     @contextmanager
-    def _fitting(self) -> Iterator[TimeBudget]:
+    def _fitting(self) -> Iterator[tuple[TimeBudget, Progress]]:
         """After a first Ctrl-C the block finishes, so that the model can be used."""
         for name, value in self.get_params(deep=False).items():
             if isinstance(value, Unsaved):
                 raise InputError(f"{name} was not saved with this model; set it again to refit")
-        with (budget := TimeBudget(self.time_limit)).finishing_early():
-            yield budget
+        with (budget := TimeBudget(self.time_limit)).finishing_early(), progress_bars() as progress:
+            yield budget, progress
 
     def _hold(self, model: Model) -> None:
         """Replace the previous fit in one step, so that a failed fit leaves it whole."""
@@ -173,7 +174,9 @@ class TableEnsemble(Ensemble):
             if self._method == "fusion"
             else self._options(BaggingOptions)
         )
-        self._hold(refit(self._fitted_model(), options, X, y, sample_weight))
+        with progress_bars() as progress:
+            self._hold(refit(self._fitted_model(), options, X, y, sample_weight, progress))
+        self.__dict__.pop("_scores", None)  # out of fold, for the earlier rows
         return self
 
     @property

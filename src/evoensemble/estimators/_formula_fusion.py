@@ -41,12 +41,12 @@ class ScoreBlend(FormulaEnsemble):
         from evoensemble.training._fusion import fit_blend
         from evoensemble.training._options import BlendOptions
 
-        with self._fitting() as budget:
+        with self._fitting() as (budget, progress):
             options = self._options(BlendOptions)
             given = GivenScores.from_arrays(
                 X, y, sample_weight, groups, numeric=self._numeric, **options.weighing
             )
-            self._hold(fit_blend(given, options, budget))
+            self._hold(fit_blend(given, options, budget, progress))
         return self
 
     def choose(self, point: int) -> Self:

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from evoensemble._progress import progress_bars
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.estimators._base import FormulaEnsemble, TableEnsemble
 from evoensemble.estimators._tasks import ClassifyingEnsemble, RegressingEnsemble
@@ -43,13 +44,13 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
         from evoensemble.training._fusion import fit_fusion
         from evoensemble.training._options import FusionOptions
 
-        with self._fitting() as budget:
+        with self._fitting() as (budget, progress):
             options = self._options(FusionOptions)
             reading = {"tidy": not options.prefit, "text": options.text_columns()}
             dataset = Dataset.from_arrays(
                 X, y, sample_weight, groups, **reading, numeric=self._numeric, **options.weighing
             )
-            model, self._scores = fit_fusion(dataset, options, budget)
+            model, self._scores = fit_fusion(dataset, options, budget, progress)
             self._hold(model)
         return self
 
@@ -81,7 +82,8 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
         from evoensemble.training._options import FusionOptions
 
         options = self._options(FusionOptions)
-        self._hold(choose(self._fitted_model(), point, options, X, y, sample_weight))
+        with progress_bars() as progress:
+            self._hold(choose(self._fitted_model(), point, options, X, y, sample_weight, progress))
         return self
 
     @property
@@ -98,7 +100,7 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
     def oof_scores_(self) -> dict[str, np.ndarray]:
         """Each learner's out-of-fold scores."""
         if (scores := self._scores) is None:
-            raise AttributeError("oof_scores_ exists after fit; model files do not keep it")
+            raise AttributeError("oof_scores_ exists after fit; model files and refit do not keep it")
         masked = np.where(scores.scored, scores.in_own_units(), np.nan)
         return {
             name: values[0] if self._numeric else values.T
