@@ -1,0 +1,86 @@
+"""The glass box: what it learns, and that what is printed is the model."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+
+from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, InputError, report
+from evoensemble.learners._named import FAST_POOL, POOLS
+from tests.features.planted import planted
+from tests.made_up import mixed_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
+
+
+def by_hand(text, X):
+    """The output from the printed curves and tables alone, as a reader would work it out."""
+    heading, *blocks = text.split("\n\n")
+    total = np.full(len(X), float(re.search(r"starts? at (\S+),", heading)[1]))
+    for title, *lines in map(str.splitlines, blocks):
+        terms = {label: float(value) for label, value in (x.strip().rsplit(None, 1) for x in lines)}
+        cells, gap = X.eval(title), terms.pop("missing", 0)
+        if "any other" in terms:
+            total += cells.map(terms).fillna(terms["any other"])
+        else:
+            curve = np.interp(cells, [*map(float, terms)], [*terms.values()])
+            total += np.where(cells.isna(), gap, curve)
+    return total.to_numpy()
+
+
+def curves_and_tables(n_rows, seed=0):
+    X, rng = mixed_table(n_rows, seed)[0], np.random.default_rng([seed, 1])
+    truth = X["width"].abs() + X["height"].fillna(3) + 2 * (X["colour"] == "red")
+    return X, truth, truth + rng.normal(0, 0.3, n_rows)
+
+
+@pytest.mark.parametrize("numeric", [True, False])
+def test_the_printed_text_is_the_whole_model(numeric):
+    (X, _, y), new = curves_and_tables(600), curves_and_tables(200, seed=1)[0]
+    kind = GPEnsembleRegressor if numeric else GPEnsembleClassifier
+    model = kind(preset="glass", features="none", random_state=0).fit(
+        X, y - 2 if numeric else y > 2
+    )
+    said = model.predict(new) if numeric else logit(model.predict_proba(new)[:, 1])
+    assert by_hand(report.glass_box(model), new) == pytest.approx(said, abs=2e-3)
+
+
+def test_it_finds_a_bend_a_gap_and_a_category_and_next_to_nothing_in_noise():
+    (X, _, y), (new, truth, _) = curves_and_tables(1000), curves_and_tables(300, seed=1)
+    model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, y)
+    assert np.abs(model.predict(new) - truth).median() < 0.05
+    assert report.attributions(model, new)["noise"].abs().mean() < 0.03
+
+
+def test_an_interaction_becomes_a_term_that_can_be_read():
+    X, y = planted("ratio", 800)
+    model = GPEnsembleClassifier(preset="glass", random_state=0).fit(X[["debt", "income", "n0"]], y)
+    assert report.glass_box(model).split("\n\n")[1].splitlines()[0] in (
+        "debt / income",
+        "income / debt",
+    )
+    assert model.estimate_["log_loss"] < 0.45
+
+
+def test_two_categories_get_a_table_of_both():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(["a", "b"], (400, 2)), columns=["left", "right"])
+    y = 10 * (X["left"] == X["right"]) + rng.normal(size=400)
+    model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, y)
+    assert "left (down) by right (across)" in report.glass_box(model)
+    assert model.estimate_["rmse"] < 1.2
+
+
+def test_the_default_offers_it_on_the_menu(monkeypatch):
+    monkeypatch.setitem(POOLS, "default", lambda seed: FAST_POOL[2:])
+    X, y = mixed_table(200)
+    model = GPEnsembleClassifier(features="none", random_state=0, n_jobs=1).fit(X, y == "top")
+    with pytest.raises(InputError, match="no glass box"):
+        report.glass_box(model)
+    model.choose("glass", X, y == "top")
+    assert model.formula_.learners == ("glass",)
+    assert by_hand(report.glass_box(model), X) == pytest.approx(
+        logit(model.predict_proba(X)[:, 1]), abs=2e-3
+    )
