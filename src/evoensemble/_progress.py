@@ -26,7 +26,8 @@ def progress_bars(*, at_once: bool = False) -> Iterator[Progress]:
         return
     with ExitStack() as stack:
         stack.callback(_DISPLAY.release)
-        elapsed, draw = stopwatch(), silent
+        elapsed = stopwatch()
+        draw: Progress = silent
 
         def update(stage: str, done: int, total: int) -> None:
             nonlocal draw

@@ -46,8 +46,8 @@ def test_choosing_gives_the_model_that_a_fit_would(run):
     chosen = run(f"choose one.evo {point} train.csv --jobs 1 -o new.evo")
     assert len(whole["learners"]) > 1
     assert "not the training data" not in chosen.err
-    assert f"\n  {point} *  " in chosen.out
-    assert chosen.out == run("show new.evo").out
+    assert whole["formula"].partition("\n")[0] in chosen.out
+    assert f"\n  {point} *  " in run("show new.evo").out
     assert (
         run("predict new.evo train.csv --proba").out
         == run("predict whole.evo train.csv --proba").out
@@ -59,6 +59,7 @@ def test_choosing_gives_the_model_that_a_fit_would(run):
     ("line", "message"),
     [
         ("one.evo 40 train.csv -o x.evo", "no point 40"),
+        ("one.evo glass train.csv -o x.evo", "no point 'glass'"),
         ("one.evo 1 -o x.evo", "training data is needed"),
         ("one.evo 1 light.csv -o x.evo", "no column 'w'"),
         ("one.evo 1 train.csv -o train.csv", "already an input"),

@@ -47,15 +47,9 @@ def frame(text):
     return pd.read_csv(io.StringIO(text), dtype=str)
 
 
-def test_fit_prints_what_show_prints(run):
-    fitted = run("fit", "train.csv", "--id", "key", *QUICK)
-    assert fitted.out == run("show", "m.evo").out
-    assert (
-        fitted.out.index("softmax(")
-        < fitted.out.index("Leaderboard")
-        < fitted.out.index("Estimate")
-    )
-    assert "not saved" in fitted.err
+def test_show_prints_the_formula_and_the_estimate(run):
+    shown = run("show", "m.evo").out
+    assert shown.index("softmax(") < shown.index("Leaderboard") < shown.index("Estimate")
     content = json.loads(run("show", "m.evo", "--json").out)
     assert Formula.parse(content["formula"]) == load("m.evo").formula_
     assert Formula.parse(run("show", "m.evo", "--formula", "prefix").out) == load("m.evo").formula_
@@ -70,8 +64,8 @@ def test_fit_prints_what_show_prints(run):
             GPEnsembleClassifier(preset="fast", cv=2, max_learners=2),
         ),
         (
-            "--method bagging --pool classic --bags 4",
-            HeterogeneousBaggingClassifier("classic", n_bags=4),
+            "--method bagging --pool fast --bags 4",
+            HeterogeneousBaggingClassifier("fast", n_bags=4),
         ),
     ],
     ids=["fusion", "bagging"],
@@ -136,8 +130,10 @@ def test_time_orders_the_rows_whatever_their_order_in_the_file(run):
     for each in (rows, rows.sample(frac=1, random_state=0)):
         each.to_csv("time.csv", index=False)
         flags = ("--target", "grade", "--time", "day", "--save-scores", "t.scores", *QUICK)
-        outputs.append(run("fit", "time.csv", *flags).out)
-    assert outputs[0] == outputs[1]
+        outputs.append(run("fit", "time.csv", *flags))
+    assert outputs[0].out == outputs[1].out
+    assert outputs[0].out.startswith("Predicts grade: one of 3 classes")
+    assert "not saved" in outputs[0].err
     scores = load_scores("t.scores")
     assert scores.ordered
     assert scores.folds[0] == -1
@@ -174,6 +170,11 @@ def test_forward_splits_keep_equal_times_and_groups_together():
         ("predict train.csv test.csv", "not an evoensemble model"),
         ("predict m.evo test.csv --id nope", "nope"),
         ("evaluate m.evo test.csv --target other", "other"),
+        ("fit train.csv --id key --monotone width", "COL:+ or COL:-"),
+        ("fit train.csv --id key --monotone width:+ --monotone width:-", "both directions"),
+        ("fit train.csv --id key --monotone wdth:+", "did you mean 'width'"),
+        ("threshold m.evo --share 0.1", "two classes"),
+        ("show m.evo --effect width", "name one of the classes"),
         ("show", "MODEL"),
         ("shw m.evo", "shw"),
     ],

@@ -101,7 +101,7 @@ def test_check_choose_and_export_take_a_regressor(run):
     assert "now, moved" in run("check", "m.evo", "larger.csv", "--strict", status=1).out
     last = len(json.loads(run("show", "m.evo", "--json").out)["menu"])
     output = run("choose", "m.evo", last, "train.csv", "-o", "other.evo", "--jobs", 1)
-    assert "Task: regression" in output.out
+    assert output.out.startswith("Predicts price, in $.")
     assert "not the training data" not in output.err
     assert "predictions differ" in run("export", "m.evo", "-o", "m.sql", "--data", "test.csv").out
 
@@ -111,7 +111,7 @@ def test_tiny_and_huge_targets_lose_nothing(run, factor, offset):
     table = houses().assign(price=lambda table: table["price"] * factor + offset)
     table.to_csv("scaled.csv", index=False)
     printed = run("fit", "scaled.csv", "--id", "id", "-o", "scaled.evo", *QUICK).out
-    assert " 0.0000" not in printed.partition("Estimate")[2]
+    assert " 0.0000" not in printed + run("show", "scaled.evo").out.partition("Estimate")[2]
     errors = frame(run("predict", "scaled.evo", "scaled.csv").out)["prediction"] - table["price"]
     assert np.sqrt(np.mean(errors**2)) < 11_000 * factor
 
@@ -121,7 +121,7 @@ def test_ratings_are_classes_until_the_task_says_otherwise(run):
     assert "--task regression" in run("inspect", "stars.csv").err
     flags = ("--method", "bagging", "--bags", 3, "--folds", 2, "--jobs", 1, "--id", "id")
     output = run("fit", "stars.csv", *flags, "--task", "regression", "-o", "stars.evo")
-    assert ("Task: regression" in output.out, output.err) == (True, "")
+    assert ("mean miss" in output.out, output.err) == (True, "")
     assert isinstance(load("stars.evo"), HeterogeneousBaggingRegressor)
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,29 @@ from evoensemble.io._read import read_for, source_name
 from evoensemble.io._read_chunks import read_chunks_for
 from evoensemble.io._sample import RowSample
 from evoensemble.io._table import RawTable
+from evoensemble.io._training_table import training_rows
 from evoensemble.io.predictions._answers import answers_for, submission
 from evoensemble.io.predictions._submission import Sample, read_sample
 from evoensemble.model._misfits import give_notice
 from evoensemble.model._model import Model
 from evoensemble.model._profile import CHECKED_ROWS, Profile
 from evoensemble.storage._stored import StoredEstimator
+
+
+class Asked(NamedTuple):
+    """What `predict` writes beside the prediction."""
+
+    proba: bool
+    interval: float | None
+    reasons: int | None
+    label: str | None  # the class that the reasons are about
+
+
+class _Chunk(NamedTuple):
+    values: np.ndarray  # or else the bounds
+    chosen: np.ndarray
+    ids: pd.Series | None
+    reasons: pd.DataFrame  # without columns, unless they are asked for
 
 
 def load_table_model(path: str, trusted: tuple[str, ...]) -> StoredEstimator:
@@ -79,6 +96,18 @@ def read_for_model(
     return table
 
 
+def read_training_rows(
+    model: Model, source: str, target: str | None, options: dict[str, Any]
+) -> tuple[Any, Any, Any]:
+    """The features, labels and weights, in the order in which `fit` would take them."""
+    table = read_for_model(model, source, options, target=target, labelled=True)
+    for role in ("weight", "time"):
+        if (name := model.roles.get(role)) is not None and name not in table.frame:
+            raise InputError(f"{table.name} has no column {name!r}, which was the fit's --{role}")
+    rows = training_rows(table, model.roles)
+    return input_of(model, rows.X), rows.y, rows.weights
+
+
 def input_of(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     """A model of an array takes exactly its own columns."""
     return frame if model.schema.named else frame[list(model.schema.columns)]
@@ -110,17 +139,12 @@ def read_chunks(
 
 
 def predict_file(
-    model: Model,
-    source: str,
-    id_column: str | None,
-    options: dict[str, Any],
-    *,
-    proba: bool,
-    interval: float | None,
+    model: Model, source: str, id_column: str | None, options: dict[str, Any], asked: Asked
 ) -> Iterator[pd.DataFrame]:
     """A `prediction_table` for each chunk."""
-    for values, chosen, ids in _predictions(model, source, id_column, options, None, interval):
-        yield prediction_table(model.target, chosen, values if proba or interval else None, ids)
+    for values, chosen, ids, reasons in _predictions(model, source, id_column, options, asked):
+        wanted = values if asked.proba or asked.interval else None
+        yield _beside(prediction_table(model.target, chosen, wanted, ids), reasons)
 
 
 def predict_like(
@@ -128,22 +152,26 @@ def predict_like(
     source: str,
     id_column: str | None,
     options: dict[str, Any],
+    asked: Asked,
     like: str,
-    *,
-    proba: bool,
-    interval: float | None,
 ) -> pd.DataFrame:
-    """The file's predictions in the layout of a sample submission."""
+    """The file's predictions in the layout of a sample submission, and then any reasons."""
     target, key = model.roles.get("target"), id_column or model.roles.get("id")
     sample = read_sample(like, key, target, options.get("encoding"))
     answers = answers_for(
-        sample, model.target.classes, target, proba=proba, interval=bool(interval)
+        sample, model.target.classes, target, proba=asked.proba, interval=bool(asked.interval)
     )
-    chunks = _predictions(model, source, id_column, options, sample, interval)
-    values, chosen, ids = zip(*chunks, strict=True)
+    chunks = _predictions(model, source, id_column, options, asked, sample)
+    values, chosen, ids, reasons = zip(*chunks, strict=True)
     all_ids = None if ids[0] is None else pd.concat(ids, ignore_index=True)
     rows = sample.rows_for(all_ids, sum(map(len, chosen)), source_name(source))
-    return submission(sample, answers, np.concatenate(values)[rows], np.concatenate(chosen)[rows])
+    table = submission(sample, answers, np.concatenate(values)[rows], np.concatenate(chosen)[rows])
+    return _beside(table, pd.concat(reasons).iloc[rows])
+
+
+def _beside(table: pd.DataFrame, reasons: pd.DataFrame) -> pd.DataFrame:
+    names = unique_names([*table.columns, *reasons.columns])[table.shape[1] :]
+    return table.assign(**dict(zip(names, reasons.to_numpy().T, strict=True)))
 
 
 def _predictions(
@@ -151,29 +179,35 @@ def _predictions(
     source: str,
     id_column: str | None,
     options: dict[str, Any],
-    like: Sample | None,
-    interval: float | None,
-) -> Iterator[tuple[np.ndarray, np.ndarray, pd.Series | None]]:
-    """Each chunk's values or else bounds, decisions and ids.
-
-    The check is of the whole file: it may be sorted.
-    """
+    asked: Asked,
+    like: Sample | None = None,
+) -> Iterator[_Chunk]:
+    """The check is of the whole file: it may be sorted."""
     sample = RowSample(CHECKED_ROWS)
     for frame in read_chunks(model, source, id_column, options, like):
         X = input_of(model, frame)
-        if interval is None:
+        if asked.interval is None:
             values, chosen = model.predict(X, check=False)
         else:
-            (_, chosen), values = model.predict_interval(X, interval, check=False)
+            (_, chosen), values = model.predict_interval(X, asked.interval, check=False)
         sample.add(X)
         names = list(frame)
         key = find_column(id_column, names) if id_column else like and like.id_among(names)
-        yield values, chosen, frame.get(key or model.roles.get("id"))
+        ids = frame.get(key or model.roles.get("id"))
+        yield _Chunk(values, chosen, ids, _reasons(model, X, asked))
     schema, profile = model.schema, checking(model).profile
     if sample.n_rows and isinstance(schema, Schema) and profile is not None:
         with warnings.catch_warnings(action="ignore"):  # these cells have had their notices
             features = schema.transform(sample.frame, source=False)
         give_notice(profile, schema, sample.frame, features, f"{source_name(source)}: ")
+
+
+def _reasons(model: Model, X: pd.DataFrame, asked: Asked) -> pd.DataFrame:
+    if asked.reasons is None:
+        return pd.DataFrame(index=range(len(X)))
+    from evoensemble.inspection._attributions import reasons_for
+
+    return reasons_for(model, X, asked.reasons, asked.label, check=False)
 
 
 def prediction_table(

@@ -1,33 +1,36 @@
 """`evoensemble choose`: another point of a model's menu, with no new search."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from evoensemble._errors import InputError
 from evoensemble._progress import progress_bars
-from evoensemble.cli._describe import print_model
-from evoensemble.cli._options import check_outputs, jobs_option, json_option, trust_option
+from evoensemble.cli._describe import print_new_model
+from evoensemble.cli._options import (
+    check_outputs,
+    jobs_option,
+    json_option,
+    target_option,
+    trust_option,
+)
 from evoensemble.cli._table_options import table_options
-
-if TYPE_CHECKING:
-    from evoensemble.model._model import Model
 
 
 @click.command("choose")
 @click.argument("model")
-@click.argument("point", type=int)
+@click.argument("point", type=lambda text: int(text) if text.isdecimal() else text)
 @click.argument("data", required=False)
 @click.option("-o", "--output", metavar="NEW", required=True, help="Where to save the new model.")
-@click.option("--target", metavar="COL", help="The column of labels.  [default: as in fit]")
+@target_option
 @jobs_option
 @json_option
 @trust_option
 @table_options
 def command(
     model: str,
-    point: int,
+    point: int | str,
     data: str | None,
     output: str,
     target: str | None,
@@ -36,13 +39,14 @@ def command(
     trust: tuple[str, ...],
     read_options: dict[str, Any],
 ) -> None:
-    """Take another POINT of MODEL's menu.
+    """Take another POINT of MODEL's menu: its number, or "glass" for the glass box.
 
     DATA is the table that MODEL was fitted on. It is needed if the point has new learners.
     """
     if output == "-":
         raise InputError("a model cannot go to standard output; name a file")
     check_outputs([output], [model, data])
+    from evoensemble.cli._applying import read_training_rows
     from evoensemble.estimators._files import load_stored, save_stored
     from evoensemble.training._choosing import choose
     from evoensemble.training._options import FusionOptions
@@ -55,24 +59,9 @@ def command(
     if data is not None:
         if loaded.method == "blend":
             raise InputError(f"{model} fuses saved scores and fits no learner, so it takes no DATA")
-        rows = _training_rows(loaded, data, target, read_options)
+        rows = read_training_rows(loaded, data, target, read_options)
         stored = replace(stored, settings=stored.settings | {"n_jobs": jobs})
     with progress_bars(at_once=True) as progress:
         chosen = choose(loaded, point, FusionOptions.among(stored.settings), *rows, progress)
     save_stored(stored := stored.holding(chosen), output)
-    print_model(stored, as_json, model=output)
-
-
-def _training_rows(
-    model: "Model", source: str, target: str | None, options: dict[str, Any]
-) -> tuple[Any, Any, Any]:
-    """The features, labels and weights, in the order in which `fit` took them."""
-    from evoensemble.cli._applying import input_of, read_for_model
-    from evoensemble.io._training_table import training_rows
-
-    table = read_for_model(model, source, options, target=target, labelled=True)
-    for role in ("weight", "time"):
-        if (name := model.roles.get(role)) is not None and name not in table.frame:
-            raise InputError(f"{table.name} has no column {name!r}, which was the fit's --{role}")
-    rows = training_rows(table, model.roles)
-    return input_of(model, rows.X), rows.y, rows.weights
+    print_new_model(stored, as_json, model=output)

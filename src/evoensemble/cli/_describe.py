@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evoensemble._printable import printable
-from evoensemble.cli._text import aligned, print_json
+from evoensemble.cli._text import aligned, paragraph, print_json
 
 if TYPE_CHECKING:
     from evoensemble.model._model import Model
     from evoensemble.storage._stored import StoredEstimator
 
 _LEARNERS_SHOWN = 15
-_COLUMNS_NAMED = 6
+_COLUMNS_NAMED, _COLUMNS_RANKED = 6, 30
 
 
 def print_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> None:
@@ -27,9 +27,21 @@ def print_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> No
         click.echo("\n\n".join(_sections(_description(stored) | extra, stored.model)))
 
 
+def print_new_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> None:
+    """One screen. `extra` has the `model`'s path, and may have its `rows` and `cautions`."""
+    if as_json or stored.model.method == "blend":
+        print_model(stored, as_json, **extra)
+        return
+    from evoensemble.cli._screen import screen
+
+    rows = extra.get("rows") or (stored.model.summary.refit or {}).get("rows")
+    click.echo(screen(stored.model, extra["model"], rows, extra.get("cautions", ())))
+
+
 def _description(stored: "StoredEstimator") -> dict[str, Any]:
     import pandas as pd
 
+    from evoensemble.inspection._drivers import importance, table_schema
     from evoensemble.inspection._facts import (
         composition,
         evolved_learners,
@@ -37,7 +49,9 @@ def _description(stored: "StoredEstimator") -> dict[str, Any]:
         made_features,
         searched_for_features,
     )
+    from evoensemble.inspection._glass import glass_box, glass_of
     from evoensemble.inspection._menu import menu_rows
+    from evoensemble.model._thresholds import threshold_figures
 
     model, summary, preset = stored.model, stored.model.summary, stored.settings.get("preset")
     content: dict[str, Any] = {"method": model.method, "preset": preset}
@@ -58,6 +72,14 @@ def _description(stored: "StoredEstimator") -> dict[str, Any]:
             "diversity": model.diversity,
             "front": front(model).to_dict("records"),
         }
+    if summary.importance is not None:
+        content["importance"] = importance(model).reset_index().to_dict("records")
+    if glass_of(model) is not None:
+        content["glass_box"] = glass_box(model)
+    if ways := (summary.refit or {}).get("monotone"):
+        content["monotone"] = {table_schema(model).feature_columns[at]: way for at, way in ways}
+    if model.threshold is not None:
+        content["threshold"] = threshold_figures(model)
     return content | {
         "target": model.roles.get("target"),
         "task": model.target.task,
@@ -82,7 +104,11 @@ def _print_single_learner(stored: "StoredEstimator", as_json: bool) -> None:
         classes = stored.model.target.classes.tolist()
         print_json({"method": stored.name, "classes": classes, "text": text})
     else:
-        click.echo("\n".join(map(printable, text.split("\n"))))
+        click.echo(_printable_lines(text))
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _sections(content: dict[str, Any], model: "Model") -> list[str]:
@@ -98,8 +124,15 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
     if content.get("members"):
         sections += _member_sections(content)
     sections.append(content["note"])
+    if "glass_box" in content:
+        sections.append(_printable_lines(content["glass_box"]))
+    if content.get("monotone"):
+        sections.append(_constraints(content["monotone"], model))
     if content["skipped"]:
         sections.append(f"Skipped\n{aligned(_by_reason(content['skipped']), n_text=2)}")
+    if "importance" in content:
+        sections.append(_importance(content["importance"], numeric))
+    sections += _threshold_sections(model)
     if not content["estimate_rows"]:
         return [*sections, "There is no estimate: no rows could be held out."]
     heading = f"Estimate, on {content['estimate_rows']:,} rows that the search did not see"
@@ -109,6 +142,33 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
         *_menu_sections(model),
         f"{heading}\n{score_table(content['estimate'], content['estimate_se'], numeric)}",
     ]
+
+
+def _constraints(ways: dict[str, int], model: "Model") -> str:
+    classes = model.target.classes
+    output = f"the probability of {classes[1]}" if len(classes) else "the prediction"
+    rows = [
+        (name, f"never {'lowers' if way > 0 else 'raises'} {output}") for name, way in ways.items()
+    ]
+    return f"Monotone: a higher value of\n{aligned(rows, n_text=2)}"
+
+
+def _importance(columns: list[dict[str, Any]], numeric: bool) -> str:
+    from evoensemble.data._words import figure_format
+
+    shown, hidden = columns[:_COLUMNS_RANKED], len(columns) - _COLUMNS_RANKED
+    text = figure_format([shown[0]["importance"]]) if numeric else "{:z.4f}".format
+    rows = [(str(c["column"]), text(c["importance"]), text(c["standard_error"])) for c in shown]
+    table = aligned([("column", "importance", "std. error"), *rows])
+    more = f"\n  and {hidden:,} more columns; --json lists all" * (hidden > 0)
+    return f"Importance: the rise in loss on held-out rows when a column is shuffled\n{table}{more}"
+
+
+def _threshold_sections(model: "Model") -> list[str]:
+    from evoensemble.cli._threshold_text import chosen_threshold, threshold_table
+
+    table = "" if model.summary.thresholds is None else threshold_table(model)
+    return list(filter(None, [table, paragraph(chosen_threshold(model))]))
 
 
 def _features(features: list[dict[str, Any]], model: "Model") -> str:
@@ -136,9 +196,9 @@ def _by_reason(skipped: dict[str, str]) -> list[tuple[str, str]]:
 
 
 def _menu_sections(model: "Model") -> list[str]:
-    from evoensemble.inspection._menu import menu_cells
+    from evoensemble.inspection._quality import menu_as_decided
 
-    headings, points = menu_cells(model)
+    headings, points = menu_as_decided(model)
     if not points:
         return []
     table = aligned([headings, *(cells for _, cells in points)], n_text=2)

@@ -1,20 +1,23 @@
 """`evoensemble evaluate`: a model's scores on a labelled file."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from evoensemble._errors import InputError, notify
 from evoensemble.cli._describe import score_table
-from evoensemble.cli._options import interval_option, json_option, trust_option
+from evoensemble.cli._options import interval_option, json_option, target_option, trust_option
 from evoensemble.cli._table_options import table_options
-from evoensemble.cli._text import print_json
+from evoensemble.cli._text import paragraph, print_json
+
+if TYPE_CHECKING:
+    from evoensemble.model._model import Model
 
 
 @click.command("evaluate")
 @click.argument("model")
 @click.argument("data")
-@click.option("--target", metavar="COL", help="The column of labels.  [default: as in fit]")
+@target_option
 @interval_option("For a number: the intervals whose coverage is measured.  [default: 0.9]")
 @json_option
 @trust_option
@@ -38,6 +41,7 @@ def command(
         read_for_model,
         refuse_foreign_outputs,
     )
+    from evoensemble.cli._threshold_text import threshold_sentence
     from evoensemble.data._weights import checked_costs
     from evoensemble.data._words import counted, figure_text
     from evoensemble.inspection._evaluate import evaluate, evaluate_numbers
@@ -69,12 +73,37 @@ def command(
         )
     else:
         values, errors = evaluate(loaded, X, table.labels, weights, costs, table.name)
+    flagged = (
+        {"threshold": _at_threshold(loaded, X, table.labels, weights)} if loaded.threshold else {}
+    )
     if as_json:
-        print_json({"rows": n_rows, **values, **intervals, "standard_errors": errors})
+        print_json({"rows": n_rows, **values, **intervals, **flagged, "standard_errors": errors})
         return
     click.echo(f"Scores on {n_rows:,} rows\n{score_table(values, errors, numeric)}")
+    if flagged:
+        click.echo(f"\n{paragraph(threshold_sentence(flagged['threshold'], 'these rows'))}")
     if intervals:
         click.echo(
             f"\nThe {100 * intervals['interval']:g}% intervals cover {intervals['coverage']:.1%} "
             f"of the rows, and their mean width is {figure_text(intervals['interval_width'])}."
         )
+
+
+def _at_threshold(model: "Model", X: Any, labels: Any, weights: Any) -> dict[str, Any]:
+    """As `threshold_figures`, on the rows that have a label."""
+    import numpy as np
+
+    assert model.threshold is not None
+    position, known = model.threshold.position, labels.notna().to_numpy()
+    flagged = model.predict(X, check=False).decisions[known] == position
+    true, weights = model.target.encode(labels[known]) == position, weights[known]
+    hits, n_flagged, n_true = (weights[rows].sum() for rows in (flagged & true, flagged, true))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "label": model.target.plain_classes[position],
+            "value": model.threshold.value,
+            "precision": hits / n_flagged,
+            "recall": hits / n_true,
+            "share": n_flagged / weights.sum(),
+            "lift": hits / n_flagged * weights.sum() / n_true,
+        }

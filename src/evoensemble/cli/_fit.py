@@ -1,15 +1,18 @@
 """`evoensemble fit`: evolve a model for a file."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from evoensemble._budget import TimeBudget, stopwatch
-from evoensemble._errors import InputError, notify
+from evoensemble._errors import EvoensembleWarning, InputError, notify
 from evoensemble._progress import progress_bars
 from evoensemble.cli._ctrl_c import finishing_on_ctrl_c
-from evoensemble.cli._describe import print_model
+from evoensemble.cli._describe import print_new_model
 from evoensemble.cli._options import (
     cache_option,
     check_outputs,
@@ -39,6 +42,19 @@ _FLAGS_OF_ONE_METHOD = {
 }
 
 
+def _directions(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, int] | None:
+    ways: dict[str, int] = {}
+    for text in given:
+        name, _, sign = text.rpartition(":")
+        if not name or (way := {"+": 1, "-": -1}.get(sign.strip())) is None:
+            raise InputError(f"--monotone takes COL:+ or COL:-, such as debt:+, not {text!r}")
+        if ways.setdefault(name, way) != way:
+            raise InputError(f"--monotone gives column {name!r} both directions")
+    return ways or None
+
+
 @click.command("fit")
 @click.argument("data")
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
@@ -48,7 +64,10 @@ _FLAGS_OF_ONE_METHOD = {
     "--method", type=click.Choice(["fusion", "bagging"]), default="fusion", show_default=True
 )
 @click.option(
-    "--preset", default="default", metavar="NAME", help="default, paper; fusion has fast and best."
+    "--preset",
+    default="default",
+    metavar="NAME",
+    help="default, paper; fusion has fast, best and glass, which can be read whole.",
 )
 @click.option("--pool", "estimators", metavar="NAME", help="Learners.  [default: the preset's]")
 @click.option(
@@ -56,6 +75,13 @@ _FLAGS_OF_ONE_METHOD = {
 )
 @click.option("--feature", multiple=True, metavar="FORMULA", help="One of your own. Repeatable.")
 @click.option("--text", multiple=True, metavar="COL", help="Holds free text. Repeatable.")
+@click.option(
+    "--monotone",
+    multiple=True,
+    callback=_directions,
+    metavar="COL:+|-",
+    help="The prediction only rises (+) or falls (-) with this column. Repeatable.",
+)
 @metric_option
 @max_learners_option
 @click.option(
@@ -125,15 +151,16 @@ def command(
     if isinstance(options, FusionOptions):
         columns = replace(columns, text=options.text_columns())
     with on_scheduler(scheduler), finishing_on_ctrl_c(budget):
-        dataset, times = read_dataset(
-            data,
-            columns,
-            read_options,
-            options.class_weight,
-            costs,
-            task=task,
-            metric=flags["metric"],
-        )
+        with _remembering_notices() as cautions:
+            dataset, times = read_dataset(
+                data,
+                columns,
+                read_options,
+                options.class_weight,
+                costs,
+                task=task,
+                metric=flags["metric"],
+            )
         options = replace(options, cost_matrix=dataset.costs)
         if times is not None:
             splits = forward_splits(times, options.cv or _TIME_SPLITS, dataset.groups)
@@ -152,9 +179,30 @@ def command(
             save_stored(stored, output)
         if save_scores is not None and scores is not None:
             write_scores(scores, save_scores)
-    print_model(stored, as_json, rows=len(dataset), seconds=round(elapsed(), 2), model=output)
+    seconds = round(elapsed(), 2)
+    print_new_model(
+        stored, as_json, rows=len(dataset), seconds=seconds, model=output, cautions=cautions
+    )
     if output is None and not as_json:
         notify("the model was not saved; pass -o MODEL to keep it")
+
+
+@contextmanager
+def _remembering_notices() -> Iterator[list[str]]:
+    """They are still printed at once, so that a user can stop a long fit on a faulty table."""
+    notices: list[str] = []
+    show = warnings.showwarning
+
+    def remember(message: Warning | str, *details: Any, **more: Any) -> None:
+        if isinstance(message, EvoensembleWarning) and str(message) not in notices:
+            notices.append(str(message))
+        show(message, *details, **more)
+
+    warnings.showwarning = remember
+    try:
+        yield notices
+    finally:
+        warnings.showwarning = show
 
 
 def _refuse_foreign_flags(method: str, flags: dict[str, Any]) -> None:

@@ -24,9 +24,11 @@ from evoensemble.cli import (
     _fit,
     _inspect,
     _predict,
+    _refit,
     _report,
     _reproduce,
     _show,
+    _threshold,
 )
 from evoensemble.cli._text import one_line
 
@@ -47,6 +49,8 @@ for _module in (
     _check,
     _show,
     _choose,
+    _threshold,
+    _refit,
     _report,
     _export,
     _inspect,

@@ -19,10 +19,20 @@ trust_option = click.option(
 like_option = click.option(
     "--like", metavar="FILE", help="A sample submission, whose layout is written."
 )
+label_option = click.option(
+    "--label", metavar="CLASS", help="The class in question.  [default of two: the second]"
+)
+target_option = click.option(
+    "--target", metavar="COL", help="The column of labels.  [default: as in fit]"
+)
+in_place_option = click.option(
+    "-o", "--output", metavar="NEW", help="Where to save the model.  [default: over MODEL]"
+)
 metric_option = click.option(
     "--metric",
     metavar="NAME",
-    help="log_loss (default), accuracy, balanced_accuracy, macro_f1, roc_auc, mcc or brier. "
+    help="log_loss (default), accuracy, balanced_accuracy, macro_f1, roc_auc, "
+    "average_precision, mcc or brier. "
     "For a number: rmse (default), mae, r2, rmsle, mape or poisson_deviance.",
 )
 task_option = click.option(
@@ -75,6 +85,16 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
         if not path.exists() and not os.access(folder, os.W_OK):
             raise InputError(f"{name}: the folder {path.parent} is not writable")
         taken.append(path)
+
+
+def model_output(output: str | None, model: str, data: str | None = None) -> str:
+    """Where a changed model goes. Unlike other outputs, it may take the old one's place."""
+    if output is None and Path(model).exists() and not Path(model).is_file():
+        raise InputError(f"{model} is no file that can be replaced; name one with -o")
+    if (output := model if output is None else output) == "-":
+        raise InputError("a model cannot go to standard output; name a file")
+    check_outputs([output], [data])
+    return output
 
 
 def _same_file(first: Path, second: Path) -> bool:

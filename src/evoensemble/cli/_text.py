@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,9 +10,24 @@ import click
 
 from evoensemble._printable import printable
 
+_WIDTH = 96
+
 
 def one_line(text: str) -> str:
     return printable(" ".join(line.strip() for line in text.splitlines()))
+
+
+def paragraph(text: str, indent: str = "", most: int | None = None) -> str:
+    """Wrapped to the screen's width, and cut short after `most` lines."""
+    indents: dict[str, Any] = {"initial_indent": indent, "subsequent_indent": indent + indent}
+    return textwrap.fill(
+        one_line(text),
+        _WIDTH,
+        max_lines=most,
+        placeholder=" ...",
+        break_on_hyphens=False,
+        **indents,
+    )
 
 
 def aligned(rows: Iterable[Sequence[str]], n_text: int = 1) -> str:
