@@ -1,6 +1,8 @@
 import warnings
+from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from evoensemble import (
@@ -12,6 +14,7 @@ from evoensemble import (
     HeterogeneousBaggingClassifier,
     HeterogeneousBaggingRegressor,
     load,
+    report,
     save,
 )
 from tests.made_up import mixed_table, noisy_scores, tiny_pool, with_summary
@@ -70,6 +73,20 @@ def no_members():
     return model, np.arange(80.0)[:, None] // 2, np.arange(80) % 2
 
 
+def churn_table():
+    """Those who leave are new, or pay monthly."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"$tenure$": rng.integers(1, 60, 500), "noise": rng.normal(size=500)})
+    X["<script>plan"], X["office"] = rng.choice(["<b>monthly", "$yearly$"], 500), "main"
+    odds = 1 - X["$tenure$"] / 10 + 2.5 * (X["<script>plan"] == "<b>monthly")
+    return X, pd.Series(np.where(odds > rng.logistic(size=500), "went", "stayed"), name="churn")
+
+
+def glass():
+    options = {"preset": "glass", "features": "none", "monotone": {"$tenure$": -1}, "cv": 3}
+    return GPEnsembleClassifier(**options, random_state=0), *churn_table()
+
+
 def priced_table():
     X = mixed_table(200)[0]
     noise = np.random.default_rng(1).normal(0, 0.1, len(X))
@@ -121,6 +138,7 @@ CASES = [
     many_learners,
     nothing,
     no_members,
+    glass,
 ]
 
 
@@ -136,6 +154,21 @@ def fitted(tmp_path_factory):
                 save(model.fit(X, y), path := folder / f"{name}.evo")
             known[name] = load(path), X, path
         return known[name]
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def page_file(fitted, tmp_path_factory):
+    """A case's name gives its report, with the row at position 2. Each is drawn once."""
+    folder = tmp_path_factory.mktemp("pages")
+
+    @cache
+    def get(name):
+        model, X, _ = fitted(name)
+        with warnings.catch_warnings(action="error"):
+            report.write_report(model, path := folder / f"{name}.html", X=X, row=2)
+        return path
 
     return get
 
@@ -170,3 +203,9 @@ def large_formula():
         sign, function = "+-*/"[level % 4], ("sqrt", "log10")[level % 2]
         text = f"({text} {sign} {function}({text.replace('m0', f'm{level % 5}')})^2)"
     return f"softmax({text})"
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Pages with empty images, for tests of their words: laying out plots is most of the time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)

@@ -12,7 +12,7 @@ from evoensemble.report import write_report
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 
-NAMES = ["fusion", "bagging", "many_classes", "many_learners", "nothing", "large", "huge_amounts"]
+NAMES = ["fusion", "bagging", "many_classes", "many_learners", "glass", "large", "huge_amounts"]
 WIDTHS = [360, 1280]
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync --allow-file-access-from-files --enable-logging=stderr
@@ -28,8 +28,9 @@ onload = () => {
     const page = frame.contentDocument;
     page.querySelectorAll("details").forEach(each => each.open = true);
     const overhang = each => each.scrollWidth - each.clientWidth;
+    const whole = page.querySelectorAll("html, .expression, #threshold .scroll");
     seen[frame.name] = {
-      overhang: Math.max(...[...page.querySelectorAll("html, .expression")].map(overhang)),
+      overhang: Math.max(...[...whole].map(overhang)),
       images: [...page.images].map(image => image.naturalWidth),
       scripts: page.scripts.length,
       text: page.body.innerText,
@@ -43,12 +44,15 @@ onload = () => {
 
 
 def test_reports_open_cleanly_at_phone_and_laptop_width(
-    fitted, with_formula, large_formula, tmp_path
+    page_file, with_formula, large_formula, tmp_path
 ):
     frames = []
     for name in NAMES:
-        model, X = with_formula(large_formula) if name == "large" else fitted(name)[:2]
-        write_report(model, tmp_path / f"{name}.html", X=X)
+        if name == "large":
+            model, X = with_formula(large_formula)
+            write_report(model, tmp_path / "large.html", X=X)
+        else:
+            shutil.copy(page_file(name), tmp_path)
         frames += [
             f'<iframe name="{name} {w}" src="{name}.html" width={w}></iframe>' for w in WIDTHS
         ]

@@ -6,7 +6,7 @@ import pytest
 from evoensemble import Formula, report
 from evoensemble.model._holders import model_of
 from tests.made_up import with_summary
-from tests.report.test_page import page_of, sections
+from tests.report.test_page import sections
 
 
 @pytest.fixture
@@ -14,11 +14,9 @@ def ax():
     return pytest.importorskip("matplotlib.figure").Figure().add_subplot()
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["prices", "tiny_amounts", "huge_amounts", "constant"])
-def test_the_page_gives_figures_at_the_targets_scale(name, fitted, tmp_path):
-    model, X, _ = fitted(name)
-    page = page_of(model, tmp_path, X=X, row=2)
+def test_the_page_gives_figures_at_the_targets_scale(name, fitted, page_file):
+    (model, X, _), page = fitted(name), page_file(name).read_text("utf-8")
     assert {"row", "leaderboard", "numbers", "inputs"} <= set(sections(page))
     text = re.sub(r"<style>.*?</style>|<[^>]+>", " ", page, flags=re.DOTALL)
     assert not re.search(r"probabilit|class|softmax|log-loss|vote|\b1 nodes|\bnan\b", text)
@@ -30,9 +28,8 @@ def test_the_page_gives_figures_at_the_targets_scale(name, fitted, tmp_path):
     np.testing.assert_allclose(figures, [model.estimate_["rmse"], model.predict(X)[2]], 1e-3)
 
 
-def test_a_prediction_and_its_bounds_have_the_same_decimals(fitted, tmp_path):
-    model = fitted("prices")[0]
-    page = page_of(model, tmp_path, X=fitted("prices")[1], row=2)
+def test_a_prediction_and_its_bounds_have_the_same_decimals(page_file):
+    page = page_file("prices").read_text("utf-8")
     figures = re.search(r"<strong>(\S+)</strong>, .* from (\S+) to (\S+)\.</p>", page).groups()
     assert len({len(each.partition(".")[2]) for each in figures}) == 1
     assert re.search(r"R²</dt><dd>0\.\d{4} <small>± 0\.\d{4}<", page)

@@ -12,6 +12,7 @@ from evoensemble.cli._main import main
 from evoensemble.report import write_report
 from evoensemble.report._mathml import mathml_lines
 from tests.made_up import with_summary
+from tests.report.conftest import CASES
 
 
 def page_of(model, folder, **options):
@@ -23,10 +24,10 @@ def sections(page):
     return re.findall(r'<section id="(\w+)"', page)
 
 
-@pytest.mark.filterwarnings("error")
-def test_every_kind_of_model_gives_one_page_that_fetches_nothing(case, tmp_path):
-    model, X = case
-    page = page_of(model, tmp_path, X=X, row=2)
+@pytest.mark.parametrize("name", [case.__name__ for case in CASES])
+def test_every_kind_of_model_gives_one_page_that_fetches_nothing(name, fitted, page_file):
+    model, page = fitted(name)[0], page_file(name).read_text("utf-8")
+    assert sections(page)[0] == "quality"
     assert {"row", "leaderboard", "classes", "search", "inputs"} <= set(sections(page))
     assert f"{model.estimate_['accuracy']:.4f}" in page
     assert not re.search(r'<script|url\(|@import|(?:src|href)="(?!data:)', page)
@@ -37,18 +38,18 @@ def test_every_kind_of_model_gives_one_page_that_fetches_nothing(case, tmp_path)
     assert not plt.get_fignums()
 
 
-def test_the_page_depends_on_the_model_alone(fitted, tmp_path):
-    model = fitted("nothing")[0]
-    first = page_of(model, tmp_path)
+def test_the_page_depends_on_the_model_alone(fitted, page_file, tmp_path):
+    (model, X, _), first = fitted("nothing"), page_file("nothing").read_text("utf-8")
     assert "Found nothing" in first
     with plt.rc_context({"text.usetex": True, "font.size": 30}):
-        assert page_of(model, tmp_path) == first
+        assert page_of(model, tmp_path, X=X, row=2) == first
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_model_without_an_estimate_says_so(fitted, tmp_path):
     blank = {"estimate_rows": 0, "leaderboard": {}, "history": {}, "diagnostics": None}
     page = page_of(with_summary(fitted("blend")[0], **blank), tmp_path)
-    assert sections(page) == ["formula", "inputs"]
+    assert sections(page) == ["cautions", "estimate", "formula", "inputs"]
     assert "There is no estimate" in page
 
 
@@ -74,6 +75,7 @@ def test_the_typeset_formula_keeps_its_meaning(text, reads):
     assert read(ElementTree.fromstring(f"<p>{line}</p>")).translate(signs) == f"p={reads}"
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_command_explains_the_row_asked_for(fitted, tmp_path):
     model, X, path = fitted("fusion")
     X.to_csv(data := tmp_path / "rows.csv", index=False)
@@ -84,6 +86,7 @@ def test_the_command_explains_the_row_asked_for(fitted, tmp_path):
     assert f"with probability {model.predict_proba(X)[149].max():.4f}" in page
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_command_explains_a_two_class_blend_from_a_column_a_learner(fitted, tmp_path, capsys):
     model, X, path = fitted("many_learners")
     pd.DataFrame({name: X[name][:, 1] for name in X}).to_csv(

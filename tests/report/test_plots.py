@@ -15,6 +15,7 @@ from evoensemble.report._layout import BOX_HEIGHT, lay_out
 PLOTS = [name for name in report.__all__ if name.startswith("plot_")]
 FOR_NUMBERS = ["plot_predictions", "plot_residuals", "plot_coverage"]
 NEEDS = {"plot_kappa_error": "bagging"} | dict.fromkeys(FOR_NUMBERS, "prices")
+NEEDS |= dict.fromkeys(["plot_importance", "plot_effect", "plot_gains"], "glass")
 
 
 @pytest.fixture(autouse=True)
@@ -32,11 +33,11 @@ def svg_of(ax):
 @pytest.mark.parametrize("name", PLOTS)
 def test_each_plot_draws_on_the_axes_given_or_on_new_ones(name, fitted):
     model = fitted(NEEDS.get(name, "blend"))[0]
-    given = plt.subplots()[1]
-    assert getattr(report, name)(model, given) is given
+    given, column = plt.subplots()[1], ["noise"] * (name == "plot_effect")
+    assert getattr(report, name)(model, *column, given) is given
     assert given.has_data()
     assert len(plt.get_fignums()) == 1
-    assert getattr(report, name)(model).figure is not given.figure
+    assert getattr(report, name)(model, *column).figure is not given.figure
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
@@ -60,6 +61,9 @@ def test_dollar_signs_are_not_maths(name, text, reads_maths, fitted):
     [
         ("plot_formula", "bagging", "no formula"),
         ("plot_kappa_error", "blend", "no pair"),
+        ("plot_importance", "blend", "no columns"),
+        ("plot_gains", "blend", "for two classes"),
+        ("plot_gains", "prices", "for two classes"),
         ("plot_search", "fusion", "no search"),
         ("plot_contributions", "nothing", "no learner"),
         ("plot_contributions", "no_members", "no learner"),
@@ -105,6 +109,7 @@ def test_no_two_nodes_of_a_large_tree_overlap(with_formula, large_formula):
         assert abs(a.y - b.y) > BOX_HEIGHT or abs(a.middle - b.middle) > (a.width + b.width) / 2
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_examples_in_the_docs_run(tmp_path, monkeypatch, capsys):
     root = Path(__file__).resolve().parents[2]
     text = (root / "docs" / "report.md").read_text("utf-8")

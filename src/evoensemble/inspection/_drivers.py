@@ -83,21 +83,31 @@ def effect(model: Any, column: Any, label: Any = None) -> pd.DataFrame:
     >>> from evoensemble import GPEnsembleRegressor, report
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     >>> model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, y)
-    >>> report.effect(model, "sex").round()
-       sex  prediction
-    0  1.0       162.0
-    1  2.0       142.0
+    >>> curve = report.effect(model, "bmi")
+    >>> list(curve), bool(curve["prediction"].iloc[-1] > curve["prediction"].iloc[0] + 50)
+    (['bmi', 'prediction'], True)
     """
-    schema, background = with_background(model := evolved_model(model))
-    position, name = class_position(model, label), _used_column(schema, column)
-    grid, size = _grid(schema, name, background), len(background)
+    with_background(model := evolved_model(model))
+    position, (cells, means) = class_position(model, label), effects(model, column)
+    names = unique_names([str(cells.name), "prediction" if model.target.numeric else "probability"])
+    return pd.DataFrame(dict(zip(names, (cells, means[:, position]), strict=True)))
+
+
+def effects(model: Model, column: Any) -> tuple[pd.Series, np.ndarray]:
+    """The column's values, and the means there, of shape (values, outputs)."""
+    schema, background = with_background(model)
+    grid, size = _grid(schema, name := _used_column(schema, column), background), len(background)
     features = with_rows(schema, blank_row(model), np.vstack([background, grid]))
     rows, donors = 1 + np.tile(np.arange(size), len(grid)), 1 + size + np.arange(len(grid))
     which = np.full(len(rows), schema.used_columns.index(name))
     outputs = model.predict_features(swapped(schema, features, rows, donors.repeat(size), which))
-    means = outputs.values[:, position].reshape(len(grid), size).mean(axis=1)
-    names = unique_names([name, "prediction" if model.target.numeric else "probability"])
-    return pd.DataFrame(dict(zip(names, (cells_of(schema, name, grid), means), strict=True)))
+    return cells_of(schema, name, grid), outputs.values.reshape(len(grid), size, -1).mean(axis=1)
+
+
+def clear_drivers(model: Model) -> pd.DataFrame:
+    """The rows of `importance` that chance would hardly give."""
+    table = importance(model)
+    return table[table["importance"] > 2 * table["standard_error"]]
 
 
 def table_schema(model: Model) -> Schema:

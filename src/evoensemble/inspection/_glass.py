@@ -231,26 +231,24 @@ def _number(value: float, sign: str = "") -> str:
     return format(float(value), f"{sign}.12g") if value else "0"
 
 
-def _term_lines(term: GlassTerm) -> list[str]:
-    """Lines that would only say 0 of a gap are left out."""
+def term_cells(term: GlassTerm) -> tuple[str, list[list[str]], np.ndarray, list[Any]]:
+    """Its title, labels and values, and those as text. A gap that only adds 0 is left out."""
     values, labels = term.values, list(term.labels)
     for axis, own in enumerate(labels):
         if not values.take(-1, axis).any():
             values, labels[axis] = np.delete(values, -1, axis), own[:-1]
-    cells = np.reshape(
-        [
-            " ".join(_number(each, "+") for each in cell)
-            for cell in values.reshape(-1, values.shape[-1])
-        ],
-        (len(values), -1),
-    )
-    rows = [[label, *own] for label, own in zip(labels[0], cells.tolist(), strict=True)]
-    if len(labels) == 1:
-        return [term.names[0], *_aligned(rows)]
-    return [
-        f"{term.names[0]} (down) by {term.names[1]} (across)",
-        *_aligned([["", *labels[1]], *rows]),
+    texts = np.reshape([_number(each, "+") for each in values.ravel()], values.shape).tolist()
+    title = "{} (down) by {} (across)".format(*term.names) if labels[1:] else term.names[0]
+    return title, labels, values, texts
+
+
+def _term_lines(term: GlassTerm) -> list[str]:
+    title, (down, *across), _, texts = term_cells(term)
+    rows = [
+        [label, *map(" ".join, cells if across else [cells])]
+        for label, cells in zip(down, texts, strict=True)
     ]
+    return [title, *_aligned([["", *own] for own in across] + rows)]
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -6,6 +6,8 @@ from evoensemble.inspection._drivers import effect, importance
 from evoensemble.inspection._explain import explain
 from evoensemble.inspection._glass import glass_box
 from evoensemble.report._class_plots import plot_confusion, plot_reliability
+from evoensemble.report._driver_plots import plot_effect, plot_importance
+from evoensemble.report._gains_plot import plot_gains
 from evoensemble.report._model_plots import plot_contributions, plot_formula, plot_kappa_error
 from evoensemble.report._number_plots import plot_coverage, plot_predictions, plot_residuals
 from evoensemble.report._page import write_report
@@ -21,7 +23,10 @@ __all__ = [
     "plot_confusion",
     "plot_contributions",
     "plot_coverage",
+    "plot_effect",
     "plot_formula",
+    "plot_gains",
+    "plot_importance",
     "plot_kappa_error",
     "plot_leaderboard",
     "plot_predictions",

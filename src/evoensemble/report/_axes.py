@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from evoensemble._errors import InputError
 from evoensemble._extras import install_hint
+from evoensemble.inspection._facts import unit_of
+from evoensemble.model._model import Model
 from evoensemble.report._style import shown
 
 if TYPE_CHECKING:
@@ -45,14 +47,18 @@ def literal(value: object, most: int | None = 22) -> str:
     return text.replace("$", r"\$") if reads_maths else text
 
 
+def in_units(label: str, model: Model) -> str:
+    return f"{label} ({literal(unit)})" if (unit := unit_of(model)) else label
+
+
 def whole_ticks(axis: Any) -> None:
     ticker = plot_extra("matplotlib.ticker")
     axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5]))
 
 
-def percent_ticks(axis: Any) -> None:
+def percent_ticks(axis: Any, most: int = 5) -> None:
     ticker = plot_extra("matplotlib.ticker")
-    axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5]))
+    axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5]))
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{100 * value:.4g}%"))
 
 

@@ -4,14 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evoensemble.inspection._facts import (
-    NothingToDraw,
-    evolved_model,
-    numeric_diagnostics_of,
-    unit_of,
-)
-from evoensemble.model._model import Model
-from evoensemble.report._axes import WIDTH, axes, legend_above, literal, percent_ticks
+from evoensemble.inspection._facts import NothingToDraw, evolved_model, numeric_diagnostics_of
+from evoensemble.report._axes import WIDTH, axes, in_units, legend_above, percent_ticks
 from evoensemble.report._style import ACCENT, GREY, INK
 
 if TYPE_CHECKING:
@@ -51,7 +45,7 @@ def plot_predictions(model: Any, ax: Any = None) -> "Axes":
     ax.vlines(predicted, low, high, color=ACCENT, alpha=0.35, linewidth=3, label="80% of rows")
     ends = [min(low.min(), predicted.min()), max(high.max(), predicted.max())]
     ax.plot(ends, ends, "--", color=GREY, linewidth=1)
-    ax.set(xlabel=_in_units("predicted", model), ylabel=_in_units("actual", model))
+    ax.set(xlabel=in_units("predicted", model), ylabel=in_units("actual", model))
     ax.locator_params(nbins=4)
     ax.grid(alpha=0.3)
     legend_above(ax)
@@ -89,7 +83,7 @@ def plot_residuals(model: Any, ax: Any = None) -> "Axes":
     ax = axes(ax, WIDTH, 3.7)
     ax.bar(starts, shares, ends - starts, align="edge", color=ACCENT, edgecolor="white")
     ax.axvline(0, color=INK, linewidth=1)
-    ax.set(xlabel=_in_units("actual less predicted", model), ylabel="share of held-out rows")
+    ax.set(xlabel=in_units("actual less predicted", model), ylabel="share of held-out rows")
     ax.locator_params(axis="x", nbins=5)
     percent_ticks(ax.yaxis)
     ax.grid(axis="y", alpha=0.3)
@@ -136,7 +130,3 @@ def plot_coverage(model: Any, ax: Any = None) -> "Axes":
         percent_ticks(axis)
     ax.grid(alpha=0.3)
     return ax
-
-
-def _in_units(label: str, model: Model) -> str:
-    return f"{label} ({literal(unit)})" if (unit := unit_of(model)) else label

@@ -1,7 +1,5 @@
 """The report: one HTML file that needs no network and runs no script."""
 
-import base64
-import io
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -13,33 +11,29 @@ import pandas as pd
 
 from evoensemble._atomic import atomic_write
 from evoensemble._version import __version__
-from evoensemble._warning_filters import ignoring
 from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
 from evoensemble.inspection import _facts
 from evoensemble.inspection._facts import NothingToDraw, evolved_model
-from evoensemble.inspection._menu import menu_cells
+from evoensemble.inspection._quality import menu_as_decided
 from evoensemble.model._model import Model
 from evoensemble.model._votes import MeanVote, SoftVote
-from evoensemble.report._axes import FreeAxes, plot_extra
+from evoensemble.report._axes import plot_extra
 from evoensemble.report._class_plots import CLASSES_WITH_COUNTS, plot_confusion, plot_reliability
+from evoensemble.report._driver_plots import plot_importance
+from evoensemble.report._gains_plot import plot_gains
+from evoensemble.report._glass_view import glass_view
+from evoensemble.report._images import images
 from evoensemble.report._layout import BOX_HEIGHT, FONT_SIZE, lay_out
 from evoensemble.report._mathml import mathml_lines
 from evoensemble.report._model_plots import BARS_DRAWN, plot_contributions, plot_kappa_error
 from evoensemble.report._number_plots import plot_coverage, plot_predictions, plot_residuals
+from evoensemble.report._overview import overview
 from evoensemble.report._row_view import row_view
 from evoensemble.report._score_plots import LEARNERS_DRAWN, plot_leaderboard, plot_search, plot_size
 from evoensemble.report._style import amounts, figure, shown
 
 _MISTAKES_LISTED = 10
-_PLOT_STYLE = {
-    "svg.fonttype": "none",  # the browser sets the text, so it has every script's letters
-    "svg.hashsalt": "evoensemble",  # the same model gives the same bytes
-    "font.size": 11,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "axes.edgecolor": "#8a94a3",
-    "axes.axisbelow": True,
-}
 
 
 def write_report(model: Any, path: str | os.PathLike[str], *, X: Any = None, row: int = 0) -> None:
@@ -92,7 +86,8 @@ def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None 
         model=model,
         summary=model.summary,
         numeric=model.target.numeric,
-        unit=_facts.unit_of(model),
+        overview=overview(model),
+        glass=glass_view(model),
         version=__version__,
         settings=_settings(estimator),
         columns=_columns(model),
@@ -104,7 +99,7 @@ def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None 
         leaderboard=pd.DataFrame(model.summary.leaderboard).to_dict("records"),
         plots=_plots(model),
         formula=None if model.formula is None else _formula(model, model.formula),
-        menu=menu_cells(model),
+        menu=menu_as_decided(model),
         composition=[] if model.formula else _facts.composition(model).to_dict("records"),
         own_weights=_own_weights(model),
         by_class=_by_class(model),
@@ -169,6 +164,8 @@ def _columns(model: Model) -> list[tuple[str, str]]:
 def _plots(model: Model) -> dict[str, str]:
     """Each plot that the model has something for, as the address of an image."""
     plots: dict[str, Callable[..., Any]] = {
+        "importance": plot_importance,
+        "gains": plot_gains,
         "contributions": plot_contributions,
         "leaderboard": plot_leaderboard,
         "search": plot_search,
@@ -182,21 +179,4 @@ def _plots(model: Model) -> dict[str, str]:
     }
     if model.summary.outcome == "published":
         plots["search_size"] = partial(plot_size, search=True)
-    images = {}
-    with (
-        plot_extra("matplotlib.style").context(["default", _PLOT_STYLE]),
-        ignoring("Glyph .* missing|Matplotlib currently does not support"),
-    ):
-        for name, plot in plots.items():
-            with suppress(NothingToDraw):
-                images[name] = _as_image(plot(model, FreeAxes).figure)
-    return images
-
-
-def _as_image(drawn: Any) -> str:
-    """As an image, an SVG's ids and styles cannot clash with those of the page."""
-    stream = io.BytesIO()
-    drawn.savefig(
-        stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    )
-    return f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return images({name: partial(plot, model) for name, plot in plots.items()})

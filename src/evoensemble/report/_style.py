@@ -9,14 +9,14 @@ from evoensemble._printable import printable
 from evoensemble.data._words import figure_format
 
 ACCENT, SECOND, GREY, INK = "#2166ac", "#b45309", "#8a94a3", "#1f2937"
-_LEARNER_COLOURS = (
+PALETTE = (
     *("#2166ac", "#b45309", "#15803d", "#9333ea", "#be123c"),
     *("#0e7490", "#806a00", "#4338ca", "#a21caf", "#57534e"),
 )
 
 
 def learner_colours(names: Iterable[str]) -> dict[str, str]:
-    return dict(zip(dict.fromkeys(names), cycle(_LEARNER_COLOURS)))
+    return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
 
 
 def shown(value: object, most: int | None = None) -> str:
