@@ -7,7 +7,9 @@ from evoensemble.metrics._metric import METRICS, Metric, Predictions
 from evoensemble.metrics._uncertainty import paired_gain, standard_error
 
 
-@pytest.mark.parametrize("name", ["roc_auc", "balanced_accuracy", "macro_f1", "mcc"])
+@pytest.mark.parametrize(
+    "name", ["roc_auc", "average_precision", "balanced_accuracy", "macro_f1", "mcc"]
+)
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("n_rows", [3, 12, 300])
 @pytest.mark.parametrize("grouped", [False, True])

@@ -28,6 +28,7 @@ def test_metrics_equal_scikit_learns(seed, n_classes):
         "balanced_accuracy": reference.balanced_accuracy_score(p.y, p.chosen, sample_weight=w),
         "macro_f1": reference.f1_score(p.y, p.chosen, average="macro", sample_weight=w),
         "roc_auc": reference.roc_auc_score(p.y, scores, multi_class="ovr", sample_weight=w),
+        "average_precision": reference.average_precision_score(p.y, scores, sample_weight=w),
         "mcc": reference.matthews_corrcoef(p.y, p.chosen, sample_weight=w),
         "brier": sum(
             reference.brier_score_loss(p.y == k, p.probabilities[:, k], sample_weight=w)
@@ -52,7 +53,7 @@ def test_the_error_of_a_mean_is_the_textbook_one():
     assert paired_gain(METRICS["accuracy"], a, b, None) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", ["accuracy", "macro_f1", "roc_auc"])
+@pytest.mark.parametrize("name", ["accuracy", "macro_f1", "roc_auc", "average_precision"])
 def test_copies_within_a_group_do_not_shrink_the_error(name):
     p = draw(0, 2)
     copies, groups = Predictions.joined([p] * 9), np.tile(np.arange(200), 9)

@@ -41,6 +41,8 @@ def test_the_keys_inside_a_summary_stay_as_released():
         "built_in",
         "recipes",
         "features",
+        "monotone",
+        "refitted",
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evoensemble import GPEnsembleClassifier, InputError, load, save
+from evoensemble import GPEnsembleClassifier, InputError, load, report, save
 from evoensemble.model._holders import model_of
 from evoensemble.storage._archive import FORMAT_VERSION, read_archive
 from evoensemble.storage._format import RECORDS
@@ -62,6 +62,20 @@ def test_a_released_pickle_keeps_its_out_of_fold_scores_and_settings():
     unfitted = joblib.load(path.with_stem("unfitted"))
     assert unfitted.get_params() == GPEnsembleClassifier(preset="fast", max_learners=2).get_params()
     assert not hasattr(unfitted, "classes_")
+
+
+@pytest.mark.parametrize("read", [load, joblib.load], ids=["evo", "joblib"])
+def test_a_released_glass_box_keeps_its_threshold_and_its_explanations(read):
+    path = FIXTURES / "v2-glass" / ("glass.evo" if read is load else "glass.joblib")
+    model, expected = read(path), expected_of(path)
+    rows = pd.read_csv(path.with_name("rows.csv"))
+    assert (
+        model.predict(rows).tolist() != model.classes_[model.predict_proba(rows).argmax(1)].tolist()
+    )
+    np.testing.assert_allclose(model.thresholds_.iloc[10], expected["thresholds"], atol=1e-6)
+    importance = report.importance(model)["importance"].to_dict()
+    assert importance == pytest.approx(expected["importance"], abs=1e-6)
+    np.testing.assert_allclose(model_of(model).background[0, :3], expected["background"])
 
 
 def test_a_released_pipeline_still_needs_trust():

@@ -54,7 +54,7 @@ class FitCache:
         workload = self._workload
         features, values = workload.features, workload.features.values
         cells = (values.data, values.indices, values.indptr) if features.is_sparse else (values,)
-        columns = values.shape, features.n_categories, features.names
+        columns = values.shape, features.n_categories, features.names, features.monotone
         labels = workload.y, workload.weights, workload.n_classes
         texts = [(index, own.tolist()) for index, own in features.texts.items()]
         added = [(fold, each.map.terms) for fold, each in sorted(workload.additions.items())]

@@ -100,7 +100,7 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
     def oof_scores_(self) -> dict[str, np.ndarray]:
         """Each learner's out-of-fold scores."""
         if (scores := self._scores) is None:
-            raise AttributeError("oof_scores_ exists after fit; model files and refit do not keep it")
+            raise AttributeError("oof_scores_ exists after fit; files and refit do not keep it")
         masked = np.where(scores.scored, scores.in_own_units(), np.nan)
         return {
             name: values[0] if self._numeric else values.T

@@ -78,7 +78,8 @@ class ClassifyingEnsemble(ClassifierMixin, Ensemble):
         value : float, optional
             The threshold itself.
         precision : float, optional
-            Flag as many rows as possible, with at least this share of them right.
+            Flag as many rows as possible, with at least this share of them right. The precision of
+            few rows is partly luck, so it is discounted.
         recall : float, optional
             Flag as few rows as possible, while finding at least this share of the class.
         share : float, optional
@@ -93,7 +94,7 @@ class ClassifyingEnsemble(ClassifierMixin, Ensemble):
         Raises
         ------
         InputError
-            If no row of `thresholds_` reaches the aim. It names the nearest that does exist.
+            If the held-out rows do not bear out the aim. It names the nearest that they do.
         """
         aims = {"value": value, "precision": precision, "recall": recall, "share": share}
         self._model = with_threshold(self._fitted_model(), label, **aims)

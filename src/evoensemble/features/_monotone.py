@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from evoensemble.features._terms import STATISTICS, columns_in
 from evoensemble.formula._tree import Node
 
-# The way that each goes with each of its arguments.
+# The way that each goes with each of its arguments. exp would soon overflow, and leave a gap.
 _SLOPES = {
-    **dict.fromkeys(("add", "min", "max", "exp"), (1, 1)),
+    **dict.fromkeys(("add", "min", "max"), (1, 1)),
     **dict.fromkeys(("sub", "gt", "ge"), (1, -1)),
     **dict.fromkeys(("lt", "le"), (-1, 1)),
 }

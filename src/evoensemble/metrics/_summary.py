@@ -53,6 +53,11 @@ class Summary:
     def found_nothing(self) -> bool:
         return self.outcome in ("class shares", "constant")
 
+    @property
+    def refitted(self) -> bool:
+        """Whether it describes an earlier fit of the same learners, on other rows."""
+        return bool((self.refit or {}).get("refitted"))
+
     def check(self) -> None:
         require(self.estimate.keys() == self.standard_errors.keys(), "the estimate is incomplete")
         for table in (self.leaderboard, self.history):
@@ -89,12 +94,13 @@ class MenuPoint(TypedDict):
 
 
 class RefitFacts(TypedDict, total=False):
-    """What another point's learners need, to be fitted as the first were."""
+    """What learners need, to be fitted as the first were: for another point, or on new rows."""
 
     seed: int
     rows: int
     digest: str  # of the data set
     refitted: bool  # on other rows than those that the summary describes
+    monotone: tuple[tuple[int, int], ...]  # features, and the ways that they must go
     built_in: dict[str, str]  # the built-in learners of a list that could not be saved whole
     features: tuple[tuple[str, float], ...]  # with their gains; empty if the search kept none
     recipes: dict[str, Any]  # of evolved learners: (kind, ((setting, value), ...), columns or None)

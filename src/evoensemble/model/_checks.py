@@ -37,6 +37,9 @@ def check_model(model: Model) -> None:
     if model.threshold is not None:
         require(isinstance(model.threshold, Threshold) and len(classes) == 2, "bad threshold")
     _check_explanations(model)
+    if ways := (model.summary.refit or {}).get("monotone"):
+        features = range(len(model.schema.feature_names))  # type: ignore[union-attr]
+        require(all(at in features and way in (1, -1) for at, way in ways), "bad constraints")
     if isinstance(model.combiner, Formula):
         _check_formulas(model, model.combiner)
     elif isinstance(model.combiner, VoteRule):

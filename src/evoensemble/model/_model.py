@@ -217,6 +217,8 @@ class Model:
         chosen, known = self.point(point), {**self.predictors, **predictors}
         names = chosen["formula"].learners if self.method == "fusion" else ()
         menu, refit, place = self.summary.menu, self.summary.refit, self._place_of(point)
+        if self.threshold is not None and place == self.summary.point:
+            return self
         if self.threshold is not None:
             notify("the threshold was set for the earlier formula, and is dropped; set it again")
         return replace(

@@ -1,5 +1,6 @@
 """How far off a predicted number is expected to be, and the interval that follows."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -14,8 +15,11 @@ from evoensemble.metrics._intervals import ResidualTable
 
 
 def spread_inputs(features: Features | None, predicted: np.ndarray) -> Features:
+    """A monotone constraint is on the number, and not on the size of its error."""
     none = Features(np.empty((len(predicted), 0)), np.zeros(0, np.int32), ())
-    return with_added(none if features is None else features, predicted[:, None])
+    return with_added(
+        none if features is None else replace(features, monotone={}), predicted[:, None]
+    )
 
 
 @record

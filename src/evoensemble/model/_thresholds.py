@@ -10,13 +10,15 @@ import pandas as pd
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.metrics._diagnostics import Diagnostics
 from evoensemble.metrics._metric import METRICS, Predictions, cost_metric
-from evoensemble.metrics._summary import Summary
+from evoensemble.metrics._summary import Summary, leaderboard
 from evoensemble.metrics._thresholds import Threshold, ThresholdTable
 from evoensemble.metrics._uncertainty import standard_error
 from evoensemble.model._model import Model
 
 _LEAST_FLAGGED = 20  # held-out rows; the precision of fewer is mostly luck
+_IMAGINED_ROWS = 100  # that follow the smooth curve, added to those flagged
 _ROUNDING = 1e-6
+_RIVALS = ("learner", "baseline")
 
 
 def class_position(model: Model, label: Any = None) -> int:
@@ -98,15 +100,18 @@ def _figures(flagged: np.ndarray, table: ThresholdTable, position: int) -> dict[
 def _reaching(model: Model, label: Any, name: str, aim: float) -> float:
     """The most rows at this precision or within this share, or the fewest at this recall."""
     frame, n_rows = threshold_frame(model, label), float(_table(model).below[-1].sum())
-    if name == "precision":
-        frame = frame[frame["share"] >= min(_LEAST_FLAGGED / n_rows, 0.1) - _ROUNDING]
+    if model.summary.found_nothing:  # every row gets one probability, whatever the folds gave
+        frame = frame.tail(1)
+    elif name == "precision":
+        frame = _without_luck(frame, _table(model), class_position(model, label))
     sign = -1 if name == "share" else 1
     if (met := frame[sign * (frame[name] - aim) >= -_ROUNDING]).empty:
         best = frame.iloc[-1 - int(np.argmax(sign * frame[name].to_numpy()[::-1]))]
         reached = sign * np.floor(sign * 1000 * best[name] + _ROUNDING) / 1000
         raise InputError(
-            f"no threshold has a {name} of {aim:g} on held-out rows; the nearest is {reached:g}, "
-            f"at {best['threshold']:g}, with a recall of {best['recall']:.2f}"
+            f"no threshold can be relied on for a {name} of {aim:g}; by the held-out rows the "
+            f"nearest is {reached:g}, at {best['threshold']:g}, with a recall of "
+            f"{best['recall']:.2f}"
         )
     chosen = met.iloc[0 if name == "recall" else -1]
     if name == "precision" and (count := chosen["share"] * n_rows) < 5 * _LEAST_FLAGGED:
@@ -116,6 +121,16 @@ def _reaching(model: Model, label: Any, name: str, aim: float) -> float:
             f"about ±{2 * error:.2f}, and may well be lower on new rows"
         )
     return float(chosen["threshold"])
+
+
+def _without_luck(frame: pd.DataFrame, table: ThresholdTable, position: int) -> pd.DataFrame:
+    """The best of many precisions is partly luck, so each is drawn down toward a smooth curve."""
+    n_rows, smooth = float(table.below[-1].sum()), table.smoothed().flagged(position)[1]
+    smooth, counts = smooth[-len(frame) :], frame["share"] * n_rows
+    expected = (smooth[:, position] + 0.5) / smooth.sum(axis=1).clip(_ROUNDING)  # to half a row
+    luck = (frame["precision"] - expected).clip(0) * _IMAGINED_ROWS / (_IMAGINED_ROWS + counts)
+    enough = counts >= min(_LEAST_FLAGGED, 0.1 * n_rows) - _ROUNDING * n_rows
+    return frame.assign(precision=frame["precision"] - luck)[enough]
 
 
 def _restated(model: Model, threshold: Threshold) -> Summary:
@@ -132,8 +147,15 @@ def _restated(model: Model, threshold: Threshold) -> Summary:
         rows = _as_rows(diagnostics.confusion, shares * known.class_rows[:, None])
         values = {name: metric.value(rows) for name, metric in metrics.items()}
         errors = {name: standard_error(metric, rows, None) for name, metric in metrics.items()}
+    board = dict(summary.leaderboard)
+    for name in values.keys() & board.keys():
+        cells = zip(board[name], board["kind"], strict=True)
+        board[name] = tuple(old if kind in _RIVALS else values[name] for old, kind in cells)
+    if summary.metric in metrics:
+        board = leaderboard({}, metrics[summary.metric], board)
     return replace(
         summary,
+        leaderboard=board,
         estimate=summary.estimate | values,
         standard_errors=summary.standard_errors | errors,
         diagnostics=diagnostics,

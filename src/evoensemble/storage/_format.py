@@ -51,7 +51,7 @@ RECORDS = {
     "residual_table": ("metrics._intervals.ResidualTable", "edges quantiles below n_rows"),
     "spread": ("model._spread.Spread", "predictor reads_columns"),
     "threshold": ("metrics._thresholds.Threshold", "position value"),
-    "threshold_table": ("metrics._thresholds.ThresholdTable", "cuts below"),
+    "threshold_table": ("metrics._thresholds.ThresholdTable", "spans below"),
     "axis": ("features._shapes.Axis", "column kind points"),
     "shape": ("features._shapes.Shape", "axes values"),
     "glass_box": (f"{_FROZEN}._glass.GlassBox", "n_inputs shapes bias n_classes"),

@@ -34,6 +34,7 @@ from evoensemble.search.bagging._diversity import diversity
 from evoensemble.search.bagging._published import GenomeSearch
 from evoensemble.search.bagging._search import ENSEMBLE, BaggingSearch, Selection, front_of
 from evoensemble.training._bag_scores import BagScores, mean_scores, vote_table
+from evoensemble.training._choosing import refit_facts
 from evoensemble.training._importance import importance, out_of_bag
 from evoensemble.training._monotone import complying, constrained
 from evoensemble.training._options import BaggingOptions, default_metric
@@ -96,7 +97,8 @@ def fit_bagging(
         )
     if result.combiner.bags and not members:
         model = _without_members(model, dataset, metric)
-    model = with_profile(model, dataset, budget)
+    summary = replace(model.summary, refit=refit_facts(dataset, options, seed))
+    model = with_profile(replace(model, summary=summary), dataset, budget)
     if model.summary.found_nothing:
         notify(model.summary.note)
     budget.report_overrun()

@@ -16,7 +16,7 @@ from evoensemble.data._audit import check_order
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._schema import Schema
 from evoensemble.data._target import encode_target
-from evoensemble.data._weights import weighted_labels
+from evoensemble.data._weights import checked_costs, weighted_labels
 from evoensemble.features._columns import ColumnTypes
 from evoensemble.features._frozen import stored_term
 from evoensemble.features._search import FeatureSearch
@@ -28,7 +28,7 @@ from evoensemble.metrics._summary import RefitFacts
 from evoensemble.model._model import Model
 from evoensemble.storage._format import Unsaved
 from evoensemble.training._features import fit_features
-from evoensemble.training._monotone import complying, constrained
+from evoensemble.training._monotone import constrained_again
 from evoensemble.training._options import BaggingOptions, FusionOptions, Options
 from evoensemble.training._profiling import with_profile
 
@@ -39,8 +39,10 @@ _MAY_NOT_SUIT = (
 )
 
 
-def refit_facts(dataset: Dataset, options: FusionOptions, seed: int) -> RefitFacts:
+def refit_facts(dataset: Dataset, options: FusionOptions | BaggingOptions, seed: int) -> RefitFacts:
     facts: RefitFacts = {"seed": seed, "rows": len(dataset), "digest": dataset.digest}
+    if monotone := dataset.features.monotone:
+        facts["monotone"] = tuple(monotone.items())
     if not isinstance(options.estimators, str | None):  # a list with an object in it is not saved
         pairs = named_entries(options.estimators)
         facts["built_in"] = {name: entry for name, entry in pairs if isinstance(entry, str)}
@@ -74,7 +76,6 @@ def choose(
         _compare_rows(facts, dataset, _UNUSED)
         return model.at_point(point, _as_given(options.estimators, missing, dataset))
     learners = learners_named(model, options, missing)
-    learners = complying(learners, dataset)[0]
     _compare_rows(facts, dataset, _MAY_NOT_SUIT)
     dataset, executor = as_read_by(learners, dataset), Executor(options.n_jobs)
     known = {"seed": facts["seed"], "additions": same_features(facts, dataset)}
@@ -125,11 +126,9 @@ def as_in_the_fit(
     model: Model, options: FusionOptions | BaggingOptions, X: Any, y: Any, sample_weight: Any
 ) -> Dataset:
     """Read, coded and constrained as in the fit, however the labels are spelled."""
-    if isinstance(options.monotone, Unsaved):
-        raise InputError("monotone was not saved with this model; set it again")
     check_order(X, y=y, sample_weight=sample_weight)
     dataset = _labelled(model, options, X, y, sample_weight)
-    return constrained(dataset, options.monotone, options.preset)
+    return constrained_again(dataset, options.monotone, model.summary.refit or {})
 
 
 def _labelled(model: Model, options: Options, X: Any, y: Any, sample_weight: Any) -> Dataset:
@@ -148,12 +147,14 @@ def _labelled(model: Model, options: Options, X: Any, y: Any, sample_weight: Any
             f"{listing(classes)}"
         )
     if len(absent := np.delete(classes, positions)):
-        raise InputError(f"no row has the class {listing(absent)}; give the training data")
-    if isinstance(options.class_weight, Unsaved):
-        raise InputError("class_weight was not saved with this model; set it again")
+        raise InputError(f"no row has the class {listing(absent)}; each of the model's is needed")
+    costs = options.cost_matrix if model.costs is None else model.costs  # a plain vote keeps none
+    for name, value in (("class_weight", options.class_weight), ("cost_matrix", costs)):
+        if isinstance(value, Unsaved):
+            raise InputError(f"{name} was not saved with this model; set it again")
     y = model.target.decode(positions[codes])
     labels = weighted_labels(y, len(features), sample_weight, options.class_weight)
-    return Dataset(model.schema, features, *labels, model.costs)
+    return Dataset(model.schema, features, *labels, checked_costs(costs, classes))
 
 
 def _compare_rows(facts: RefitFacts, dataset: Dataset, consequence: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 from evoensemble._errors import InputError, listing, notify
@@ -9,23 +10,27 @@ from evoensemble.data._dataset import Dataset
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import find_column
 from evoensemble.learners._protocol import NOT_MONOTONE, Learner
+from evoensemble.metrics._summary import RefitFacts
+from evoensemble.storage._format import Unsaved
 
-_HOLDS = {"category": "categories", "date": "dates", "text": "text"}
+_HOLDS = {"category": "categories", "date": "dates", "text": "text", "identifier": "identifiers"}
 
 
 def constrained(dataset: Dataset, monotone: Any, preset: str) -> Dataset:
-    if monotone is None:
-        return dataset
-    if not isinstance(monotone, Mapping):
-        raise InputError(
-            f'monotone must map columns to 1 or -1, as {{"debt": 1}}, not {monotone!r}'
-        )
     if not (ways := _by_feature(monotone, dataset.schema)):
         return dataset
     if preset.startswith("paper"):
         raise InputError("the papers' methods cannot be made monotone; use another preset")
     if (count := dataset.target.n_outputs) > 2:
         raise InputError(f"monotone needs two classes or a number, and there are {count} classes")
+    return replace(dataset, features=replace(dataset.features, monotone=ways))
+
+
+def constrained_again(dataset: Dataset, monotone: Any, facts: RefitFacts) -> Dataset:
+    """As in the fit. A formula or a feature that was found under other constraints may not obey."""
+    ways = dict(facts.get("monotone", ()))
+    if not isinstance(monotone, Unsaved | None) and _by_feature(monotone, dataset.schema) != ways:
+        raise InputError("monotone is not what the model was fitted with; to change it, fit again")
     return replace(dataset, features=replace(dataset.features, monotone=ways))
 
 
@@ -46,19 +51,23 @@ def complying(
     return [e for e in learners if e.name not in others], dict.fromkeys(others, NOT_MONOTONE)
 
 
-def _by_feature(monotone: Mapping[Any, Any], schema: Schema) -> dict[int, int]:
+def _by_feature(monotone: Any, schema: Schema) -> dict[int, int]:
+    if not isinstance(monotone, Mapping | None):
+        raise InputError(
+            f'monotone must map columns to 1 or -1, as {{"debt": 1}}, not {monotone!r}'
+        )
     ways: dict[int, int] = {}
-    for key, way in monotone.items():
-        if isinstance(way, str | bool) or way not in (1, -1, 0):
+    for key, way in (monotone or {}).items():
+        if isinstance(way, bool) or not isinstance(way, Real) or way not in (1, -1, 0):
             raise InputError(f"monotone gives {key!r} the direction {way!r}; use 1 or -1")
         is_position = not isinstance(key, str) and not schema.named
         name = find_column(f"x{key}" if is_position else key, schema.columns)
-        if not way or not (rule := schema.rule(name)).is_used:
-            continue  # nothing depends on a column that is left out
+        if not way or (rule := schema.rule(name)).kind in ("dropped", "constant"):
+            continue  # nothing can depend on it
         if rule.kind != "number":
             raise InputError(
                 f"column {name!r} holds {_HOLDS[rule.kind]}, and only numbers can be monotone"
             )
-        if ways.setdefault(schema.feature_columns.index(name), int(way)) != way:
+        if ways.setdefault(schema.feature_columns.index(name), 1 if way == 1 else -1) != way:
             raise InputError(f"monotone gives column {name!r} both directions")
     return dict(sorted(ways.items()))

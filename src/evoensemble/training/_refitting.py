@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evoensemble._budget import TimeBudget
-from evoensemble._errors import InputError, listing
+from evoensemble._errors import InputError, listing, notify
 from evoensemble._process_wide import one_thread
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._bags import Bags
@@ -16,7 +16,9 @@ from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._jobs import as_read_by
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._infer import category_rule
+from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._schema import Schema
+from evoensemble.data._words import counted
 from evoensemble.metrics._summary import RefitFacts, Summary
 from evoensemble.model._misfits import give_notice
 from evoensemble.model._model import Member, Model
@@ -44,14 +46,28 @@ def refit(
     dataset = as_in_the_fit(model := replace(model, schema=schema), options, X, y, sample_weight)
     if earlier is not None:
         give_notice(earlier, schema, X, dataset.features)
-    facts: RefitFacts = {"seed": options.draw_seed(), **(model.summary.refit or {})}
+    _give_notices(model, dataset)
+    facts: RefitFacts = {"seed": 0, **(model.summary.refit or {})}  # format 1 may have kept none
     facts |= {"rows": len(dataset), "digest": dataset.digest, "refitted": True}
     model = replace(model, summary=replace(_marked(model.summary), refit=facts))
     if isinstance(options, FusionOptions):
         members = _learners(model, options, dataset, progress)
     else:
         members = _bags(model, options, dataset, progress)
-    return with_profile(replace(model, members=members), dataset, TimeBudget())
+    model = replace(model, members=members, profile=None, background=None)
+    return with_profile(model, dataset, TimeBudget())
+
+
+def _give_notices(model: Model, dataset: Dataset) -> None:
+    """Of what only a new search would mend."""
+    if not model.members:
+        notify("the model has no learners, so it predicts as before; fit it again on these rows")
+    floored = isinstance(target := model.target, NumericTarget) and target.floor is not None
+    if floored and (n_negative := int(np.sum(dataset.y < 0))):
+        notify(
+            f"the target is negative in {counted(n_negative, 'row')}. It never was at the fit, so "
+            "no prediction will be; fit again to allow that"
+        )
 
 
 def _with_new_categories(schema: Schema, X: Any) -> Schema:
