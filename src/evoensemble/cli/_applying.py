@@ -17,7 +17,6 @@ from evoensemble.io._read import read_for, source_name
 from evoensemble.io._read_chunks import read_chunks_for
 from evoensemble.io._sample import RowSample
 from evoensemble.io._table import RawTable
-from evoensemble.io._training_table import training_rows
 from evoensemble.io.predictions._answers import answers_for, submission
 from evoensemble.io.predictions._submission import Sample, read_sample
 from evoensemble.model._misfits import give_notice
@@ -100,6 +99,8 @@ def read_training_rows(
     model: Model, source: str, target: str | None, options: dict[str, Any]
 ) -> tuple[Any, Any, Any]:
     """The features, labels and weights, in the order in which `fit` would take them."""
+    from evoensemble.io._training_table import training_rows  # which `predict` must not wait for
+
     table = read_for_model(model, source, options, target=target, labelled=True)
     for role in ("weight", "time"):
         if (name := model.roles.get(role)) is not None and name not in table.frame:
