@@ -6,12 +6,14 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 _TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE PRECISION", str: "TEXT"}
+_TYPES[datetime] = "TIMESTAMP"
 
 
 def _quoted(name):
@@ -30,11 +32,11 @@ class Database:
         fields = (f"{_quoted(n)} {_TYPES[kind]}" for n, kind in zip(columns, kinds, strict=True))
         self._connection.execute(f"DROP TABLE IF EXISTS {table}")
         self._connection.execute(f"CREATE TEMPORARY TABLE {table} ({', '.join(fields)})")
-        marks = ", ".join(["%s" if self.name == "postgresql" else "?"] * len(columns))
-        # A DuckDB cursor is another connection, which sees no temporary tables.
-        cursor = self._connection if self.name == "duckdb" else self._connection.cursor()
         rows = list(zip(*columns.values(), strict=True))
-        cursor.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        marks = ", ".join(["%s" if self.name == "postgresql" else "?"] * len(columns))
+        cells = [str(v) if isinstance(v, datetime) else v for row in rows for v in row]
+        values = ", ".join([f"({marks})"] * len(rows))  # at once, since DuckDB is slow by the row
+        self._connection.execute(f"INSERT INTO {table} VALUES {values}", cells)
 
     def query(self, path):
         """The column names and the rows that the query in this file returns."""

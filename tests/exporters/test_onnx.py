@@ -300,6 +300,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     del sys.modules["formula"]
     assert names["labels"].tolist() == names["model"].predict(names["X"]).tolist()
+    assert names["predicted"]["label"].tolist() == names["small"].predict(names["X"]).tolist()
     assert names["answers"]["label"].tolist() == [names["formula"].predict(names["scores"])]
     np.testing.assert_allclose(
         names["numbers"], names["regressor"].predict(names["patients"]), atol=1e-3

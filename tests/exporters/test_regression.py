@@ -20,7 +20,7 @@ from evoensemble import (
 )
 from evoensemble.data._score_schema import ScoreSchema
 from evoensemble.exporters import _learners, _operators
-from evoensemble.exporters._sql import score_columns
+from evoensemble.exporters.sql._formula import score_columns
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import ARITY, apply, score, total
 from evoensemble.learners._frozen._trees import Trees

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from evoensemble import FormulaFusion, export
-from evoensemble.exporters._sql import column_names
+from evoensemble.exporters.sql._text import column_names
 from evoensemble.formula._parts import Parts
-from evoensemble.formula._tree import ARITY, apply, constant, score
-from tests.exporters.formulas import LINES, TEXTS, blend, named_by, parsed
+from evoensemble.formula._tree import ARITY, apply, constant, score, total
+from tests.exporters.formulas import LINES, TEXTS, blend, parsed
 from tests.made_up import noisy_scores
 
 A, B = score("a"), score("b")
@@ -128,14 +128,17 @@ def test_a_missing_column_is_an_error(database, path):
         database.query(path)
 
 
-def test_users_text_stays_text(database, path):
+@pytest.mark.parametrize("in_learners", [False, True])
+def test_users_text_stays_text(in_learners, database, path):
     texts = [text for text in TEXTS if "\0" not in text or database.name == "sqlite"]
-    export(named_by(texts), path)
-    names = column_names(f"{learner}_{label}" for learner in texts for label in texts)
-    assert len({name.lower() for name in names}) == len(texts) ** 2
+    learners, classes = (texts, ["RF", "rf"]) if in_learners else (["a"], texts)
+    export(blend(Parts(apply("softmax", total([*map(score, learners)]))), classes), path)
+    names = column_names(f"{learner}_{label}" for learner in learners for label in classes)
+    assert len({name.lower() for name in names}) == len(learners) * len(classes)
     assert max(len(name.encode()) for name in names) == 63
-    sure = np.tile(np.eye(len(texts)), len(texts)).T.tolist()
-    database.load("scores", {"id": range(len(texts)), **dict(zip(names, sure, strict=True))})
+    sure = np.tile(np.eye(len(classes)), len(learners)).T.tolist()
+    database.load("scores", {"id": range(len(classes)), **dict(zip(names, sure, strict=True))})
     header, rows = database.query(path)
-    assert [row[1] for row in rows] == texts
-    assert {"p_RF", "p_rf_2", "p_two_lines_", 'p_say "hi"', "p_größe"} < set(header)
+    assert [row[1] for row in rows] == classes
+    assert {"p_RF", "p_rf_2"} < set(header)
+    assert in_learners or {"p_two_lines_", 'p_say "hi"', "p_größe"} < set(header)

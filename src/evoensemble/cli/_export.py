@@ -1,4 +1,4 @@
-"""`evoensemble export`: a model as an ONNX graph, or its formula as Python or SQL."""
+"""`evoensemble export`: a model as ONNX or SQL, or its formula as Python or SQL."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from evoensemble.cli._table_options import table_options
     "--output",
     metavar="FILE",
     required=True,
-    help="A .onnx file for the whole model; .py or .sql for the formula alone.",
+    help="A .onnx file for the whole model; .py or .sql for the formula, unless --whole.",
 )
 @click.option(
     "--format",
@@ -25,6 +25,7 @@ from evoensemble.cli._table_options import table_options
     type=click.Choice(["onnx", "python", "sql"]),
     help="What to write.  [default: by the suffix]",
 )
+@click.option("--whole", is_flag=True, help="For SQL: the whole model, from the raw columns.")
 @click.option("--data", metavar="FILE", help="Compare on these rows too, before writing.")
 @trust_option
 @table_options
@@ -32,6 +33,7 @@ def command(
     model: str,
     output: str,
     language: str | None,
+    whole: bool,
     data: str | None,
     trust: tuple[str, ...],
     read_options: dict[str, Any],
@@ -49,7 +51,7 @@ def command(
     language = chosen_format(output, language)
     loaded = load_stored(model, trust).model
     rows = None if data is None else read_rows(loaded, data, read_options)
-    checked = write_export(loaded, output, language, rows)
+    checked = write_export(loaded, output, language, rows, whole)
     what = "predictions" if loaded.target.numeric else "probabilities"
     for name, (count, gap) in checked.differences.items():
         click.echo(f"Compared on {count:,} {name}: {what} differ by at most {gap:.1g}.")

@@ -8,7 +8,7 @@ from evoensemble.cli._applying import input_of, read_for_model
 from evoensemble.data._schema import Schema
 from evoensemble.exporters._check import plain_labels
 from evoensemble.exporters._models import score_names
-from evoensemble.exporters._sql import score_columns
+from evoensemble.exporters.sql._formula import score_columns
 from evoensemble.io._read import read_for
 from evoensemble.model._model import Model
 

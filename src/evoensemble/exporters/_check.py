@@ -6,6 +6,7 @@ import numpy as np
 
 from evoensemble._errors import InputError
 from evoensemble.data._numeric_target import NumericTarget
+from evoensemble.exporters._operators import against
 from evoensemble.formula._tree import Label
 from evoensemble.model._model import Model
 
@@ -65,6 +66,8 @@ def _compare_numbers(
 
 def _merits(model: Model, probabilities: np.ndarray) -> np.ndarray:
     """Numbers whose largest in each row is at the model's label."""
+    if model.threshold is not None:
+        return against(model.threshold, probabilities, np.array)
     if model.costs is not None:
         return -probabilities @ model.costs
     if model.formula is None or (offsets := model.formula._parts.offsets) is None:

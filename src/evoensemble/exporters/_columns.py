@@ -8,16 +8,16 @@ from scipy import sparse
 
 from evoensemble._errors import listing, notify
 from evoensemble._printable import printable
-from evoensemble.data._inputs import LARGEST, as_table, distinct
+from evoensemble.data._inputs import LARGEST, distinct
 from evoensemble.data._notations import CLOCK, LAP
 from evoensemble.data._rule import ColumnRule, texts_of
 from evoensemble.data._schema import Schema
-from evoensemble.data._words import TRUTHS, as_text, unique_names
+from evoensemble.data._words import as_text, unique_names
+from evoensemble.exporters._cells import date_parts, plain_frame, spellings
 from evoensemble.exporters._graph import DOUBLE, STRING, Graph, Tensor
 from evoensemble.exporters._probes import unseen_category
 
 _MATRIX = "X"
-_A_DAY, _AN_HOUR = 86_400e6, 3_600e6  # microseconds
 # ONNX has no missing text. Its runtime calls str() on whatever a column holds in a gap.
 _GAPS = tuple(map(str, ("", None, np.nan, pd.NA, pd.NaT)))
 
@@ -72,23 +72,9 @@ def _column_features(graph: Graph, name: str, rule: ColumnRule) -> list[Tensor]:
         return [(text.op("LabelEncoder", **gaps).as_number() > 0).choose(np.nan, 0)]
     if rule.kind == "date":
         seconds = graph.input(name, DOUBLE, doc="seconds since 1970 in UTC; NaN if missing")
-        return _date_parts((seconds * 1e6).op("Round"), rule.parts)
+        return date_parts((seconds * 1e6).op("Round"), rule.parts, lambda x, n: (x / n).op("Floor"))
     unit = "seconds" if rule.unit in (CLOCK, LAP) else rule.unit
     return [graph.input(name, DOUBLE, doc=f"in {unit}; " * bool(unit) + "NaN if missing")]
-
-
-def spellings(rule: ColumnRule) -> dict[str, int]:
-    """ONNX cannot fold text, so the graph lists each category in its usual forms."""
-    forms = (
-        form
-        for word in (
-            *rule.categories,
-            *TRUTHS,
-            *(each.lstrip("0") or each for each in rule.categories),
-        )
-        for form in (word, word.lower(), word.upper(), word.title(), word.capitalize(), f"{word}.0")
-    )
-    return {form: code for form in forms if (code := rule.vocabulary.find(form)) >= 0}
 
 
 def _gap_marker(rule: ColumnRule) -> str:
@@ -107,27 +93,6 @@ def notify_of_gap_clashes(schema: Schema) -> None:
             )
 
 
-def _date_parts(microseconds: Tensor, wanted: tuple[str, ...]) -> list[Tensor]:
-    def whole(value: Tensor, unit: float) -> Tensor:
-        return (value / unit).op("Floor")
-
-    days = whole(microseconds, _A_DAY)
-    parts = {
-        "days": microseconds / _A_DAY,
-        "hour": (microseconds - days * _A_DAY) / _AN_HOUR,
-        "weekday": days + 3 - 7 * whole(days + 3, 7),
-    }
-    if {"month", "day"} & set(wanted):
-        # Years that begin in March end with their leap day, so centuries and years divide evenly.
-        quarters = 4 * (days + 719_468) + 3  # quarter days since 1 March of the year 0
-        quarters = 4 * whole(quarters - 146_097 * whole(quarters, 146_097), 4) + 3  # in the century
-        day = whole(quarters - 1461 * whole(quarters, 1461), 4)
-        month = whole(5 * day + 2, 153)
-        parts["day"] = day - whole(153 * month + 2, 5) + 1
-        parts["month"] = (month < 10).choose(month + 3, month - 9)
-    return [parts[part] for part in wanted]
-
-
 class Feeds:
     """The graph's inputs for rows that `predict` takes, a slice at a time.
 
@@ -139,8 +104,7 @@ class Feeds:
         if takes_matrix(schema):
             self._values = schema.transform(rows).values
             return
-        table = schema.aligned(as_table(rows))
-        frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table).infer_objects()
+        frame = plain_frame(schema, rows)
         cells = (frame.iloc[:, position] for position in _used_positions(schema))
         columns = map(self._column, schema.used_columns, cells)
         self._columns = dict(zip(input_names(schema), columns, strict=True))

@@ -20,10 +20,6 @@ _DOMAINS = dict.fromkeys(("LabelEncoder", "TreeEnsembleRegressor"), "ai.onnx.ml"
 _DOMAINS["Tokenizer"] = _RUNTIMES_OWN = "com.microsoft"  # no standard one splits text into letters
 
 
-class Unconvertible(Exception):
-    """A part of a model has no form in ONNX. The message says what it is."""
-
-
 def _operator(kind: str, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
     def method(self: "Tensor", other: Any) -> "Tensor":
         return self.graph.op(kind, *((other, self) if reflected else (self, other)))

@@ -13,15 +13,17 @@ from evoensemble.exporters._classic import CLASSIC
 from evoensemble.exporters._columns import text_inputs
 from evoensemble.exporters._features import with_features
 from evoensemble.exporters._functions import into_classes
-from evoensemble.exporters._graph import Tensor, Unconvertible
+from evoensemble.exporters._glass import glass_box
+from evoensemble.exporters._graph import Tensor
+from evoensemble.exporters._models import Unconvertible, classic_model, reread
 from evoensemble.exporters._stages import STAGES
 from evoensemble.learners._bagged import BaggedPredictor
 from evoensemble.learners._declared_classes import DeclaredClasses
 from evoensemble.learners._extended import ExtendedPredictor
+from evoensemble.learners._frozen._glass import GlassBox
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._frozen._user import UserPredictor
 from evoensemble.learners._variants import _FARTHEST, View, ViewedPredictor
-from evoensemble.model._holders import is_ours, model_of
 
 
 def convert(part: Any, x: Tensor) -> Tensor:
@@ -56,10 +58,7 @@ def classic_probabilities(declared: DeclaredClasses, scores: Tensor) -> Tensor:
 
 
 def _listed(member: UserPredictor, x: Tensor, schema: Schema) -> Tensor:
-    """Of the estimators that a user lists, only our classic classifiers are plain arrays."""
-    estimator = member.estimator
-    if not is_ours(estimator) or (lone := model_of(estimator)).method != "classic":
-        raise Unconvertible(f"your own {type(estimator).__name__}")
+    lone = classic_model(member)
     assert isinstance(lone.schema, Schema)
     assert isinstance(lone.combiner, DeclaredClasses)
     x = _reread(x, schema, lone.schema) if member.encoding is None else convert(member.encoding, x)
@@ -68,20 +67,10 @@ def _listed(member: UserPredictor, x: Tensor, schema: Schema) -> Tensor:
 
 
 def _reread(x: Tensor, schema: Schema, own: Schema) -> Tensor:
-    """The features of a member that reads the table for itself, from the ensemble's features."""
-    given = [name for name in schema.columns if schema.rule(name).kind != "dropped"]
-    places, parts = {name: place for place, name in enumerate(schema.feature_names)}, []
-    for name, own_name in zip(given, own.columns, strict=True):
-        rule, wanted = schema.rule(name), own.rule(own_name)
-        names, words = wanted.feature_names(name), wanted.categories
-        alike = rule.kind == wanted.kind and set(words) <= set(rule.categories)
-        if names and not (alike and all(each in places for each in names)):
-            raise Unconvertible(f"it reads column {name!r} in a way of its own")
-        values = x.columns([places[each] for each in names])
-        if words:
-            codes = np.array([*map(wanted.vocabulary.find, rule.categories), -1])
-            values = values.filled(len(codes) - 1).pick_from(np.where(codes < 0, np.nan, codes))
-        parts.append(values)
+    parts = []
+    for place, codes in reread(schema, own):
+        values = x.columns([place])
+        parts.append(values if codes is None else values.filled(len(codes) - 1).pick_from(codes))
     return x.graph.join(parts)
 
 
@@ -124,6 +113,7 @@ CONVERTERS: dict[type, Callable[[Any, Tensor], Tensor]] = {
     **CLASSIC,
     BaggedPredictor: _bagged,
     FrozenModel: _frozen_model,
+    GlassBox: glass_box,
     View: _view,
     ViewedPredictor: _viewed,
 }

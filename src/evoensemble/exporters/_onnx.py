@@ -11,16 +11,17 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from evoensemble._errors import InputError, listing, notify
+from evoensemble._errors import InputError, listing
 from evoensemble._printable import printable
 from evoensemble.data._schema import Schema
-from evoensemble.data._words import quoted, unique_names
+from evoensemble.data._words import unique_names
+from evoensemble.exporters._cells import notify_of_spelling
 from evoensemble.exporters._check import Answers, plain_labels
 from evoensemble.exporters._columns import Feeds, features, input_names, notify_of_gap_clashes
 from evoensemble.exporters._graph import DOUBLE, Graph, Tensor
 from evoensemble.exporters._learners import classic_probabilities, convert_all
 from evoensemble.exporters._models import given_scores, learners_of, score_names
-from evoensemble.exporters._operators import translate
+from evoensemble.exporters._operators import against, translate
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND
 from evoensemble.learners._declared_classes import DeclaredClasses
@@ -73,7 +74,7 @@ class _Tensors:
 def _formula(graph: Graph, parts: Parts, scores: dict[str, Tensor], n_classes: int) -> _Decided:
     language: Any = _Tensors(graph, n_classes)
     bounded = {name: values.clip(BOUND) for name, values in scores.items()}
-    values, merits = translate(parts, bounded, language, single=not parts.numeric)
+    values, merits = translate(parts, bounded, language, not parts.numeric, None)
     return values, None if parts.numeric else merits.argmax()
 
 
@@ -171,6 +172,8 @@ def onnx_file(model: Model) -> bytes:
         values, chosen = _blend(graph, model, inputs)
     else:
         values, chosen = _table_model(graph, model, schema)
+    if model.threshold is not None:
+        chosen = against(model.threshold, values, graph.numbers).argmax()
     if chosen is None:
         graph.output(unique_names([*inputs, "prediction"])[-1], values.columns(0), np.float64)
     else:
@@ -213,9 +216,5 @@ def _feeds(model: Model, rows: Any) -> Callable[[slice], dict[str, np.ndarray]]:
         return lambda part: {name: values[part, outputs] for name, values in scores.items()}
     feeds = Feeds(schema, rows)
     for column, (value, meant) in feeds.respelled.items():
-        notify(
-            f"column {column!r} has spellings such as {quoted(value)}, which the model reads as "
-            f"{quoted(meant)} and the graph does not; they were respelled for this comparison, so "
-            "do the same before you run the graph"
-        )
+        notify_of_spelling(column, value, meant, "graph")
     return feeds

@@ -1,11 +1,12 @@
 """The formula's protected operators, stated once for every language that it is written in."""
 
-from collections.abc import Mapping, Sequence
-from math import exp, log, sqrt
+from collections.abc import Callable, Mapping, Sequence
+from math import exp, log, nextafter, sqrt
 from typing import Any, NamedTuple, Protocol
 
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, EXP_LIMIT, LOG_FLOOR, SMALLEST_DIVISOR, Node
+from evoensemble.metrics._thresholds import Threshold
 
 _DEEPEST = 16  # levels in one expression: parsers limit nesting
 SMALLEST = 1e-45  # float32 has nothing below
@@ -33,7 +34,11 @@ class Language(Protocol):
 
 
 def translate(
-    parts: Parts, scores: Mapping[str, Any], language: Language, single: bool
+    parts: Parts,
+    scores: Mapping[str, Any],
+    language: Language,
+    single: bool,
+    threshold: Threshold | None,
 ) -> tuple[Any, Any]:
     """The formula's values, and the merits whose first largest picks the label.
 
@@ -52,11 +57,22 @@ def translate(
     values = merits = language.named(walk.value(body).value, "formula")
     if normalised:
         values = language.named(language.softmax(merits), "probability")
-    if parts.costs is not None:
+    if threshold is not None:
+        merits = against(threshold, values, language.per_class)
+    elif parts.costs is not None:
         merits = language.expected(values, [[-cost for cost in line] for line in parts.costs])
     elif parts.offsets is not None:
         merits = merits + language.per_class(parts.offsets)
     return values, merits
+
+
+def against(threshold: Threshold, probabilities: Any, per_class: Callable[[Any], Any]) -> Any:
+    """Merits: the flagged class has its probability, and the other has the threshold."""
+    if threshold.position == 0:
+        return probabilities * per_class([1, 0]) + per_class([0, threshold.value])
+    # A tie goes to the first class, so its merit lies just below.
+    below = nextafter(threshold.value, 0) if threshold.value > SMALLEST else -1
+    return probabilities * per_class([0, 1]) + per_class([below, 0])
 
 
 def _in_range(value: float) -> float:

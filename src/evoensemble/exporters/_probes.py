@@ -16,6 +16,7 @@ from evoensemble.formula._machine import softmax
 from evoensemble.learners._bagged import BaggedPredictor
 from evoensemble.learners._extended import ExtendedPredictor
 from evoensemble.learners._frozen._encoding import DenseEncoding, SparseEncoding
+from evoensemble.learners._frozen._glass import GlassBox
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._frozen._trees import IN_SET, Trees
 from evoensemble.learners._frozen._user import UserPredictor
@@ -45,9 +46,13 @@ def unseen_category(rule: ColumnRule) -> str:
     return next(word for word in words if rule.vocabulary.find(word) < 0)
 
 
-def probe_rows(schema: Schema, learners: Iterable[Any]) -> pd.DataFrame | np.ndarray:
+def probe_rows(
+    schema: Schema, learners: Iterable[Any], background: np.ndarray | None = None
+) -> pd.DataFrame | np.ndarray:
     """Typical values and exact thresholds; in some rows also gaps, or whole numbers, which tie."""
     rng, pools = np.random.default_rng(0), defaultdict(list)
+    for feature, values in enumerate(() if background is None else background.T):
+        pools[feature].append(values)
     for learner in learners:
         for feature, values in _landmarks(learner, rng):
             pools[feature].append(np.ravel(values))
@@ -97,6 +102,9 @@ def _landmarks(part: Any, rng: np.random.Generator) -> Landmarks:
     match part:
         case FrozenModel():
             yield from _frozen_landmarks(part, rng)
+        case GlassBox():
+            for axis in (axis for shape in part.shapes for axis in shape.axes):
+                yield from _either_side([axis.column] * len(axis.points), axis.points)
         case UserPredictor(encoding=None):  # one that converts is a classic classifier
             yield from _landmarks(model_of(part.estimator).members[0].predictor, rng)
         case ExtendedPredictor():

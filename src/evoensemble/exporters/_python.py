@@ -11,6 +11,7 @@ from evoensemble.exporters._operators import translate
 from evoensemble.exporters._terms import Expression, Variables, filled, number
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._tree import BOUND, Label
+from evoensemble.metrics._thresholds import Threshold
 
 _FOR_CLASSES = '''\
 """A formula from evoensemble: from one row's scores to its probabilities and label.
@@ -177,10 +178,12 @@ class _NumericPython(_Python):
         return value if value.simple else self.assign(value.text, hint)
 
 
-def python_module(parts: Parts, classes: list[Label], single: bool) -> str:
+def python_module(
+    parts: Parts, classes: list[Label], single: bool, threshold: Threshold | None
+) -> str:
     code = _NumericPython() if parts.numeric else _Python()
     scores = {name: code.read(name, parts.sums.get(name, 1)) for name in parts.learners()}
-    result = f"return {code.result(*translate(parts, scores, code, single))}"
+    result = f"return {code.result(*translate(parts, scores, code, single, threshold))}"
     text = code.module.format(
         imports="import struct\n" * single,
         classes=classes,

@@ -1,28 +1,30 @@
 """Arithmetic as text, and names that are safe in any generated code."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 _SUM, _PRODUCT, _ATOM = range(3)
+_GROUP = 16
 
 
-def _infix(sign: str, binding: int) -> Callable[["Expression", "Expression"], "Expression"]:
-    def method(left: "Expression", right: "Expression") -> "Expression":
+def _infix(sign: str, binding: int) -> Callable[["Expression", "Expression | int"], "Expression"]:
+    def method(left: "Expression", right: "Expression | int") -> "Expression":
+        right = right if isinstance(right, Expression) else Expression(str(right))
         first = left.text if left.binding >= binding else f"({left.text})"
         second = right.text if right.binding > binding else f"({right.text})"
-        return Expression(f"{first} {sign} {second}", max(left.step, right.step), binding)
+        return Expression(f"{first} {sign} {second}", left.reads | right.reads, binding)
 
     return method
 
 
 @dataclass(frozen=True)
 class Expression:
-    """`step` is the last step of the program that it reads. Only a `simple` one is repeated."""
+    """`reads` has its variables, if the language keeps track. Only a `simple` one is repeated."""
 
     text: str
-    step: int = 0
+    reads: frozenset[str] = frozenset()
     binding: int = _ATOM
     simple: bool = False
 
@@ -36,9 +38,22 @@ def number(value: float) -> Expression:
 
 def filled(template: str, *terms: Expression) -> Expression:
     """A call or a bracketed form, with the terms in its numbered gaps."""
-    return Expression(
-        template.format(*(term.text for term in terms)), max(term.step for term in terms)
-    )
+    return Expression(template.format(*(term.text for term in terms)), reads_of(terms))
+
+
+def reads_of(terms: Iterable[Expression]) -> frozenset[str]:
+    return frozenset().union(*(term.reads for term in terms))
+
+
+def total(terms: Sequence[Expression], between: str = " + ") -> Expression:
+    """In bracketed groups, since parsers limit the depth of a sum too."""
+    if len(terms) > _GROUP:
+        starts = range(0, len(terms), _GROUP)
+        groups = [filled("({0})", total(terms[at : at + _GROUP], between)) for at in starts]
+        return total(groups, between)
+    if len(terms) < 2:
+        return terms[0] if terms else Expression("0e0", simple=True)
+    return Expression(between.join(term.text for term in terms), reads_of(terms), _SUM)
 
 
 class Variables:

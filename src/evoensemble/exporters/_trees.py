@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from evoensemble.exporters._graph import Tensor, Unconvertible
-from evoensemble.learners._frozen._trees import IN_SET, MISSING_LEFT, Trees
+from evoensemble.exporters._graph import Tensor
+from evoensemble.exporters._models import Unconvertible
+from evoensemble.learners._frozen._trees import IN_SET, MISSING_LEFT, Trees, _rounded_down
 
 _MOST_NODES = 30_000_000  # beyond this they cannot fit in the 2 GB of an ONNX file
 
@@ -28,7 +29,7 @@ def trees(stage: Trees, x: Tensor) -> Tensor:
         nodes_nodeids=number.tolist(),
         nodes_modes=[b"LEAF" if each else b"BRANCH_LEQ" for each in leaf.tolist()],
         nodes_featureids=np.append(columns, 0)[split].tolist(),
-        nodes_values=np.append(_single_at_most(thresholds), 0)[split].tolist(),
+        nodes_values=np.append(_rounded_down(thresholds), 0)[split].tolist(),
         nodes_missing_value_tracks_true=np.append(stage.rules == MISSING_LEFT, 0)[split].tolist(),
         nodes_truenodeids=np.where(leaf, 0, left).tolist(),
         nodes_falsenodeids=np.where(leaf, 0, left + 1).tolist(),
@@ -38,13 +39,6 @@ def trees(stage: Trees, x: Tensor) -> Tensor:
         target_weights=leaves.data.tolist(),
     )
     return sums.as_number()
-
-
-def _single_at_most(thresholds: np.ndarray) -> np.ndarray:
-    """Rounded down, a float32 threshold parts float32 values just as the float64 one does."""
-    with np.errstate(over="ignore"):
-        nearest = thresholds.astype(np.float32)
-        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
 def _without_sets(stage: Trees, x: Tensor) -> tuple[Tensor, np.ndarray, np.ndarray]:

@@ -1,0 +1,1 @@
+"""Queries in the SQL that SQLite, PostgreSQL and DuckDB share."""
