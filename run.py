@@ -48,6 +48,8 @@ def main() -> int | str:
     extras, command = JOBS[sys.argv[1]]
     if sys.argv[1] == "test":  # each core has a test worker, so more threads would only compete
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    # Modules are compiled when first imported; without this, every new process would do it again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     return install(extras) or python(*command, *sys.argv[2:])
 
 
