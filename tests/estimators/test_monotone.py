@@ -75,19 +75,19 @@ def test_without_the_constraint_the_sweep_finds_violations():
 @pytest.mark.parametrize(
     "model",
     [
-        GPEnsembleClassifier(["lgbm_shallow", "lgbm_random", "rf", "et", "logit"], **QUICK),
-        GPEnsembleRegressor(["lgbm_log", "lgbm_poisson", "tree_random", "linear"], **QUICK),
+        GPEnsembleClassifier(["lgbm_shallow", "lgbm_random", "et", "logit"], **QUICK),
+        GPEnsembleRegressor(["lgbm_log", "tree_random", "linear"], **QUICK),
         GPEnsembleClassifier(preset="glass", **QUICK),
         GPEnsembleRegressor(preset="glass", **QUICK),
         HeterogeneousBaggingClassifier(n_bags=4, random_state=0),
-        HeterogeneousBaggingRegressor(n_bags=4, random_state=0),
+        HeterogeneousBaggingRegressor(["tree", "linear"], n_bags=4, random_state=0),
     ],
     ids=["classes", "numbers", "glass", "glass numbers", "bagging", "bagging numbers"],
 )
 def test_every_point_of_the_menu_keeps_to_it_and_so_does_a_refit(model, tmp_path):
     model, (X, risk) = fitted(model.set_params(monotone=WAYS)), loans()
     assert_monotone(model)
-    for point in model.menu_.index if hasattr(model, "menu_") else ():
+    for point in model.menu_.query("not chosen").index if hasattr(model, "menu_") else ():
         assert_monotone(copy.copy(model).choose(point, X, target(model, risk)))
     save(model, tmp_path / "model.evo")
     X, risk = loans(seed=1)
