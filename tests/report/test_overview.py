@@ -66,6 +66,19 @@ def test_quality_is_set_against_guessing_and_one_plain_model(fitted, page_file):
     assert f"best single model {scores_of(model, 'best single learner')['macro_f1']:.4f}" in text
 
 
+def test_costs_are_compared_as_costs_and_a_rare_flag_has_both_its_values():
+    X, y = churn_table()
+    X = X[["$tenure$"]].assign(flag=(np.arange(len(X)) < 3).astype(int))
+    options = {"preset": "fast", "features": "none", "cv": 2, "random_state": 0}
+    model = GPEnsembleClassifier(["logit", "rda"], cost_matrix=[[0, 1], [4, 0]], **options).fit(
+        X, y
+    )
+    own, blind, plain = (scores_of(model, n)["cost"] for n in ("formula", "class shares", "logit"))
+    said = f"cost is {own:.3g} a row, against {blind:.3g} for guessing and {plain:.3g} for a linear"
+    assert said in model._repr_html_()
+    assert report.effect(model, "flag")["flag"].tolist() == [0, 1]
+
+
 def test_drivers_and_cautions_name_the_users_columns(page_file):
     text = words(page_file("glass").read_text("utf-8"))
     assert text.startswith("Predicting churn: went or stayed")

@@ -36,7 +36,7 @@ def alarms(model: Model) -> list[str]:
         found.append("There is no estimate of how good it is: no rows could be held out.")
     elif summary.refitted:
         found.append(
-            "It was refitted on new rows. Its scores and its columns' importance are those of the "
+            "It was refitted on new rows. All its figures on held-out rows are those of the "
             "earlier data, and have not been measured again."
         )
     return found
@@ -81,7 +81,8 @@ def _on_columns(model: Model) -> Iterator[str]:
 def _leak(model: Model) -> Any:
     if GUESSING not in (scores := rivals(model)) or model.summary.importance is None:
         return None
-    metric, rises = "rmse" if model.target.numeric else "log_loss", importance(model)["importance"]
+    metric = next(name for name in ("rmse", "log_loss", "cost") if name in scores[OWN])
+    rises = importance(model)["importance"]
     is_exact = scores[OWN][metric] < (1 - _NEARLY_ALL) * scores[GUESSING][metric]
     is_alone = rises.iloc[0] > _NEARLY_ALL * np.sum(rises.clip(0))
     return rises.index[0] if is_exact and is_alone else None

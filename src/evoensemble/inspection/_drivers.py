@@ -96,7 +96,7 @@ def effect(model: Any, column: Any, label: Any = None) -> pd.DataFrame:
 def effects(model: Model, column: Any) -> tuple[pd.Series, np.ndarray]:
     """The column's values, and the means there, of shape (values, outputs)."""
     schema, background = with_background(model)
-    grid, size = _grid(schema, name := _used_column(schema, column), background), len(background)
+    grid, size = _grid(model, name := _used_column(schema, column)), len(background)
     features = with_rows(schema, blank_row(model), np.vstack([background, grid]))
     rows, donors = 1 + np.tile(np.arange(size), len(grid)), 1 + size + np.arange(len(grid))
     which = np.full(len(rows), schema.used_columns.index(name))
@@ -157,12 +157,19 @@ def _used_column(schema: Schema, column: Any) -> str:
     return name
 
 
-def _grid(schema: Schema, name: str, background: np.ndarray) -> np.ndarray:
+def _grid(model: Model, name: str) -> np.ndarray:
     """Rows of features, of which only this column's matter."""
+    schema, background = with_background(model)
     first = schema.column_features[name][0]
     grid = background[np.unique(background[:, first], return_index=True)[1]]
-    if 0 < (count := len(schema.rule(name).categories)) <= _MOST_CATEGORIES:
-        codes = np.union1d(np.arange(count), grid[:, first])
-        grid = background[np.zeros(len(codes), np.intp)]
-        grid[:, first] = codes
+    rule, is_flat = schema.rule(name), np.isfinite(grid[:, first]).sum() == 1
+    if 0 < len(rule.categories) <= _MOST_CATEGORIES:
+        more = np.arange(len(rule.categories))
+    elif is_flat and rule.kind == "number" and model.profile is not None:
+        more = model.profile.limits[first, :2]  # the quantiles miss a rare flag
+    else:
+        return grid
+    values = np.union1d(more[np.isfinite(more)], grid[:, first])
+    grid = background[np.zeros(len(values), np.intp)]
+    grid[:, first] = values
     return grid

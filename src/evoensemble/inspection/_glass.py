@@ -77,7 +77,7 @@ def glass_box(model: Any) -> str:
     >>> X = {"plan": ["basic", "plus"] * 20}
     >>> model = GPEnsembleRegressor(preset="glass", random_state=0).fit(X, [9, 31, 11, 29] * 10)
     >>> print(report.glass_box(model))
-    The prediction starts at 20, and each term adds to it.
+    The prediction starts at 20, and each term adds to it. It is never under 0.
     <BLANKLINE>
     plan
       basic      -10

@@ -1,5 +1,6 @@
 """How good a model is, in a newcomer's words. Every figure comes from held-out rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +49,8 @@ def rivals(model: Model) -> dict[str, dict[str, float]]:
     if not board:
         return {}
     metrics = [name for name in board if name not in ("name", "kind")]
+    if "cost" in metrics:  # costs tilt the learners' own probabilities, so this would be unfair
+        metrics.remove("log_loss")
     places = {entry: at for at, entry in enumerate(zip(board["name"], board["kind"], strict=True))}
     linear, entries = ("linear" if numeric else "logit", "learner"), {}
     if board["kind"].count("learner") > 1:  # else that learner is the model
@@ -85,10 +88,12 @@ def verdict(model: Model) -> list[str]:
     """Sentences; none if no rows were held out."""
     if GUESSING not in (scores := rivals(model)):
         return []
-    metric = _error_metric(model)
-    others = " and ".join(
-        _against(scores[OWN][metric], scores[who][metric], who) for who in list(scores)[:0:-1]
-    )
+    metric, names = _error_metric(model), list(scores)[:0:-1]
+    if "cost" in scores[OWN]:
+        others = " and ".join(f"{scores[who]['cost']:.3g} for {who}" for who in names)
+        cost = f"Its mean cost is {scores[OWN]['cost']:.3g} a row, against {others}."
+        return _on_classes(model, scores[GUESSING]) + [cost] * math.isfinite(scores[OWN]["cost"])
+    others = " and ".join(_against(scores[OWN][metric], scores[who][metric], who) for who in names)
     if model.target.numeric:
         miss, *more = _on_numbers(model, scores[GUESSING])
         return [miss, f"By {metric_name(metric)}, it has {others}.", *more]
