@@ -100,7 +100,6 @@ _TREES = tuple(
 FOR_CLASSES: dict[str, Learner] = {
     each.name: each for pool in (DEFAULT_POOL, OPTIONAL, CLASSIC_POOL) for each in pool
 }
-FOR_CLASSES[GLASS_LEARNER.name] = GLASS_LEARNER
 FOR_NUMBERS: dict[str, Learner] = {
     each.name: each
     for each in (
@@ -112,9 +111,9 @@ FOR_NUMBERS: dict[str, Learner] = {
         _DEFAULT["rf"],
         *_TREES,
         *OPTIONAL,
-        GLASS_LEARNER,
     )
 }
+FOR_CLASSES[GLASS_LEARNER.name] = FOR_NUMBERS[GLASS_LEARNER.name] = GLASS_LEARNER
 BY_NAME = FOR_CLASSES | FOR_NUMBERS
 FAST_POOL = (
     replace(_DEFAULT["lgbm"], method=partial(boosted_trees, quick=True), effort=0.04),
