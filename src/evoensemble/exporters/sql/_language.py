@@ -9,7 +9,7 @@ import numpy as np
 from evoensemble.data._inputs import LARGEST
 from evoensemble.exporters._operators import SMALLEST
 from evoensemble.exporters._terms import Expression, filled, total
-from evoensemble.exporters.sql._steps import Steps
+from evoensemble.exporters.sql._steps import Selects
 from evoensemble.exporters.sql._text import NULL, double, exact, literal, number
 
 _SPLITTER = 2.0**29 + 1  # Veltkamp's factor, which leaves a double the 24 bits of a float32
@@ -28,7 +28,7 @@ def cell(value: float) -> Expression:
     return NULL if math.isnan(value) else exact(value)
 
 
-class Sql(Steps):
+class Sql(Selects):
     """A term is an expression over a row; a variable is a column. `row` is a row's own key."""
 
     def __init__(self, row: str) -> None:

@@ -15,16 +15,16 @@ _MOST_COLUMNS = 1_600  # PostgreSQL's limit; SQLite's is 2,000
 _AT_ONCE, _JOINS_AT_ONCE = 300, 8  # planners slow down with more joins
 
 
-class _Column(NamedTuple):
+class _Definition(NamedTuple):
     value: Expression
     join: str
     is_given: bool  # it reads the source, so it belongs in the first step
 
 
-class Steps:
+class Selects:
     def __init__(self) -> None:
         self._variables = Variables()
-        self._columns: dict[str, _Column] = {}
+        self._columns: dict[str, _Definition] = {}
         self._names: dict[str, str] = {}  # by their text, so that nothing is worked out twice
         self._tables: dict[str, str] = {}  # by their join
         self._by_class: tuple[int, str] | None = None
@@ -34,7 +34,7 @@ class Steps:
     ) -> Expression:
         if (name := self._names.get(value.text)) is None:
             name = self._names[value.text] = self._variables.new(hint)
-            self._columns[name] = _Column(value, join, is_given)
+            self._columns[name] = _Definition(value, join, is_given)
         return Expression(name, frozenset([name]), simple=True)
 
     def named(self, value: Expression, hint: str = "part") -> Expression:
