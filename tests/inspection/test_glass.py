@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 
-from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, InputError, report
+from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, InputError, load, report, save
 from evoensemble.learners._named import FAST_POOL, POOLS
 from tests.features.planted import planted
 from tests.made_up import mixed_table
@@ -84,3 +84,23 @@ def test_the_default_offers_it_on_the_menu(monkeypatch):
     assert by_hand(report.glass_box(model), X) == pytest.approx(
         logit(model.predict_proba(X)[:, 1]), abs=2e-3
     )
+
+
+def test_a_column_of_tiny_numbers_or_of_zeros_and_gaps_does_no_harm():
+    X, _, y = curves_and_tables(300)
+    X = X.assign(tiny=np.exp(-740 * X["noise"].rank(pct=True) ** 0.1), zeros=0 * X["height"])
+    model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.9
+
+
+def test_it_is_compared_with_a_plain_model(fitted):
+    losses = fitted("glass").leaderboard_.set_index("name")["log_loss"]
+    assert losses["glass"] < losses["logit"] < losses["class shares"]
+
+
+def test_the_report_repeats_what_the_fit_said_of_the_rows(tmp_path):
+    X, _, y = curves_and_tables(100)
+    model = GPEnsembleRegressor(preset="glass", features="none", random_state=0)
+    save(model.fit(pd.concat([X, X]), pd.concat([y, y])), tmp_path / "m.evo")
+    report.write_report(load(tmp_path / "m.evo"), page := tmp_path / "m.html")
+    assert re.search("The fit noted that [^<]*the estimate may be optimistic", page.read_text())

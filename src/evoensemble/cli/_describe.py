@@ -167,7 +167,8 @@ def _importance(columns: list[dict[str, Any]], numeric: bool) -> str:
 def _threshold_sections(model: "Model") -> list[str]:
     from evoensemble.cli._threshold_text import chosen_threshold, threshold_table
 
-    table = "" if model.summary.thresholds is None else threshold_table(model)
+    ranks_rows = model.summary.thresholds is not None and not model.summary.found_nothing
+    table = threshold_table(model) if ranks_rows else ""
     return list(filter(None, [table, paragraph(chosen_threshold(model))]))
 
 
@@ -196,9 +197,9 @@ def _by_reason(skipped: dict[str, str]) -> list[tuple[str, str]]:
 
 
 def _menu_sections(model: "Model") -> list[str]:
-    from evoensemble.inspection._quality import menu_as_decided
+    from evoensemble.inspection._menu import menu_cells
 
-    headings, points = menu_as_decided(model)
+    headings, points = menu_cells(model)
     if not points:
         return []
     table = aligned([headings, *(cells for _, cells in points)], n_text=2)

@@ -44,7 +44,8 @@ def screen(model: Model, path: str | None, rows: int | None, cautions: Sequence[
 def _subject(model: Model, rows: int | None) -> str:
     columns = counted(len(table_schema(model).used_columns), "column")
     learnt = f" and {counted(rows, 'row')}" if rows else ""
-    return paragraph(f"Predicts {subject(model)}. Learnt from {columns}{learnt}.", most=2)
+    kind = "a number: " * (model.target.numeric and "target" in model.roles)
+    return paragraph(f"Predicts {kind}{subject(model)}. Learnt from {columns}{learnt}.", most=2)
 
 
 def _quality(model: Model) -> str:
@@ -126,7 +127,8 @@ def _cautions(cautions: Sequence[str]) -> str:
 def _next_commands(model: Model, path: str | None) -> str:
     if path is None:
         return "Next: fit again with -o model.evo, to keep the model and predict with it."
-    name, reasons = shlex.quote(path), " --reasons 3" * (model.background is not None)
+    has_reasons = model.background is not None and not model.summary.found_nothing
+    name, reasons = shlex.quote(path), " --reasons 3" * has_reasons
     whole = "every term" if glass_of(model) else "the details"
     lines = [f"Next: evoensemble predict {name} NEW_DATA{reasons}"]
     return "\n".join(map(printable, [*lines, f"      evoensemble show {name}    # {whole}"]))

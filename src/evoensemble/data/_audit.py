@@ -1,5 +1,6 @@
 """Notices about a table whose score would mislead."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,35 +24,45 @@ _TWIN_GAIN = 0.02  # the share of rows whose label only a twin gives away
 _NINES = [10**digits - 1 for digits in range(1, 10)]
 
 
-def audit(features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: Any = None) -> None:
+def audit(
+    features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: Any = None
+) -> tuple[str, ...]:
     """Notify of tiny classes, doubtful labels and values, leaking columns and duplicate rows.
 
-    For a numeric target, `y_codes` are its strata, and there are no classes.
+    For a numeric target, `y_codes` are its strata, and there are no classes. Returns the notices.
     """
+    for notice in (notices := tuple(_findings(features, y_codes, classes, groups))):
+        notify(notice)
+    return notices
+
+
+def _findings(
+    features: Features, y_codes: np.ndarray, classes: np.ndarray, groups: Any
+) -> Iterator[str]:
     counts = np.bincount(y_codes, minlength=len(classes))[: len(classes)]
     if len(rare := np.flatnonzero(counts < _FEW_ROWS)):
-        notify(
+        yield (
             f"classes with fewer than {_FEW_ROWS} rows can hardly be learnt or scored: "
             f"{listing(classes[rare])}"
         )
     words = [label for label in classes.tolist() if isinstance(label, str)]
     usual = usual_spellings(words, counts.tolist())[0]
     if twins := [pair for pair in zip(usual, words, strict=True) if pair[0] != pair[1]]:
-        notify(
+        yield (
             f"the labels {listing(twins[0])} are two classes; if they mean one, spell them alike"
         )
     for name, code in _missing_value_codes(features):
-        notify(
+        yield (
             f"column {name!r} has {code:g} far from its other values; if that stands for no value, "
             "empty those cells"
         )
     if leaks := _leaking_columns(features, y_codes, groups):
-        notify(
+        yield (
             f"the target is given away by {listing(leaks)}, which alone predicts nearly every "
             "row; drop any such column that will not be known at prediction time (--drop)"
         )
     if groups is None and (repeats := _repeats(features, y_codes)):
-        notify(
+        yield (
             f"{repeats} of others, so the estimate may be optimistic; remove them, or give copies "
             "the same value in a group column (--group, or groups= in fit)"
         )

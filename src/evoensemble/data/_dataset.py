@@ -43,6 +43,7 @@ class Dataset:
     costs: np.ndarray | None = None
     groups: Any = None
     roles: dict[str, str] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()  # of what may make a score mislead
 
     @classmethod
     def from_arrays(
@@ -68,14 +69,14 @@ class Dataset:
         )
         costs = checked_costs(cost_matrix, target.classes)
         check_order(X, y=y, sample_weight=sample_weight, groups=groups)
-        audit(features, target.strata(codes), target.classes, groups)
+        notices = audit(features, target.strata(codes), target.classes, groups)
         name = getattr(y, "name", None)
         roles = (
             {"target": name}
             if isinstance(name, str) and name and name not in schema.used_columns
             else {}
         )
-        return cls(schema, features, target, codes, weights, costs, groups, roles)
+        return cls(schema, features, target, codes, weights, costs, groups, roles, notices)
 
     def __len__(self) -> int:
         return len(self.y)

@@ -9,9 +9,9 @@ from evoensemble.data._words import counted, figure_format, figure_text
 from evoensemble.inspection._cautions import alarms, cautions
 from evoensemble.inspection._drivers import clear_drivers
 from evoensemble.inspection._facts import composition
+from evoensemble.inspection._menu import menu_cells
 from evoensemble.inspection._quality import (
     cost_of_transparency,
-    menu_as_decided,
     rival_cells,
     subject,
     verdict,
@@ -79,7 +79,7 @@ def _technical(model: Model) -> list[str]:
     )
     whose = " of the earlier data" * summary.refitted
     where = f"On {summary.estimate_rows:,} rows{whose} that the search did not see"
-    board, menu = _leaderboard(summary.leaderboard, numeric), _menu(*menu_as_decided(model))
+    board, menu = _leaderboard(summary.leaderboard, numeric), _menu(*menu_cells(model))
     fold = "<details><summary>Leaderboard" + " and menu" * bool(menu) + "</summary>"
     return [*pieces, fold, f"<p>{where}: {escape(scores)}</p>", board, menu, "</details>"]
 

@@ -143,6 +143,7 @@ class _Backfit:
 def _knots(cells: np.ndarray, most: int) -> np.ndarray:
     """Round figures near the quantiles. A value that many rows share has its neighbours too."""
     cells = np.sort(cells[~np.isnan(cells)])
+    cells[np.abs(cells) < 1e-100] = 0  # a slope between such points would overflow
     if len(levels := np.unique(cells)) <= most:
         return levels
     shares = np.r_[0.003, 0.015, np.arange(1, most - 2) / (most - 2), 0.985, 0.997]

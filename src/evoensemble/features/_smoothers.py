@@ -80,7 +80,7 @@ class CurveSmoother(Smoother):
         overlaps = fractions * (1 - fractions), lower, np.arange(len(places) + 1)
         self._overlaps = sparse.csr_array(overlaps, design.shape).T.tocsr()
         rows = design.sum(axis=0)[:-1] + 1e-9
-        trends = np.c_[axis.points, np.cumsum(rows) - rows / 2] / [np.abs(axis.points).max(), 1]
+        trends = np.c_[axis.points / (np.abs(axis.points).max() or 1), np.cumsum(rows) - rows / 2]
         trends -= np.average(trends, axis=0, weights=rows)
         trends /= np.sqrt(np.average(trends**2, axis=0, weights=rows)) + 1e-300
         rises = np.tri(size - 1, size - 2, -1)

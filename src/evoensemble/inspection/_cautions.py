@@ -43,7 +43,8 @@ def alarms(model: Model) -> list[str]:
 
 
 def cautions(model: Model) -> list[str]:
-    return [*_on_rows(model), *_on_columns(model), *_on_constraints(model)]
+    notices = (f"The fit noted that {each}." for each in getattr(model.profile, "notices", ()))
+    return [*notices, *_on_rows(model), *_on_columns(model), *_on_constraints(model)]
 
 
 def _on_rows(model: Model) -> Iterator[str]:

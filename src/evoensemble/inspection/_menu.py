@@ -12,12 +12,13 @@ from evoensemble.model._model import Model
 def menu_rows(model: Model) -> list[dict[str, Any]]:
     rows = []
     for index, entry in enumerate(model.menu):
-        formula, summary = entry["formula"], entry["summary"]
+        chosen = index == model.summary.point  # its figures follow any threshold
+        formula, summary = entry["formula"], model.summary if chosen else entry["summary"]
         shown = dict.fromkeys([summary.metric, *headline_metrics(model.target.numeric)])
         rows.append(
             {
                 "point": index + 1,
-                "chosen": index == model.summary.point,
+                "chosen": chosen,
                 "learners": formula.learners,
                 "size": formula.size,
                 "latency_ms": entry["latency"],

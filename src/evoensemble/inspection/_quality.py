@@ -1,14 +1,12 @@
 """How good a model is, in a newcomer's words. Every figure comes from held-out rows."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from evoensemble._errors import listing
 from evoensemble.data._words import figure_format
 from evoensemble.inspection._facts import metric_name, unit_of
-from evoensemble.inspection._menu import menu_cells
 from evoensemble.metrics._diagnostics import NumericDiagnostics
 from evoensemble.model._model import Model
 
@@ -33,14 +31,6 @@ def subject(model: Model) -> str:
     if len(classes) > 2:
         return f"{name or 'a label'}: one of {len(classes):,} classes ({listing(classes, 4)})"
     return f"{name or 'a label'}: {classes[1]} or {classes[0]}"
-
-
-def menu_as_decided(model: Model) -> tuple[list[str], list[tuple[bool, list[str]]]]:
-    """`menu_cells`, in which the model's own point follows its threshold."""
-    summary, menu = model.summary, list(model.summary.menu)
-    if menu:
-        menu[summary.point] = menu[summary.point] | {"summary": summary}
-    return menu_cells(replace(model, summary=replace(summary, menu=tuple(menu))))
 
 
 def rivals(model: Model) -> dict[str, dict[str, float]]:

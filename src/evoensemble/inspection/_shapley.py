@@ -22,7 +22,7 @@ _MOST_STAND_INS = int(T("SI", 3))
 _UNKNOWN_DOUBT, _LEAST_DOUBT = 0.3, 0.02  # of a value's size
 
 
-class _Column(NamedTuple):
+class _Player(NamedTuple):
     levels: np.ndarray  # its first feature's distinct values in the background
     first: np.ndarray  # (levels, outputs): what each adds when it comes first
     stand_ins: np.ndarray  # rows of the background
@@ -33,7 +33,7 @@ class _Column(NamedTuple):
 
 class _Tables(NamedTuple):
     baseline: np.ndarray
-    columns: list[_Column]
+    columns: list[_Player]
 
 
 _KNOWN: WeakKeyDictionary[Model, _Tables] = WeakKeyDictionary()
@@ -80,7 +80,7 @@ def adding_up(values: np.ndarray, doubts: np.ndarray | float, totals: np.ndarray
     return values + left[:, None] * doubts / doubts.sum(axis=1, keepdims=True)
 
 
-def _looked_up(column: _Column, cells: np.ndarray, kind: str) -> np.ndarray:
+def _looked_up(column: _Player, cells: np.ndarray, kind: str) -> np.ndarray:
     """NaN where the background has no such cell, nor numbers on both sides of it."""
     levels, first = column.levels, np.full((len(cells), column.first.shape[1]), np.nan)
     if kind in ("text", "date"):
@@ -107,7 +107,7 @@ def _tabulated(model: Model, schema: Schema, background: Features) -> _Tables:
         weights = _stand_in_weights(errors - offsets[:, None], offsets, tolerance)
         used, matters = weights > 0, bool(np.abs(errors).max() > tolerance)
         first, shift = grid.mean(axis=1) - baseline, -weights @ offsets
-        columns.append(_Column(levels, first, donors[used], weights[used], shift, matters))
+        columns.append(_Player(levels, first, donors[used], weights[used], shift, matters))
     return _Tables(baseline, columns)
 
 

@@ -133,6 +133,10 @@ MONOTONE_BAGGING_POOL = (*(replace(each, link="shares") for each in _TREES), *FA
 _COPIES = 10
 
 
+def plain_linear(numeric: bool) -> BuiltIn:
+    return replace(FAST_POOL[1], name="linear" if numeric else "logit", plain=True)
+
+
 def _homogeneous(learner: BuiltIn, seed: int) -> list[BuiltIn]:
     return [
         replace(

@@ -46,6 +46,8 @@ class Profile:
         How far shuffling the feature's column moves the predictions; 1 for the furthest.
     outputs : float64 array of shape (outputs,)
         The mean prediction; NaN if there was no time to work it out.
+    notices : tuple of str
+        What the fit said of the rows, such as that many are copies.
     """
 
     n_rows: int
@@ -55,6 +57,7 @@ class Profile:
     rates: np.ndarray
     use: np.ndarray
     outputs: np.ndarray
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -106,6 +109,8 @@ class Profile:
         require_array(self.limits, "limits", np.float64, len(self.use), 4)
         require_array(self.rates, "rates", np.float32, len(self.use), 4)
         require_array(self.outputs, "outputs", np.float64, None)
+        texts = isinstance(self.notices, tuple) and all(type(each) is str for each in self.notices)
+        require(texts, "the profile's notices are damaged")
 
     def misfits(self, values: np.ndarray) -> np.ndarray | None:
         """For each feature, the share of cells that is odd in each way, or 0 if it is no cause for

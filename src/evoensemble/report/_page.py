@@ -15,7 +15,7 @@ from evoensemble.data._schema import Schema
 from evoensemble.formula._formula import Formula
 from evoensemble.inspection import _facts
 from evoensemble.inspection._facts import NothingToDraw, evolved_model
-from evoensemble.inspection._quality import menu_as_decided
+from evoensemble.inspection._menu import menu_cells
 from evoensemble.model._model import Model
 from evoensemble.model._votes import MeanVote, SoftVote
 from evoensemble.report._axes import plot_extra
@@ -99,7 +99,7 @@ def render(estimator: Any, row: dict[str, Any] | None = None, title: str | None 
         leaderboard=pd.DataFrame(model.summary.leaderboard).to_dict("records"),
         plots=_plots(model),
         formula=None if model.formula is None else _formula(model, model.formula),
-        menu=menu_as_decided(model),
+        menu=menu_cells(model),
         composition=[] if model.formula else _facts.composition(model).to_dict("records"),
         own_weights=_own_weights(model),
         by_class=_by_class(model),

@@ -31,7 +31,7 @@ RECORDS = {
         "data._rule.ColumnRule",
         "kind categories parts order lenient notated unit zone first_year dtype decimal",
     ),
-    "profile": ("model._profile.Profile", "n_rows edges shares limits rates use outputs"),
+    "profile": ("model._profile.Profile", "n_rows edges shares limits rates use outputs notices"),
     "score_set": (
         "data._score_set.ScoreSet",
         "scores names kinds classes y weights folds groups ordered fit_seconds predict_seconds "

@@ -27,6 +27,8 @@ from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._score_set import ScoreSet, require_room_for_scores
 from evoensemble.formula._formula import Formula
 from evoensemble.learners._cost import cost_of
+from evoensemble.learners._glass import GLASS_LEARNER
+from evoensemble.learners._named import plain_linear
 from evoensemble.learners._pools import plain_twin, resolve_pool
 from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import MenuPoint, Summary
@@ -51,7 +53,7 @@ from evoensemble.training._monotone import complying, constrained
 from evoensemble.training._options import BlendOptions, FusionOptions
 from evoensemble.training._pool_search import evolve_pool
 from evoensemble.training._profiling import with_profile
-from evoensemble.training._racing import score_glass, score_pool
+from evoensemble.training._racing import score_aside, score_pool
 from evoensemble.training._sampling import enough_folds, splits_within_reach
 from evoensemble.training._spreads import with_spreads
 
@@ -112,7 +114,11 @@ def fit_fusion(
         ) as fitter:
             # Score the pool out of fold. The best preset then evolves more learners for it.
             scores = score_pool(fitter, learners, settings.cost_limit, race=own_folds and own_pool)
-            glass = score_glass(fitter, scores) if own_pool and options.preset != "fast" else None
+            offers_glass = own_pool and options.preset != "fast"
+            glass = score_aside(fitter, scores, GLASS_LEARNER) if offers_glass else None
+            if options.preset == "glass":  # to show how a plain model does
+                plain = score_aside(fitter, scores, plain_linear(dataset.target.numeric))
+                scores = plain.joined(scores) if plain else scores
             recipes: dict[str, Recipe] = {}
             if options.preset == "best":
                 scores, recipes = evolve_pool(fitter, scores, settings)

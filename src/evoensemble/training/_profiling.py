@@ -34,7 +34,8 @@ def with_profile(model: Model, dataset: Dataset, budget: TimeBudget) -> Model:
             if len(schema.used_columns) <= _MOST_COLUMNS:
                 use = _use(model, dataset, sample, plain)
     background = made_up_rows(schema, features) if len(use) <= MOST_EXPLAINED else None
-    return replace(model, profile=Profile.of(schema, features, use, outputs), background=background)
+    profile = replace(Profile.of(schema, features, use, outputs), notices=dataset.notices)
+    return replace(model, profile=profile, background=background)
 
 
 def _use(model: Model, dataset: Dataset, sample: Features, plain: np.ndarray) -> np.ndarray:

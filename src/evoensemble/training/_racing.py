@@ -9,7 +9,6 @@ import numpy as np
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.data._parts import assign_folds
 from evoensemble.data._score_set import ScoreSet
-from evoensemble.learners._glass import GLASS_LEARNER
 from evoensemble.learners._protocol import Learner
 from evoensemble.search.fusion._cost_limit import CostLimit
 from evoensemble.search.fusion._shortlist import shortlist, worth_racing
@@ -54,14 +53,14 @@ def score_pool(
     return with_small_folds(scores, fitter.seed) if too_few else scores
 
 
-def score_glass(fitter: CrossFitter, scores: ScoreSet) -> ScoreSet | None:
-    """The glass box on the folds of these scores. Only the menu misses it, so it fails quietly."""
+def score_aside(fitter: CrossFitter, scores: ScoreSet, learner: Learner) -> ScoreSet | None:
+    """One more learner on the folds of these scores. It is only to compare, so it fails quietly."""
     folds = fitter.finished_folds(scores.names)
-    budget = fitter.budget.share(shares.GLASS)
-    in_time = not budget.expired(fitter.projected([GLASS_LEARNER], folds))
-    if in_time and fitter.complete([GLASS_LEARNER], folds, budget):
-        return fitter.score_set([GLASS_LEARNER.name], folds)
-    del fitter.learners[GLASS_LEARNER.name]
+    budget = fitter.budget.share(shares.ASIDE)
+    in_time = not budget.expired(fitter.projected([learner], folds))
+    if in_time and fitter.complete([learner], folds, budget):
+        return fitter.score_set([learner.name], folds)
+    del fitter.learners[learner.name]
     return None
 
 
