@@ -64,8 +64,8 @@ def test_show_prints_the_formula_and_the_estimate(run):
             GPEnsembleClassifier(preset="fast", cv=2, max_learners=2),
         ),
         (
-            "--method bagging --pool fast --bags 4",
-            HeterogeneousBaggingClassifier("fast", n_bags=4),
+            "--method bagging --pool classic --bags 4",
+            HeterogeneousBaggingClassifier("classic", n_bags=4),
         ),
     ],
     ids=["fusion", "bagging"],

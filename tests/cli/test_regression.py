@@ -101,7 +101,7 @@ def test_check_choose_and_export_take_a_regressor(run):
     assert "now, moved" in run("check", "m.evo", "larger.csv", "--strict", status=1).out
     last = len(json.loads(run("show", "m.evo", "--json").out)["menu"])
     output = run("choose", "m.evo", last, "train.csv", "-o", "other.evo", "--jobs", 1)
-    assert output.out.startswith("Predicts price, in $.")
+    assert output.out.startswith("Predicts a number: price, in $.")
     assert "not the training data" not in output.err
     assert "predictions differ" in run("export", "m.evo", "-o", "m.sql", "--data", "test.csv").out
 

@@ -33,7 +33,7 @@ def data(tmp_path_factory):
 @pytest.fixture
 def run(data, tmp_path, monkeypatch, capsys):
     for name, settings in PRESETS.items():
-        monkeypatch.setitem(PRESETS, name, replace(settings, generations=2))
+        monkeypatch.setitem(PRESETS, name, replace(settings, generations=2, population_size=12))
     for name in [name for name in POOLS if name.startswith("homogeneous")]:
         monkeypatch.setitem(POOLS, name, lambda seed, pool=POOLS[name]: pool(seed)[:2])
 

@@ -19,7 +19,7 @@ from tests.made_up_learners import Waits
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs process groups")
 
-FIT = ["fit", "data.csv", "--preset", "fast", "--folds", "3"]
+FIT = ["fit", "data.csv", "--preset", "fast", "--features", "none", "--folds", "3"]
 PROGRAM = """
 import sys, time
 sys.path.insert(0, sys.argv.pop(1))
