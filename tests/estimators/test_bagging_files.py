@@ -102,13 +102,14 @@ def run(tmp_path, capsys, monkeypatch):
 
 @pytest.mark.parametrize("flags", ["--time day", "--preset paper --folds 3 --size-weight 0"])
 def test_the_commands_work_as_for_fusion(run, flags):
-    printed = run(f"fit rows.csv --method bagging --bags 5 --jobs 1 -o m.evo {flags}").out
-    assert run("show m.evo").out == printed
+    screen = run(f"fit rows.csv --method bagging --bags 5 --jobs 1 -o m.evo {flags}").out
+    printed = run("show m.evo").out
     assert all(word in printed for word in ("Members", "share", "kohavi_wolpert", "Estimate"))
     content, model = json.loads(run("show m.evo --json").out), load("m.evo")
     assert content["method"] == "bagging"
     assert content["members"] == model.members_
     assert len(model.members_) <= 5
+    assert f"The model: {len(model.members_)} member" in screen
     predicted = run("predict m.evo rows.csv").out.split()
     assert predicted == ["prediction", *model.predict(pd.read_csv("rows.csv").iloc[:, :-1])]
     assert "accuracy" in run("evaluate m.evo rows.csv").out

@@ -154,9 +154,12 @@ def test_the_commands_show_and_take_features(tmp_path, capsys, monkeypatch):
     X, y = planted("noise", 250)
     X.assign(mood=np.where(y == "yes", "so glad", "so sad"), y=y).to_csv("a.csv", index=False)
     fit = ("fit", "a.csv", "--preset", "fast", "--folds", "2", "--jobs", "1", "-o", "a.evo")
-    assert "No feature made from the columns helped" in run(*fit, "--drop", "mood")
-    assert "eature" not in run(*fit, "--features", "none")
-    assert "  n0 * n1 " in run(*fit, "--feature", "n0*n1", "--text", "mood")
+    run(*fit, "--drop", "mood")
+    assert "No feature made from the columns helped" in run("show", "a.evo")
+    assert "eature" not in run(*fit, "--features", "none") + run("show", "a.evo")
+    screen = run(*fit, "--feature", "n0*n1", "--text", "mood")
+    assert "Made from the columns: text(mood); n0 * n1\n" in screen
+    assert "  n0 * n1 " in run("show", "a.evo")
     shown = json.loads(run("show", "a.evo", "--json"))["features"]
     assert [each["feature"] for each in shown] == ["text(mood)", "n0 * n1"]
     assert "applies only to --method fusion" in run(
