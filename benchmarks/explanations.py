@@ -1,6 +1,7 @@
 """Importance, attributions, reasons and thresholds of the default, on the business tables.
 
-    python -m benchmarks.explanations --run fit shapley planted
+    python -m benchmarks.rivals --suite business --run default      # keeps the models
+    python -m benchmarks.explanations --run costs shapley planted
 
 Each run is added to results/explanations-PART.csv, and is not repeated while it stands there.
 """
@@ -8,9 +9,8 @@ Each run is added to results/explanations-PART.csv, and is not repeated while it
 import argparse
 import time
 import warnings
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,12 @@ from sklearn.metrics import precision_score, recall_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks._common import RESULTS, geometric_mean, print_table
+from benchmarks.rivals.__main__ import finished_runs
 from benchmarks.rivals._sets import data_sets
-from benchmarks.rivals._systems import STORE, compile_kernels
-from evoensemble import GPEnsembleClassifier, InputError, load, report, save
+from benchmarks.rivals._systems import compile_kernels, model_path
+from evoensemble import GPEnsembleClassifier, InputError, load, report
 from evoensemble.inspection._facts import evolved_model
 from evoensemble.inspection._shapley import outputs_of
-from evoensemble.training import _fusion, _profiling
 from tests.exact_shapley import background_of, exact_shapley
 
 MOST_COLUMNS, EXACT_ROWS, TIMED_ROWS = 10, 20, 1_000
@@ -34,24 +34,13 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), time.process_time() - started
 
 
-def fit(name, split):
-    """The cost of what is stored and of reasons, and what thresholds deliver."""
-    spent = []
-
-    def counted(function):
-        return lambda *arguments: spent.append(timed(function, *arguments)) or spent[-1][0]
-
-    with ExitStack() as stack:
-        for module, step in ((_fusion, "formula_importance"), (_profiling, "made_up_rows")):
-            stack.enter_context(patch.object(module, step, counted(getattr(module, step))))
-        model, seconds = timed(GPEnsembleClassifier(random_state=0, n_jobs=1).fit, split.X, split.y)
-    save(model, STORE / f"{name}.evo")
-    rows = split.X_test.sample(10_000, replace=True, random_state=0)
-    stored = sum(each for _, each in spent)
+def costs(name, split):
+    """Of what is stored and of reasons, as shares of the fit; and what thresholds deliver."""
+    run = finished_runs("business").set_index(["system", "set"]).loc["default", name]
+    model, rows = load(model_path(name)), split.X_test.sample(10_000, replace=True, random_state=0)
     figures = {
-        "fit_seconds": seconds,
-        "storing": stored / (seconds - stored),
-        "reasons": timed(report.reasons, model, rows)[1] / seconds,
+        "storing": run.storing_seconds / (run.fit_seconds - run.storing_seconds),
+        "reasons": timed(report.reasons, model, rows)[1] / run.fit_seconds,
     }
     return figures | (_delivered(model, split) if split.n_classes == 2 else {})
 
@@ -81,7 +70,7 @@ def shapley(name, split):
 
     if split.X.shape[1] > MOST_COLUMNS:
         return None
-    estimator = load(STORE / f"{name}.evo")
+    estimator = load(model_path(name))
     model, background = evolved_model(estimator), background_of(estimator)
     names, rows = list(background), split.X_test[:EXACT_ROWS]
     features = model.schema.transform(split.X_test)
@@ -123,9 +112,9 @@ def shapley(name, split):
 
 
 def planted(name, split):
-    """The table's own labels, with two columns that tell of them and three that do not."""
+    """Shuffled labels, with two new columns that tell of them and three that do not."""
     rng, X, y = np.random.default_rng(0), split.X[:2_000].copy(), split.y[:2_000]
-    own, y = list(X), rng.permutation(y)  # shuffled, so that its own columns are noise too
+    own, y = list(X), rng.permutation(y)
     X["planted_number"] = y + rng.normal(0, 0.7, len(y))
     X["planted_category"] = [f"c{each}" for each in 2 * y + rng.integers(5, size=len(y))]
     X["noise_number"] = rng.normal(size=len(y))
@@ -140,19 +129,18 @@ def planted(name, split):
     }
 
 
-PARTS = {"fit": fit, "shapley": shapley, "planted": planted}
+PARTS = {"costs": costs, "shapley": shapley, "planted": planted}
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--run", nargs="*", default=[], choices=PARTS, help="shapley needs fit")
+    parser.add_argument("--run", nargs="*", default=[], choices=PARTS)
     parser.add_argument("--half", choices=["development", "held out"], help="by default, both")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(1)
-    STORE.mkdir(exist_ok=True)
     if options.run:
         compile_kernels()
     for part, measure in PARTS.items():

@@ -84,7 +84,7 @@ def main():
     os.sched_setaffinity(0, {core})
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     threadpool_limits(1)
-    if {"default", "best", "glass"} & set(options.run):
+    if {"default", "fast", "best", "glass"} & set(options.run):
         compile_kernels()
     (STORE / "rivals").mkdir(parents=True, exist_ok=True)
     for system in options.run:

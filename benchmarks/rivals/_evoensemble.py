@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from benchmarks.rivals._costs import cpu_seconds, prediction_costs, sizes
 from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, load, save
 from evoensemble.inspection._facts import evolved_model
 from evoensemble.inspection._glass import glass_terms
+from evoensemble.training import _fusion, _profiling
 
 
 def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
@@ -20,13 +22,15 @@ def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     kind = GPEnsembleClassifier if n_classes else GPEnsembleRegressor
     model = kind(preset=preset, features=features or "auto", random_state=0)
     model.set_params(time_limit=time_limit or None)
-    started = cpu_seconds()
+    started, storing = cpu_seconds(), []
+    for module, step in ((_fusion, "formula_importance"), (_profiling, "made_up_rows")):
+        setattr(module, step, partial(_timed, getattr(module, step), storing))
     model.fit(train, y)
     seconds = cpu_seconds() - started
     save(model, path := folder / "model.evo")
     loaded = load(path)
     said, costs = prediction_costs(loaded.predict_proba if n_classes else loaded.predict, test)
-    figures = {"fit_seconds": seconds, **costs, **sizes(path)}
+    figures = {"fit_seconds": seconds, "storing_seconds": sum(storing), **costs, **sizes(path)}
     figures |= {"learners": " ".join(model.formula_.learners), "features": len(model.features_)}
     if preset == "glass":
         figures["terms"] = len(glass_terms(evolved_model(model)))
@@ -39,6 +43,12 @@ def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
         figures |= {"estimated_rmse": model.estimate_["rmse"], "constant_width": _width(model, y)}
     np.save(folder / "probabilities.npy", outputs)
     (folder / "figures.json").write_text(json.dumps(figures))
+
+
+def _timed(function, seconds, *arguments):
+    started, result = cpu_seconds(), function(*arguments)
+    seconds.append(cpu_seconds() - started)
+    return result
 
 
 def _width(model, y):

@@ -1,6 +1,7 @@
 """The systems under comparison. Each returns test probabilities and its costs."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -27,6 +28,10 @@ STORE = ROOT / "benchmarks" / ".store"
 AUTOGLUON_PYTHON = STORE / "autogluon" / "bin" / "python"
 
 
+def model_path(name, preset="default"):
+    return STORE / "rivals" / f"{name} {preset}.evo"
+
+
 def in_process_of_its_own(system, preset, limit, name, X, y, X_test, n_classes, folder):
     python = AUTOGLUON_PYTHON if system == "autogluon" else Path(sys.executable)
     if not python.exists():
@@ -36,6 +41,8 @@ def in_process_of_its_own(system, preset, limit, name, X, y, X_test, n_classes, 
     command = [python, "-m", f"benchmarks.rivals._{system}", folder, preset, limit, n_classes]
     with (STORE / "rivals" / f"{name} {system} {preset}.log").open("w") as log:
         subprocess.run(list(map(str, command)), cwd=ROOT, stdout=log, stderr=log, check=True)
+    if system == "evoensemble":
+        shutil.copy(folder / "model.evo", model_path(name, preset))
     return np.load(folder / "probabilities.npy"), json.loads((folder / "figures.json").read_text())
 
 
@@ -72,6 +79,7 @@ def autogluon(preset, limit=0):
 
 _ON_BUSINESS_TABLES = {
     "default": ours("default"),
+    "fast": ours("fast"),
     "no-features": ours("default:none"),
     "autogluon": autogluon("default"),
     "catboost": partial(peer, DefaultCatBoost),

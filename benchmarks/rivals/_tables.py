@@ -11,6 +11,7 @@ PAIRS = [
     ("default", "catboost"),
     ("default", "stacking"),
     ("default", "lightgbm"),
+    ("fast", "lightgbm"),
     ("glass", "ebm"),
     ("glass", "default"),
 ]

@@ -16,9 +16,8 @@ from evoensemble.data._schema import Schema
 from evoensemble.data._swapping import swapped, with_rows
 from evoensemble.model._model import Model
 
-T = lambda k, d: float(__import__("os").environ.get(k, d))
-_TOLERANCE = T("TOL", 0.03)  # of the output's spread over the background
-_MOST_STAND_INS = int(T("SI", 3))
+_TOLERANCE = 0.03  # of the output's spread over the background
+_STAND_INS = 30  # for all columns together, and from two to six for each
 _UNKNOWN_DOUBT, _LEAST_DOUBT = 0.3, 0.02  # of a value's size
 
 
@@ -97,6 +96,7 @@ def _tabulated(model: Model, schema: Schema, background: Features) -> _Tables:
     plain, size, columns = outputs_of(model, background), len(background), []
     baseline = plain.mean(axis=0)
     tolerance = _TOLERANCE * float(np.sqrt(np.mean((plain - baseline) ** 2)))
+    most = int(np.clip(_STAND_INS // len(schema.used_columns), 2, 6))
     for index, own in enumerate(schema.column_features.values()):
         levels, donors, counts = np.unique(background.values[:, own[0]], True, return_counts=True)
         rows = np.tile(np.arange(size), len(levels))
@@ -104,22 +104,24 @@ def _tabulated(model: Model, schema: Schema, background: Features) -> _Tables:
         grid = outputs_of(model, trials).reshape(len(levels), size, -1)
         errors = grid - np.tensordot(counts / size, grid, 1)
         offsets = errors.mean(axis=1)
-        weights = _stand_in_weights(errors - offsets[:, None], offsets, tolerance)
+        weights = _stand_in_weights(errors - offsets[:, None], offsets, tolerance, most)
         used, matters = weights > 0, bool(np.abs(errors).max() > tolerance)
         first, shift = grid.mean(axis=1) - baseline, -weights @ offsets
         columns.append(_Player(levels, first, donors[used], weights[used], shift, matters))
     return _Tables(baseline, columns)
 
 
-def _stand_in_weights(errors: np.ndarray, offsets: np.ndarray, tolerance: float) -> np.ndarray:
+def _stand_in_weights(
+    errors: np.ndarray, offsets: np.ndarray, tolerance: float, most: int
+) -> np.ndarray:
     """A mean of few levels whose outputs follow the mean of all, row by row: Frank and Wolfe.
 
     A constant offset is made good, but counts a little, as it may be larger in rows unlike these.
     """
-    points = (errors + T("OF", 0.3) * offsets[:, None]).reshape(len(errors), -1)
+    points = (errors + 0.3 * offsets[:, None]).reshape(len(errors), -1)
     points = points / np.sqrt(points.shape[1])
     weights = np.eye(len(points))[np.vecdot(points, points).argmin()]
-    while np.count_nonzero(weights) < _MOST_STAND_INS:
+    while np.count_nonzero(weights) < most:
         ways = points - (now := weights @ points)
         steps = (-ways @ now / (np.vecdot(ways, ways) + 1e-300)).clip(0, 1)
         left = np.linalg.norm(now + steps[:, None] * ways, axis=1)
