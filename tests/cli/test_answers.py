@@ -77,7 +77,7 @@ def test_a_leak_is_the_first_caution(run):
     output = run(
         *f"{FIT} --target left --preset glass --features none".replace("train", "leak").split()
     )
-    assert "Cautions\n  - the target is given away by 'refund'" in output.out
+    assert "given away by 'refund'" in output.out.partition("\nCautions")[2].splitlines()[1]
     assert "given away by 'refund'" in output.err
 
 
@@ -87,7 +87,7 @@ def test_show_has_the_rest(run):
     assert content["importance"] == expected.reset_index().to_dict("records")
     assert re.search(r"debt:ratio +{:.4f} +{:.4f}\n".format(*expected.iloc[0]), shown)
     assert (content["metric"], content["monotone"]) == ("average_precision", {"debt:ratio": 1})
-    assert "debt:ratio  never lowers the probability of yes" in shown
+    assert "a higher value of 'debt:ratio' never lowers the probability of yes" in shown
     assert "rda, knn  it cannot keep to a monotone constraint" in shown
     assert run("threshold", "m.evo").out.partition("\n\n")[0] in shown
     assert report.glass_box(load("glass.evo")) in run("show", "glass.evo").out

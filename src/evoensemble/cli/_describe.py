@@ -28,19 +28,20 @@ def print_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> No
 
 
 def print_new_model(stored: "StoredEstimator", as_json: bool, /, **extra: Any) -> None:
-    """One screen. `extra` has the `model`'s path, and may have its `rows` and `cautions`."""
+    """One screen. `extra` has the `model`'s path, and may have its `rows`."""
     if as_json or stored.model.method == "blend":
         print_model(stored, as_json, **extra)
         return
     from evoensemble.cli._screen import screen
 
     rows = extra.get("rows") or (stored.model.summary.refit or {}).get("rows")
-    click.echo(screen(stored.model, extra["model"], rows, extra.get("cautions", ())))
+    click.echo(screen(stored.model, extra["model"], rows))
 
 
 def _description(stored: "StoredEstimator") -> dict[str, Any]:
     import pandas as pd
 
+    from evoensemble.inspection._cautions import cautions
     from evoensemble.inspection._drivers import importance, table_schema
     from evoensemble.inspection._facts import (
         composition,
@@ -93,6 +94,7 @@ def _description(stored: "StoredEstimator") -> dict[str, Any]:
         "estimate_rows": summary.estimate_rows,
         "leaderboard": pd.DataFrame(summary.leaderboard).to_dict("records"),
         "skipped": model.skipped,
+        "cautions": cautions(model),
     }
 
 
@@ -126,8 +128,8 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
     sections.append(content["note"])
     if "glass_box" in content:
         sections.append(_printable_lines(content["glass_box"]))
-    if content.get("monotone"):
-        sections.append(_constraints(content["monotone"], model))
+    if found := [paragraph(f"- {each}", "  ") for each in content["cautions"]]:
+        sections.append("\n".join(["Cautions", *found]))  # which name any monotone constraints
     if content["skipped"]:
         sections.append(f"Skipped\n{aligned(_by_reason(content['skipped']), n_text=2)}")
     if "importance" in content:
@@ -142,15 +144,6 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
         *_menu_sections(model),
         f"{heading}\n{score_table(content['estimate'], content['estimate_se'], numeric)}",
     ]
-
-
-def _constraints(ways: dict[str, int], model: "Model") -> str:
-    classes = model.target.classes
-    output = f"the probability of {classes[1]}" if len(classes) else "the prediction"
-    rows = [
-        (name, f"never {'lowers' if way > 0 else 'raises'} {output}") for name, way in ways.items()
-    ]
-    return f"Monotone: a higher value of\n{aligned(rows, n_text=2)}"
 
 
 def _importance(columns: list[dict[str, Any]], numeric: bool) -> str:

@@ -1,15 +1,12 @@
 """`evoensemble fit`: evolve a model for a file."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from evoensemble._budget import TimeBudget, stopwatch
-from evoensemble._errors import EvoensembleWarning, InputError, notify
+from evoensemble._errors import InputError, notify
 from evoensemble._progress import progress_bars
 from evoensemble.cli._ctrl_c import finishing_on_ctrl_c
 from evoensemble.cli._describe import print_new_model
@@ -151,16 +148,15 @@ def command(
     if isinstance(options, FusionOptions):
         columns = replace(columns, text=options.text_columns())
     with on_scheduler(scheduler), finishing_on_ctrl_c(budget):
-        with _remembering_notices() as cautions:
-            dataset, times = read_dataset(
-                data,
-                columns,
-                read_options,
-                options.class_weight,
-                costs,
-                task=task,
-                metric=flags["metric"],
-            )
+        dataset, times = read_dataset(
+            data,
+            columns,
+            read_options,
+            options.class_weight,
+            costs,
+            task=task,
+            metric=flags["metric"],
+        )
         options = replace(options, cost_matrix=dataset.costs)
         if times is not None:
             splits = forward_splits(times, options.cv or _TIME_SPLITS, dataset.groups)
@@ -179,30 +175,9 @@ def command(
             save_stored(stored, output)
         if save_scores is not None and scores is not None:
             write_scores(scores, save_scores)
-    seconds = round(elapsed(), 2)
-    print_new_model(
-        stored, as_json, rows=len(dataset), seconds=seconds, model=output, cautions=cautions
-    )
+    print_new_model(stored, as_json, rows=len(dataset), seconds=round(elapsed(), 2), model=output)
     if output is None and not as_json:
         notify("the model was not saved; pass -o MODEL to keep it")
-
-
-@contextmanager
-def _remembering_notices() -> Iterator[list[str]]:
-    """They are still printed at once, so that a user can stop a long fit on a faulty table."""
-    notices: list[str] = []
-    show = warnings.showwarning
-
-    def remember(message: Warning | str, *details: Any, **more: Any) -> None:
-        if isinstance(message, EvoensembleWarning) and str(message) not in notices:
-            notices.append(str(message))
-        show(message, *details, **more)
-
-    warnings.showwarning = remember
-    try:
-        yield notices
-    finally:
-        warnings.showwarning = show
 
 
 def _refuse_foreign_flags(method: str, flags: dict[str, Any]) -> None:

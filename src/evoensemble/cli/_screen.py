@@ -2,12 +2,12 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 
 from evoensemble._printable import printable
 from evoensemble.cli._text import aligned, paragraph
 from evoensemble.cli._threshold_text import chosen_threshold
 from evoensemble.data._words import counted
+from evoensemble.inspection._cautions import cautions
 from evoensemble.inspection._drivers import clear_drivers, importance, table_schema
 from evoensemble.inspection._facts import made_features
 from evoensemble.inspection._glass import glass_of
@@ -16,7 +16,7 @@ from evoensemble.learners._cost import is_our_own
 from evoensemble.model._model import Model
 
 _LINES = 24
-_MOST_DRIVERS, _LEAST_DRIVERS, _MOST_FEATURES, _MOST_CAUTIONS, _MOST_METRICS = 6, 3, 2, 3, 3
+_MOST_DRIVERS, _LEAST_DRIVERS, _MOST_FEATURES, _MOST_CAUTIONS, _MOST_METRICS = 6, 3, 2, 2, 3
 _BAR, _LONGEST_NAME = 24, 40
 # By a built-in learner's name, up to any underscore.
 _KINDS = {
@@ -33,10 +33,10 @@ _KINDS = {
 }
 
 
-def screen(model: Model, path: str | None, rows: int | None, cautions: Sequence[str] = ()) -> str:
+def screen(model: Model, path: str | None, rows: int | None) -> str:
     """`path` is where it was saved. The list of columns takes what room the rest leaves."""
     top = [_subject(model, rows), _quality(model)]
-    rest = [_combiner(model), _cautions(cautions), _next_commands(model, path)]
+    rest = [_combiner(model), _cautions(model), _next_commands(model, path)]
     taken = sum(part.count("\n") + 2 for part in (*top, *rest) if part)
     return "\n\n".join(filter(None, [*top, _drivers(model, _LINES - taken), *rest]))
 
@@ -114,14 +114,14 @@ def _legend(model: Model) -> str:
     return "; ".join(entries + ["' means calibrated"] * bool(model.formula._parts.calibrations))
 
 
-def _cautions(cautions: Sequence[str]) -> str:
-    """The gravest, a leak and repeated rows, are the last to be found."""
-    if not cautions:
+def _cautions(model: Model) -> str:
+    if not (found := cautions(model)):
         return ""
-    hidden = len(cautions) - _MOST_CAUTIONS
-    heading = "Cautions" + f" ({hidden} more are among the notices above)" * (hidden > 0)
-    shown = [paragraph(f"- {each}", "  ", most=3) for each in cautions[::-1][:_MOST_CAUTIONS]]
-    return "\n".join([heading, *shown])
+    # The fit's own notices lead, and the gravest, a leak and repeated rows, are the last of them.
+    n_notices = len(model.profile.notices) if model.profile else 0
+    shown = [*reversed(found[:n_notices]), *found[n_notices:]][:_MOST_CAUTIONS]
+    heading = "Cautions" + f" (show has {len(found) - len(shown)} more)" * (len(found) > len(shown))
+    return "\n".join([heading, *(paragraph(f"- {each}", "  ") for each in shown)])
 
 
 def _next_commands(model: Model, path: str | None) -> str:

@@ -10,7 +10,7 @@ import click
 
 from evoensemble._printable import printable
 
-_WIDTH = 96
+_WIDTH = 100
 
 
 def one_line(text: str) -> str:
