@@ -6,6 +6,7 @@ import pytest
 from scipy.special import logit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -124,6 +125,19 @@ def test_an_array_is_explained_by_position_and_a_text_by_its_name():
     model.set_params(features="none").fit(X, y)
     assert report.importance(model).index[0] == "x1"
     assert report.effect(model, 1)["probability"].is_monotonic_increasing
+
+
+def test_a_rare_class_does_not_drown_in_the_sample():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1500, 40))).add_prefix("c")
+    y = 2 * X["c0"] + 1.5 * X["c1"] + rng.logistic(size=1500) > 6
+    model = GPEnsembleClassifier(["logit"], preset="fast", features="none", random_state=0)
+    table = report.importance(model.fit(X, y))
+    assert table.index[:2].tolist() == ["c0", "c1"]
+    assert (table["importance"] > 2 * table["standard_error"])[:2].all()
+    risen = log_loss(y, model.predict_proba(X.assign(c0=X["c0"].to_numpy()[::-1])))
+    risen -= log_loss(y, model.predict_proba(X))
+    assert table.loc["c0", "importance"] == pytest.approx(risen, rel=0.5)
 
 
 def test_what_cannot_be_explained_is_named(fitted, new_rows):

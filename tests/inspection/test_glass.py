@@ -8,8 +8,11 @@ import pytest
 from scipy.special import logit
 
 from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, InputError, load, report, save
+from evoensemble.data._schema import Schema
+from evoensemble.learners._glass import GLASS_LEARNER
 from evoensemble.learners._named import FAST_POOL, POOLS
-from tests.features.planted import planted
+from tests.exact_shapley import background_of, exact_shapley
+from tests.features.planted import planted, reviews
 from tests.made_up import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
@@ -91,6 +94,45 @@ def test_a_column_of_tiny_numbers_or_of_zeros_and_gaps_does_no_harm():
     X = X.assign(tiny=np.exp(-740 * X["noise"].rank(pct=True) ** 0.1), zeros=0 * X["height"])
     model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, y)
     assert model.score(X, y) > 0.9
+
+
+def glass_alone(X, y, new):
+    schema = Schema.infer(X)
+    box = GLASS_LEARNER.fit(schema.transform(X), y.to_numpy(float), None, 1, 0)
+    return box.scores(schema.transform(new))[:, 0]
+
+
+def test_a_blank_or_new_cell_gets_no_part_of_a_rare_categorys_effect():
+    X = pd.DataFrame({"plan": ["basic", "plus"] * 97 + ["enterprise"] * 6})
+    y = X["plan"].map({"basic": 10, "plus": 30, "enterprise": 5000})
+    assert glass_alone(X, y, {"plan": [None, "trial"]}) == pytest.approx(y.mean(), rel=0.05)
+
+
+def test_a_curve_follows_a_long_tail():
+    X = pd.DataFrame({"size": np.r_[np.linspace(1, 10, 996), 50, 100, 150, 200]})
+    y = 3 * X["size"] + np.random.default_rng(0).normal(size=1000)
+    assert glass_alone(X, y, {"size": [120, 190]}) == pytest.approx([360, 570], rel=0.1)
+
+
+def test_a_text_in_a_table_of_two_is_explained():
+    (X, liked), rng = reviews(300), np.random.default_rng(1)
+    X = X[["review"]].fillna("fine").assign(shop=rng.choice(["a", "b"], 300))
+    y = liked * np.where(X["shop"] == "a", 8, 2) + rng.normal(0, 0.3, 300)
+    model = GPEnsembleRegressor(preset="glass", features=["text(review)"], random_state=0).fit(X, y)
+    assert "shop (down) by text(review) (across)" in report.glass_box(model)
+    exact = exact_shapley(model.predict, X[:5], background_of(model))
+    assert report.attributions(model, X[:5])[list(X)].to_numpy() == pytest.approx(exact, abs=0.1)
+
+
+def test_odd_columns_are_shown_as_a_reader_needs_them():
+    steps = np.arange(300.0)
+    X = pd.DataFrame({"time\non hold": pd.to_timedelta(steps, "min"), "gaps": steps % 7})
+    X = X.assign(gaps=X["gaps"].mask(steps < 2), seldom=np.where(steps % 100, np.nan, steps))
+    model = GPEnsembleRegressor(preset="glass", features="none", random_state=0).fit(X, steps)
+    assert r"time\non hold (seconds)" in report.glass_box(model).splitlines()
+    assert report.reasons(model, X[:1]).iat[0, 0].startswith("time on hold = ")
+    assert report.effect(model, "gaps")["gaps"].isna().tolist()[-2:] == [False, True]
+    assert report.effect(model, "seldom")["seldom"].tolist()[:2] == [0, 200]
 
 
 def test_it_is_compared_with_a_plain_model(fitted):

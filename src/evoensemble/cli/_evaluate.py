@@ -1,6 +1,6 @@
 """`evoensemble evaluate`: a model's scores on a labelled file."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,9 +9,6 @@ from evoensemble.cli._describe import score_table
 from evoensemble.cli._options import interval_option, json_option, target_option, trust_option
 from evoensemble.cli._table_options import table_options
 from evoensemble.cli._text import paragraph, print_json
-
-if TYPE_CHECKING:
-    from evoensemble.model._model import Model
 
 
 @click.command("evaluate")
@@ -67,43 +64,22 @@ def command(
         notify(f"{table.name}: the scores use the file's row weights")
     X = input_of(loaded, table.frame)
     intervals: dict[str, float] = {}
+    figures: dict[str, Any] = {}
     if numeric := loaded.target.numeric:
         values, errors, intervals = evaluate_numbers(
             loaded, X, table.labels, weights, interval, table.name
         )
     else:
-        values, errors = evaluate(loaded, X, table.labels, weights, costs, table.name)
-    flagged = (
-        {"threshold": _at_threshold(loaded, X, table.labels, weights)} if loaded.threshold else {}
-    )
+        values, errors, figures = evaluate(loaded, X, table.labels, weights, costs, table.name)
     if as_json:
+        flagged = {"threshold": figures} if figures else {}
         print_json({"rows": n_rows, **values, **intervals, **flagged, "standard_errors": errors})
         return
-    click.echo(f"Scores on {n_rows:,} rows\n{score_table(values, errors, numeric)}")
-    if flagged:
-        click.echo(f"\n{paragraph(threshold_sentence(flagged['threshold'], 'these rows'))}")
+    click.echo(f"Scores on {counted(n_rows, 'row')}\n{score_table(values, errors, numeric)}")
+    if figures:
+        click.echo(f"\n{paragraph(threshold_sentence(figures, 'these rows'))}")
     if intervals:
         click.echo(
             f"\nThe {100 * intervals['interval']:g}% intervals cover {intervals['coverage']:.1%} "
             f"of the rows, and their mean width is {figure_text(intervals['interval_width'])}."
         )
-
-
-def _at_threshold(model: "Model", X: Any, labels: Any, weights: Any) -> dict[str, Any]:
-    """As `threshold_figures`, on the rows that have a label."""
-    import numpy as np
-
-    assert model.threshold is not None
-    position, known = model.threshold.position, labels.notna().to_numpy()
-    flagged = model.predict(X, check=False).decisions[known] == position
-    true, weights = model.target.encode(labels[known]) == position, weights[known]
-    hits, n_flagged, n_true = (weights[rows].sum() for rows in (flagged & true, flagged, true))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return {
-            "label": model.target.plain_classes[position],
-            "value": model.threshold.value,
-            "precision": hits / n_flagged,
-            "recall": hits / n_true,
-            "share": n_flagged / weights.sum(),
-            "lift": hits / n_flagged * weights.sum() / n_true,
-        }

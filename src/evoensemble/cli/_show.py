@@ -58,7 +58,7 @@ def _print_effect(model: "Model", column: str, label: str | None, as_json: bool)
     import pandas as pd
 
     from evoensemble.data._words import as_text, figure_format
-    from evoensemble.inspection._drivers import effect
+    from evoensemble.inspection._drivers import effect, table_schema, with_unit
     from evoensemble.model._thresholds import class_position
 
     (name, cells), (_, means) = effect(model, column, label).items()
@@ -73,5 +73,6 @@ def _print_effect(model: "Model", column: str, label: str | None, as_json: bool)
     words = ("missing" if each is None else as_text(each) for each in words)
     rows = zip(words, map(figure_format(means, numeric=numeric), means), strict=True)
     output = "prediction" if numeric else f"probability of {about}"
+    name = with_unit(table_schema(model), str(name))
     click.echo(one_line(f"The mean {output} as {name} varies, on rows like the training rows"))
     click.echo(aligned(rows))

@@ -32,7 +32,7 @@ class Additive(NamedTuple):
 
 def fit_additive(features: Features, objective: Objective, *, thorough: bool) -> Additive:
     """Backfitting. A quick fit has fewer sweeps and no pairs. Every term has a mean of zero."""
-    fit = _Backfit(features, objective)
+    fit = _Backfit(features, objective, tails=thorough and objective.numeric)
     fit.sweep(0.3, adapt=False)
     fit.sweep(0.6, adapt=False)
     for _ in range(6 if thorough else 2):
@@ -53,13 +53,13 @@ def fit_additive(features: Features, objective: Objective, *, thorough: bool) ->
 
 
 class _Backfit:
-    def __init__(self, features: Features, objective: Objective) -> None:
+    def __init__(self, features: Features, objective: Objective, *, tails: bool) -> None:
         self._features, self._objective, self.bias = features, objective, objective.baseline()
         self._raw = np.tile(self.bias, (len(features), 1))
         self._paired: set[tuple[int, ...]] = set()
         pulls, terms = self._derivatives(), list[Smoother]()
         for column in range(features.values.shape[1]):
-            if (term := self._term(column)) is not None:
+            if (term := self._term(column, tails)) is not None:
                 term.solved(*pulls)
                 terms = sorted([*terms, term], key=lambda each: -each.evidence)[:_MOST_FEATURES]
         self.terms, self._singles = terms, list(terms)
@@ -107,7 +107,7 @@ class _Backfit:
         self.terms += [TableSmoother(pair, features.values, len(self.bias)) for pair in chosen]
         return bool(chosen)
 
-    def _term(self, column: int) -> Smoother | None:
+    def _term(self, column: int, tails: bool) -> Smoother | None:
         table, n_outputs = self._features.values, len(self.bias)
         levels, counts = np.unique(table[:, column], return_counts=True)
         if len(levels) < 2:
@@ -116,7 +116,8 @@ class _Backfit:
             codes = levels[(counts > 1) & ~np.isnan(levels)]
             return TableSmoother((Axis(column, "categories", codes),), table, n_outputs)
         most = int(np.clip(len(table) ** 0.5 / 4, 6, 32))
-        axis = Axis(column, "curve", _knots(table[:, column], most))
+        knots = _knots(table[:, column], most)
+        axis = Axis(column, "curve", _with_tails(knots, levels) if tails else knots)
         return CurveSmoother(axis, table, n_outputs, self._features.direction(column))
 
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
@@ -155,6 +156,14 @@ def _knots(cells: np.ndarray, most: int) -> np.ndarray:
     more = rest[((np.arange(n_more) + 0.5) / max(n_more, 1) * len(rest)).astype(int)]
     exact = np.union1d(common, beside)
     return np.union1d(exact, _round_figures(np.setdiff1d(np.union1d(knots, more), exact)))
+
+
+def _with_tails(knots: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """With the extremes that lie far out, whose errors would swamp a number's squared loss."""
+    ends = np.array([levels[0], np.nanmax(levels)])
+    span = max(np.ptp(knots), 1e-100)
+    far = ends[(ends - knots[[0, -1]]) * [-1, 1] > span / 4]
+    return np.union1d(knots, [round(end, 2 - int(np.log10(span) // 1)) for end in far.tolist()])
 
 
 def _round_figures(points: np.ndarray) -> np.ndarray:

@@ -202,6 +202,7 @@ def _index_of(X: Any) -> Any:
 
 
 def _fact(name: str, cell: Any) -> str:
+    name = " ".join(name.split())  # a spreadsheet's headings often have line breaks
     if pd.isna(cell) or not (text := " ".join(as_text(cell).split())):
         return f"{name} missing"
     if isinstance(cell, Real) and not isinstance(cell, Integral):

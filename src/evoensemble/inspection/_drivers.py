@@ -7,6 +7,7 @@ import pandas as pd
 
 from evoensemble._errors import InputError
 from evoensemble.data._features import Features
+from evoensemble.data._notations import CLOCK
 from evoensemble.data._schema import Schema
 from evoensemble.data._swapping import cells_of, swapped, with_rows
 from evoensemble.data._words import find_column, unique_names
@@ -33,7 +34,7 @@ def importance(model: Any) -> pd.DataFrame:
     DataFrame
         Indexed by the columns, the most important first. `importance` is the rise in log-loss,
         or for a number in the loss that was fitted, and `standard_error` is its error. A column
-        that tells nothing has about 0. Near copies of one column share its importance.
+        that tells nothing has about 0. Near copies of one column split its importance unevenly.
 
     Examples
     --------
@@ -134,6 +135,12 @@ def column_labels(schema: Schema) -> dict[str, Any]:
     return {name: position if schema.numbered else name for position, name in offered}
 
 
+def with_unit(schema: Schema, name: str) -> str:
+    """A column's name, and what its numbers count."""
+    unit = schema.rule(name).unit
+    return f"{name} ({'seconds' if unit == CLOCK else unit})" if unit else name
+
+
 def blank_row(model: Model) -> Features:
     """One made-up row, whose cells are zeros where a column is left out."""
     schema, background = with_background(model)
@@ -162,14 +169,16 @@ def _grid(model: Model, name: str) -> np.ndarray:
     schema, background = with_background(model)
     first = schema.column_features[name][0]
     grid = background[np.unique(background[:, first], return_index=True)[1]]
-    rule, is_flat = schema.rule(name), np.isfinite(grid[:, first]).sum() == 1
+    rule, is_flat = schema.rule(name), np.isfinite(grid[:, first]).sum() < 2
+    profile, more = model.profile, np.zeros(0)
     if 0 < len(rule.categories) <= _MOST_CATEGORIES:
-        more = np.arange(len(rule.categories))
-    elif is_flat and rule.kind == "number" and model.profile is not None:
-        more = model.profile.limits[first, :2]  # the quantiles miss a rare flag
-    else:
-        return grid
-    values = np.union1d(more[np.isfinite(more)], grid[:, first])
-    grid = background[np.zeros(len(values), np.intp)]
-    grid[:, first] = values
-    return grid
+        more = np.arange(len(rule.categories), dtype=np.float64)
+    elif is_flat and rule.kind == "number" and profile is not None:
+        # The quantiles miss a rare flag, or a column that is seldom filled in.
+        more = profile.limits[first, :2]
+    gap = [np.nan] if profile is not None and profile.shares[first, -1] else []
+    values = np.setdiff1d(np.r_[more[np.isfinite(more)], gap], grid[:, first])
+    added = background[np.zeros(len(values), np.intp)]
+    added[:, schema.column_features[name]] = values[:, None]
+    grid = np.vstack([grid, added])
+    return grid[np.unique(grid[:, first], return_index=True)[1]]

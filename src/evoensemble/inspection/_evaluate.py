@@ -23,8 +23,11 @@ def evaluate(
     weights: np.ndarray,
     costs: np.ndarray | None,
     source: str,
-) -> tuple[dict[str, float], dict[str, float]]:
-    """Each metric on the rows that have a label, and its standard error. Notices name `source`."""
+) -> tuple[dict[str, float], dict[str, float], dict[str, Any]]:
+    """Each metric on the rows that have a label, its standard error, and any threshold's figures.
+
+    Notices name `source`.
+    """
     known, n_classes = labels.notna().to_numpy(), model.target.n_outputs
     y = model.target.encode(labels := labels[known])
     probabilities, chosen = (values[known] for values in model.predict(X))
@@ -41,7 +44,27 @@ def evaluate(
         if costs is not None:
             costs = np.pad(costs, (0, codes.max() + 1), constant_values=costs.max())
     metric = LOG_LOSS if costs is None else cost_metric(costs)
-    return estimates(Predictions(y, weights[known], probabilities, chosen), None, metric)
+    values, errors = estimates(Predictions(y, weights[known], probabilities, chosen), None, metric)
+    return values, errors, _at_threshold(model, y, chosen, weights[known])
+
+
+def _at_threshold(
+    model: Model, y: np.ndarray, chosen: np.ndarray, weights: np.ndarray
+) -> dict[str, Any]:
+    """As `threshold_figures`; empty if none is set."""
+    if (threshold := model.threshold) is None:
+        return {}
+    flagged, true = chosen == threshold.position, y == threshold.position
+    hits, n_flagged, n_true = (weights[rows].sum() for rows in (flagged & true, flagged, true))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "label": model.target.plain_classes[threshold.position],
+            "value": threshold.value,
+            "precision": hits / n_flagged,
+            "recall": hits / n_true,
+            "share": n_flagged / weights.sum(),
+            "lift": hits / n_flagged * weights.sum() / n_true,
+        }
 
 
 def evaluate_numbers(
@@ -52,7 +75,7 @@ def evaluate_numbers(
     coverage: float | None,
     source: str,
 ) -> tuple[dict[str, float], dict[str, float], dict[str, float]]:
-    """As `evaluate`; then the intervals' level, coverage and mean width, if the model has any."""
+    """Metrics and their errors; then any intervals' level, coverage and mean width."""
     y = model.target.encode(labels)
     if not (known := ~np.isnan(y) & (weights > 0)).any():
         raise InputError(f"{source}: no row has both a label and a weight above zero")

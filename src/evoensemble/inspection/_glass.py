@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evoensemble._printable import printable
 from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
 from evoensemble.data._swapping import with_rows
@@ -15,7 +16,7 @@ from evoensemble.features._shapes import Axis, Shape
 from evoensemble.features._terms import columns_in
 from evoensemble.formula._formula import run
 from evoensemble.formula._parts import Parts
-from evoensemble.inspection._drivers import blank_row, table_schema
+from evoensemble.inspection._drivers import blank_row, table_schema, with_unit
 from evoensemble.inspection._explain import signed_terms, sum_of
 from evoensemble.inspection._facts import NothingToDraw, evolved_model
 from evoensemble.learners._extended import without_features
@@ -85,10 +86,10 @@ def glass_box(model: Any) -> str:
       any other    0
     """
     model = evolved_model(model)
-    blocks = [[glass_heading(model)], *map(_term_lines, glass_terms(model))]
+    blocks = [glass_heading(model).split("\n"), *map(_term_lines, glass_terms(model))]
     for name, rows in group_tables(model).items():
         blocks.append([f"where {name} is", *_aligned([list(row) for row in rows.items()])])
-    return "\n\n".join("\n".join(lines) for lines in blocks)
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks)
 
 
 def glass_heading(model: Model) -> str:
@@ -112,7 +113,8 @@ def glass_heading(model: Model) -> str:
 def glass_terms(model: Model) -> list[GlassTerm]:
     """Those that move typical rows most come first."""
     glass, schema = _required(model), table_schema(model)
-    names, shapes = [*schema.feature_names, *_added_names(glass, model)], glass.box.shapes
+    names = [with_unit(schema, name) for name in schema.feature_names] + _added_names(glass, model)
+    shapes = glass.box.shapes
     if model.background is not None:
         rows = with_rows(schema, blank_row(model), model.background)
         table = (glass.made.extended(rows) if glass.made else rows).values
@@ -157,6 +159,9 @@ def exact_values(
     owners = {at: index for index, own in enumerate(schema.column_features.values()) for at in own}
     trees = glass.made.tree_of_each if glass.made else []
     reads = [[at] for at in owners] + [columns_in(tree) for tree in trees]
+    for at, inputs in enumerate(reads):
+        if len({owners[each] for each in inputs}) == 1:  # it moves with that column, a text too
+            owners[at], reads[at] = owners[inputs[0]], [at]
     values = np.zeros((n_rows, len(schema.used_columns), len(glass.base)))
     for shape in glass.box.shapes:
         read = sorted({at for axis in shape.axes for at in reads[axis.column]})
@@ -183,7 +188,8 @@ def _shared_out(
         for at, seat in seats.items():
             mixed[at] = rows[:, at, None] if own[seat] else background[:, at]
         for axis in shape.axes:
-            if glass.made and (added := axis.column - glass.made.n_inputs) >= 0:
+            if glass.made and axis.column not in seats:
+                added = axis.column - glass.made.n_inputs
                 table[:, axis.column] = glass.made.one_column(added, table)
         worth = shape.apply(table).reshape(len(rows), len(background), -1).mean(axis=1)
         for seat, is_own in enumerate(own):
@@ -244,6 +250,7 @@ def term_cells(term: GlassTerm) -> tuple[str, list[list[str]], np.ndarray, list[
 
 def _term_lines(term: GlassTerm) -> list[str]:
     title, (down, *across), _, texts = term_cells(term)
+    texts = np.strings.rjust(texts, np.strings.str_len(texts).max(axis=0)).tolist()
     rows = [
         [label, *map(" ".join, cells if across else [cells])]
         for label, cells in zip(down, texts, strict=True)
@@ -252,6 +259,7 @@ def _term_lines(term: GlassTerm) -> list[str]:
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
+    rows = [[*map(printable, row)] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [
         "  ".join(["", label.ljust(first), *map(str.rjust, cells, widths)])

@@ -8,7 +8,7 @@ import numpy as np
 from evoensemble.data._features import Features
 from evoensemble.features._additive import fit_additive
 from evoensemble.features._objective import Objective
-from evoensemble.features._shapes import Axis, Shape
+from evoensemble.features._shapes import Axis, Shape, slots_of
 from evoensemble.learners._built_in import seen_labels
 from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._glass import GLASS, GlassBox
@@ -52,7 +52,7 @@ class GlassLearner:
             unit = scale * max(np.sqrt(2 * objective.losses(fitted.predict(values)).mean()), 1e-3)
         decimals = 2 - math.floor(math.log10(unit))
         shapes = (
-            _shortened(each.axes, scale * each.values, _UNSEEN * unit, decimals)
+            _shortened(each.axes, scale * _levelled(each, values), _UNSEEN * unit, decimals)
             for each in fitted.shapes
         )
         bias = np.round(centre + scale * fitted.bias, decimals)
@@ -60,6 +60,17 @@ class GlassLearner:
 
 
 GLASS_LEARNER = GlassLearner()
+
+
+def _levelled(shape: Shape, table: np.ndarray) -> np.ndarray:
+    """Where no row fell, a table adds nothing, lest a blank cell get part of a rare one's effect.
+
+    If some categories were seen only once, a new one is taken to be like any other.
+    """
+    if shape.is_curve:
+        return shape.values
+    seen = np.bincount(slots_of(shape.axes, table), minlength=len(shape.values)) > 0
+    return shape.values * (seen | (len(shape.axes) == 1 and seen[-2]))[:, None]
 
 
 def _shortened(axes: tuple[Axis, ...], values: np.ndarray, unseen: float, decimals: int) -> Shape:

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from evoensemble.inspection._drivers import clear_drivers, effects, importance, table_schema
+from evoensemble.inspection._drivers import (
+    clear_drivers,
+    effects,
+    importance,
+    table_schema,
+    with_unit,
+)
 from evoensemble.inspection._facts import NothingToDraw, evolved_model
 from evoensemble.inspection._glass import GlassTerm
 from evoensemble.model._model import Model
@@ -111,9 +117,9 @@ def plot_effect(model: Any, column: Any, ax: Any = None, *, label: Any = None) -
         drawn = [class_position(model, label)]
         output = f"probability of {literal(model.target.classes[drawn[0]], 16)}"
     series = means[:, drawn], [literal(each, 12) for each in _classes(model, drawn)]
-    rule = table_schema(model).rule(str(cells.name))
-    name = literal(cells.name, 36) + (f" ({literal(rule.unit)})" if rule.unit else "")
-    if rule.kind == "category" or cells.count() <= 2:
+    schema = table_schema(model)
+    name = literal(with_unit(schema, str(cells.name)), 44)
+    if schema.rule(str(cells.name)).kind == "category" or cells.count() <= 2:
         ax = _bars(ax, cells, *series, name, output)
         outputs: Any = ax.xaxis
     else:

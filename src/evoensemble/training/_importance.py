@@ -16,6 +16,8 @@ from evoensemble.data._swapping import swapped
 from evoensemble.formula._formula import Formula
 from evoensemble.learners._bagged import BagFit
 from evoensemble.learners._cost import cost_of, is_our_own
+from evoensemble.learners._extended import without_features
+from evoensemble.learners._frozen._glass import GlassBox
 from evoensemble.learners._protocol import Predictor
 from evoensemble.metrics._metric import Metric, Predictions
 from evoensemble.metrics._summary import Summary
@@ -25,7 +27,7 @@ from evoensemble.model._votes import VoteRule, member_outputs
 
 _SHARE = 0.04  # of the fit's guessed seconds
 _LEAST_TRIALS, _MOST_TRIALS = 32, 3_000  # shuffled rows, for each column
-_LEAST_CELLS = 4_000  # for all columns together
+_LEAST_CELLS, _LEAST_GLASS_CELLS = 4_000, 16_000  # for all columns together
 _MOST_REPEATS = 3
 _CELLS_A_BATCH = 1_000_000
 _SPARE_SECONDS = 0.3  # that it may take when the time is up
@@ -108,7 +110,8 @@ def importance(
     if all(map(is_our_own, parts[0].members)):
         dataset = replace(dataset, features=replace(features, source=None))
     a_trial = 1e-6 * n_columns * sum(cost_of(each).microseconds for each in parts[0].members)
-    least = max(_LEAST_TRIALS, _LEAST_CELLS // n_columns)
+    is_glass = all(isinstance(without_features(each), GlassBox) for each in parts[0].members)
+    least = max(_LEAST_TRIALS, (_LEAST_GLASS_CELLS if is_glass else _LEAST_CELLS) // n_columns)
     affordable = np.nan_to_num(_SHARE * effort / max(a_trial, 1e-9))
     trials = min(max(int(affordable), least), _MOST_TRIALS)
     if budget.expired(trials * np.nan_to_num(a_trial)):
@@ -116,28 +119,45 @@ def importance(
         if not trials * a_trial < budget.remaining() + _SPARE_SECONDS:
             return []
     rng, n_held = np.random.default_rng(0), sum(len(each.rows) for each in parts)
-    share = min(trials / n_held, _MOST_REPEATS)
+    chances = _chances(dataset, min(trials / n_held, _MOST_REPEATS))
     try:
         with one_thread():
-            tried = [_shuffled(dataset, part, share, rng) for part in parts]
+            tried = [_shuffled(dataset, part, chances, rng) for part in parts]
     except Exception:
         if dataset.features.source is None:
             raise
         return []  # a user's estimator may refuse rows that are made up
     rows, outputs = (np.concatenate(each, axis=-1) for each in zip(*tried, strict=True))
-    return [_rises(dataset, rows, own, metric.loss) for own in outputs]
+    weights = dataset.row_weights[rows] / chances[rows]
+    return [_rises(dataset, rows, weights, own, metric.loss) for own in outputs]
+
+
+def _chances(dataset: Dataset, share: float) -> np.ndarray:
+    """How often to try each row. Classes get equal parts: most of the loss is in a rare one."""
+    chances = np.ones(len(dataset.y))
+    if not dataset.target.numeric:
+        chances /= np.bincount(dataset.y)[dataset.y]
+    for _ in range(4):  # what a rare class cannot use goes to the others
+        chances = (chances * share / chances.mean()).clip(max=_MOST_REPEATS)
+    return chances
 
 
 def _shuffled(
-    dataset: Dataset, part: HeldOut, share: float, rng: np.random.Generator
+    dataset: Dataset, part: HeldOut, chances: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows tried, and outputs of shape (models, 1 + columns, outputs, rows), plain first."""
-    schema, count = dataset.schema, max(round(share * len(part.rows)), 2)
-    order = rng.permutation(part.rows)[:count]
-    sample, steps = dataset.features.take(order), np.arange(count)
-    own, donors = steps % len(order), (steps + 1 + steps // len(order)) % len(order)
-    said = [np.array(part.outputs(sample, order))[:, own]]
-    columns, step = np.arange(len(schema.used_columns)), _CELLS_A_BATCH // sample.values.size + 1
+    schema, order = dataset.schema, rng.permutation(part.rows)
+    ends = chances[order].cumsum()
+    count = max(round(ends[-1]), 2)
+    picks = ends.searchsorted((np.arange(count) + rng.random()) * ends[-1] / count)
+    # A row's donors follow it in the random order, so the chances do not tilt them.
+    repeats = np.arange(count) - picks.searchsorted(picks)
+    givers = (picks + 1 + repeats % (len(order) - 1)) % len(order)
+    own, donors = np.arange(2 * count).reshape(2, count)
+    sample = dataset.features.take(order := order[np.r_[picks, givers]])
+    said = [np.array(part.outputs(sample.take(own), order[own]))]
+    columns = np.arange(len(schema.used_columns))
+    step = _CELLS_A_BATCH // (count * len(sample.names)) + 1
     for start in range(0, len(columns), step):
         batch = columns[start : start + step]
         rows = np.tile(own, len(batch))
@@ -147,9 +167,10 @@ def _shuffled(
     return order[own], outputs.reshape(len(outputs), -1, count, outputs.shape[2]).swapaxes(2, 3)
 
 
-def _rises(dataset: Dataset, rows: np.ndarray, outputs: np.ndarray, loss: Metric) -> np.ndarray:
-    y, weights = dataset.y[rows], dataset.row_weights[rows]
-    units = rows if dataset.group_ids is None else dataset.group_ids[rows]
+def _rises(
+    dataset: Dataset, rows: np.ndarray, weights: np.ndarray, outputs: np.ndarray, loss: Metric
+) -> np.ndarray:
+    y, units = dataset.y[rows], rows if dataset.group_ids is None else dataset.group_ids[rows]
     plain, *shuffled = (
         Predictions(y, weights, np.ascontiguousarray(each.T), each[0]) for each in outputs
     )
