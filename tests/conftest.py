@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from evoensemble._jit import stop_deferring
+
+stop_deferring()  # so that the compiled code is what is tested, whatever the cache holds
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

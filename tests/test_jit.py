@@ -4,7 +4,8 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from evoensemble._jit import kernel
+from evoensemble import _jit
+from evoensemble._jit import deferred, kernel
 
 
 def doubled(x):
@@ -40,3 +41,17 @@ def test_a_full_disk_only_loses_the_cache(monkeypatch):
 
     monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", fail)
     assert [is_loaded_from_the_cache(), is_loaded_from_the_cache()] == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "microseconds", "n_plain"), [(9, 3e5, 3), (9, 2e6, 0), (1, 1, 19)]
+)
+def test_a_deferred_kernel_is_compiled_once_that_pays(n_rows, microseconds, n_plain, monkeypatch):
+    monkeypatch.setattr(_jit, "_deferring", True)
+    defer = deferred(1.0, lambda x: (n_rows, microseconds))
+    first, later = defer(kernel(doubled)), defer(kernel(doubled))
+    assert [first(21) for _ in range(n_plain)] == [42] * n_plain
+    assert not first.signatures
+    assert first(21) == later(21) == 42
+    assert first.signatures
+    assert later.stats.cache_hits

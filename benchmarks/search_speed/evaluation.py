@@ -59,12 +59,12 @@ def table():
         breeder = Breeder([*peers.NUMPY], [*map(score, scores.names), *CONSTANTS], bool, 0)
         trees = breeder.ramped_half_and_half(peers.POPULATION, DEPTHS)
         machine = Machine([(name, False) for name in scores.names], scores.scores)
-        roots, weights = machine.forest.plant(trees), np.ones(len(scores), np.float32)
+        roots = machine.forest.plant(trees)
         theirs = {name: make(trees, X) for name, make in PEERS.items()}
         if n_rows == SIZES[0]:
             for name, evaluators in theirs.items():
                 check_agreement(name, evaluators, trees, machine, theirs["DEAP"])
-        jobs = [partial(machine.confusions, roots, scores.y, weights)]
+        jobs = [partial(machine.confusions, roots, scores.y)]
         jobs += [partial(run_all, evaluators) for evaluators in theirs.values()]
         nodes = sum(tree.size for tree in trees)
         with_hits, *rates = nodes * n_rows / best_times(jobs, ROUNDS[n_rows]) / 1e9

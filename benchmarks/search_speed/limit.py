@@ -44,10 +44,9 @@ def add_rate():
 
 def compiled_loops():
     """The interpreter's optimised LLVM code. It is compiled afresh: cached code cannot be read."""
-    options = _kernels._run.targetoptions
-    fresh = numba.jit(**options)(_kernels._run.py_func)
+    fresh = numba.njit(fastmath={"nnan", "nsz"}, error_model="numpy")(_kernels._run)
     matrix = np.zeros((1, 1), np.float32)
-    fresh(np.zeros((0, 4), np.int32), matrix, matrix, 0, 0, matrix)
+    fresh(np.zeros((0, 4), np.int32), 0, 0, matrix, matrix, 0, 0, matrix)
     return fresh.inspect_llvm(fresh.signatures[0])
 
 
@@ -59,7 +58,6 @@ def lanes(code, instruction):
 def table():
     scores, code, limit = made_up_scores(50_000, n_learners=2), compiled_loops(), add_rate()
     machine = Machine([(name, False) for name in scores.names], scores.scores)
-    ones = np.ones(len(scores), np.float32)
 
     def record(name, rate, width):
         if width == 1:
@@ -73,6 +71,6 @@ def table():
         for _ in range(CHAIN):  # a long product of probabilities would underflow
             operands = (tree, score("m1")) if op != "mul" else (tree, apply("exp", score("m1")))
             tree = apply(op, *operands[: ARITY[op]])
-        job = partial(machine.confusions, machine.forest.plant([tree]), scores.y, ones)
+        job = partial(machine.confusions, machine.forest.plant([tree]), scores.y)
         rate = CHAIN * 2 * len(scores) / best_times([job], 15)[0] / 1e9
         yield record(op, rate, lanes(code, instruction))

@@ -23,6 +23,7 @@ def refuse(event, arguments):
 
 sys.addaudithook(refuse)
 """
+AT_ONCE = "from evoensemble._jit import stop_deferring; stop_deferring()"
 COMMAND = """
 import json, sys
 from evoensemble.cli._main import main
@@ -62,23 +63,28 @@ def run(folder, prelude=""):
 
 @pytest.fixture(scope="module")
 def runs(folder):
-    return run(folder), run(folder)
+    return run(folder), run(folder, AT_ONCE), run(folder)
 
 
-def test_only_the_first_run_compiles_and_it_says_so_once(runs):
-    (table, first_notices, _), (again, later_notices, _) = runs
+def test_a_few_rows_wait_for_no_compiler_and_get_the_same_answers(runs):
+    table, notices, facts = runs[0]
+    assert (table, notices, facts["kernels"]) == (runs[1][0], "", {})
+
+
+def test_only_one_run_compiles_and_it_says_so_once(runs):
+    _, (table, first_notices, _), (again, later_notices, _) = runs
     assert first_notices == "notice: compiling for this machine; later runs will start faster\n"
     assert (again, later_notices) == (table, "")
 
 
 def test_it_runs_where_nothing_is_writable(folder, runs):
-    table, notices, _ = run(folder, READ_ONLY)
+    table, notices, _ = run(folder, READ_ONLY + AT_ONCE)
     assert table == runs[0][0]
     assert notices.count("\n") == notices.count("no folder is writable") == 1
 
 
 def test_predict_imports_and_compiles_only_what_it_needs(runs):
-    modules, kernels = runs[1][2]["modules"], runs[1][2]["kernels"]
+    modules, kernels = runs[2][2]["modules"], runs[2][2]["kernels"]
     unneeded = (
         *("lightgbm", "xgboost", "catboost", "sklearn", "skops", "joblib", "dask", "onnx"),
         *("matplotlib", "jinja2", "rich", "openpyxl", "scipy.stats", "scipy.optimize"),
@@ -87,7 +93,7 @@ def test_predict_imports_and_compiles_only_what_it_needs(runs):
     assert all(find_spec(f"evoensemble.{name}") for name in FITTING_PACKAGES)
     assert [name for name in modules if name.startswith(unneeded)] == []
     assert kernels == dict.fromkeys(
-        ["_encode", "apply_link", "_enter", "_by_row", "evaluate_program", "_find_misfits"], 1
+        ["_encode", "apply_link", "_enter", "_by_row", "evaluate_trees", "_find_misfits"], 1
     )
 
 

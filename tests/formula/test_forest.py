@@ -53,7 +53,7 @@ def test_a_schedule_computes_each_subtree_once_and_overwrites_nothing_still_need
     distinct = list({subtree(tree, at) for tree in trees for at in range(tree.size)})
     compiler = forest._compiler
     for _ in range(2):  # the first leaves nothing behind
-        code, ends, results, n_registers = forest.schedule(forest.plant(trees))
+        code, ends, results, _, n_registers = forest.schedule(forest.plant(trees))
         assert len(code) == len(distinct) > n_registers
         registers = [None] * n_registers  # each holds the words of the subtree in it
         for tree, start, end, result in zip(trees, ends[:-1], ends[1:], results, strict=True):

@@ -59,8 +59,10 @@ def test_confusions_equal_a_plain_count(n_classes, n_threads, monkeypatch):
         np.testing.assert_allclose(matrix, expected)
 
 
+@pytest.mark.parametrize("few_cells", [0, 5000])
 @pytest.mark.parametrize("n_classes", [1, 2, 4])
-def test_term_sums_equal_their_definitions(n_classes):
+def test_term_sums_equal_their_definitions(n_classes, few_cells, monkeypatch):
+    monkeypatch.setattr(_machine, "FEW_CELLS", few_cells)
     rng = np.random.default_rng(n_classes)
     machine, inputs = machine_and_inputs(rng, n_classes, 900)
     p = softmax(rng.normal(size=(n_classes, 900)).astype(np.float32))
@@ -103,7 +105,7 @@ def test_a_population_chooses_the_classes_that_its_trees_do_alone(n_classes):
     for op, arity in ARITY.items():  # computed on one cell in a population, and on all alone
         uniform = apply(op, *[apply("sqrt", constant(0.3)), constant(0.7)][:arity])
         trees += [uniform, apply("max", uniform, score("a"))]
-    matrices = machine.confusions(machine.forest.plant(trees), y, np.ones(1100, np.float32))
+    matrices = machine.confusions(machine.forest.plant(trees), y)
     for tree, matrix in zip(trees, matrices, strict=True):
         cells = y * n_classes + machine.values(tree).argmax(axis=0)
         assert matrix.ravel().tolist() == np.bincount(cells, minlength=n_classes**2).tolist()

@@ -29,6 +29,7 @@ from evoensemble.cli import (
     _reproduce,
     _show,
     _threshold,
+    _warm_up,
 )
 from evoensemble.cli._text import one_line
 
@@ -57,6 +58,7 @@ for _module in (
     _blend,
     _compare,
     _reproduce,
+    _warm_up,
 ):
     commands.add_command(_module.command)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import helper, kernel
 
 N_BUCKETS = 1_048_573  # a prime
 MOST_CHARACTERS = 4_000
@@ -75,7 +75,7 @@ def _hash_texts(
         starts[text + 1], first = count, ends[text]
 
 
-@kernel
+@helper
 def _add(value: int, seen: np.ndarray, out: np.ndarray, count: int) -> int:
     bucket = value % N_BUCKETS
     if seen[bucket]:

@@ -6,14 +6,17 @@ for each bin, together with a factor on the model's own output.
 
 import numpy as np
 
-from evoensemble._jit import as_argument, kernel, reordering_kernel
+from evoensemble._jit import as_argument, deferred, kernel, lanes, pick
 from evoensemble.features._objective import Objective
 
 OPERATORS = ("add", "sub", "mul", "div", "min", "max", "gt", "eq")
+_UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum)
 KEEP = len(OPERATORS)  # no operator: the value so far
 N_BINS = 32  # and one for gaps
 _EDGE_ROWS = 256
+_CELLS = 50_000  # of terms' values at a time, which stay in cache
 _RIDGE = 2.0
+_TINY = np.finfo(np.float32).smallest_normal
 NO_RATING = -1e3  # of a term that does not vary
 
 
@@ -31,19 +34,44 @@ class Rater:
         self._rows = as_argument(np.stack(rows, axis=2).transpose(1, 0, 2), np.float32)
         sums = [residuals * outputs, curvatures * outputs**2]
         self._sums = as_argument(np.stack(sums, axis=2).sum(axis=0))
+        totals, without = self._totals(np.zeros((1, len(raw)), np.float32)), np.empty((2, 1))
+        _gains(totals, self._sums, 1, without)
+        self._without = without[0, 0]
 
     def rate(self, bank: np.ndarray, recipes: np.ndarray | None = None) -> np.ndarray:
         """A recipe (a, first, b, second, c) is second(first(a, b), c), of rows of the bank.
 
         Without recipes, each row of the bank is rated as it is.
         """
+        bank = as_argument(bank, np.float32)
         if recipes is None:
-            recipes = np.tile([0, KEEP, 0, KEEP, 0], (len(bank), 1))
-            recipes[:, 0] = np.arange(len(bank))
-        ratings = np.empty(len(recipes))
-        arguments = as_argument(bank, np.float32), as_argument(recipes, np.int32)
-        _rate(*arguments, self._rows, self._sums, ratings)
-        return ratings
+            return self._ratings(self._totals(bank))
+        totals = np.empty((len(recipes), len(self._rows), N_BINS + 1, 4), np.float32)
+        kinds, step = recipes[:, 1] * (KEEP + 1) + recipes[:, 3], _CELLS // bank.shape[1] + 1
+        for kind in np.unique(kinds).tolist():
+            alike, (first, second) = np.flatnonzero(kinds == kind), divmod(kind, KEEP + 1)
+            for start in range(0, len(alike), step):
+                a, _, b, _, c = recipes[chosen := alike[start : start + step]].T
+                values = _combined(second, _combined(first, bank[a], bank, b), bank, c)
+                totals[chosen] = self._totals(values)
+        return self._ratings(totals)
+
+    def _totals(self, values: np.ndarray) -> np.ndarray:
+        """By term, output and bin. The quantiles of a term's first values place its bins."""
+        ordered = np.sort(values[:, :_EDGE_ROWS])
+        totals = np.zeros((len(values), len(self._rows), N_BINS + 1, 4), np.float32)
+        scratch = np.empty(N_BINS, np.float32), np.empty(values.shape[1], np.int32)
+        _add_up(values, ordered, self._rows, *scratch, totals)
+        return totals
+
+    def _ratings(self, totals: np.ndarray) -> np.ndarray:
+        found = np.empty((2, 2, len(totals)))
+        _gains(totals, self._sums, 1, found[0])
+        _gains(totals, self._sums, 4, found[1])
+        # Less what chance gains with that many bins, and a margin.
+        gains, freedom = found[:, 0] - self._without, found[:, 1]
+        ratings = gains - freedom - np.sqrt(8 * np.abs(freedom))
+        return np.fmax.reduce(ratings, where=freedom > 0, initial=NO_RATING)
 
 
 def newton_steps(
@@ -75,116 +103,71 @@ def _newton_step(objective: Objective, raw: np.ndarray, bins: np.ndarray, size: 
     return stepped
 
 
-@kernel
-def _combine(op: int, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    """In the order of OPERATORS. Adding zero times both passes a gap on."""
-    zero = np.float32(0)
-    if op == 0:
-        for i in range(len(out)):
-            out[i] = first[i] + second[i]
-    elif op == 1:
-        for i in range(len(out)):
-            out[i] = first[i] - second[i]
-    elif op == 2:
-        for i in range(len(out)):
-            out[i] = first[i] * second[i]
-    elif op == 3:
-        for i in range(len(out)):
-            ratio = first[i] / second[i]
-            out[i] = ratio + zero * ratio
-    elif op < 6:
-        for i in range(len(out)):
-            a, b = first[i], second[i]
-            out[i] = (a if (a < b) == (op == 4) else b) + zero * (a + b)
-    elif op < KEEP:
-        for i in range(len(out)):
-            a, b = first[i], second[i]
-            out[i] = np.float32(a > b if op == 6 else a == b) + zero * (a + b)
-    else:
-        for i in range(len(out)):
-            out[i] = first[i]
+def _combined(op: int, values: np.ndarray, bank: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """It uses up `values`. Adding zero times a value passes a gap on, and makes infinity one."""
+    if op == KEEP:
+        return values
+    others, name = bank[places], OPERATORS[op]
+    with np.errstate(all="ignore"):
+        if name in ("gt", "eq"):
+            return (values > others if name == "gt" else values == others) + 0 * (values + others)
+        _UFUNCS[op](values, others, out=values)
+        if name == "div":
+            values += np.multiply(values, 0, out=others)
+    return values
 
 
 @kernel
-def _place_bins(values: np.ndarray, ordered: np.ndarray, bins: np.ndarray) -> None:
-    """By the quantiles of the first values. Counting vectorises; searching does not."""
-    n_first, n_known = min(len(values), len(ordered)), 0
-    ordered[:] = np.nan
-    for i in range(n_first):
-        below = np.int32(0)
-        for j in range(n_first):
-            below += np.int32(values[j] < values[i])
-        if values[i] == values[i]:
-            ordered[below] = values[i]
-            n_known += 1
-    for i in range(1, n_known):
-        if ordered[i] != ordered[i]:
-            ordered[i] = ordered[i - 1]
-    for i in range(len(values)):
-        bins[i] = 0 if values[i] == values[i] else N_BINS
-    last = np.float32(np.nan)
-    for place in range(1, N_BINS):
-        edge = ordered[place * n_known // N_BINS]
-        # A value that many rows share gets a bin of its own.
-        if edge == last:
-            for i in range(len(values)):
-                bins[i] += np.int32(values[i] > edge)
-        else:
-            for i in range(len(values)):
-                bins[i] += np.int32(values[i] >= edge)
-        last = edge
-
-
-@reordering_kernel
-def _gain(totals: np.ndarray, sums: np.ndarray, width: int) -> tuple[float, int]:
-    """With so many bins joined into one. Also how many of those hold rows."""
-    gain, n_filled = 0.0, 0
-    for output in range(len(totals)):
-        slope, spare = sums[output, 0], sums[output, 1] + _RIDGE
-        for first in range(0, N_BINS + 1, width):
-            G = H = Z = 0.0
-            for at in range(first, min(first + width, N_BINS + 1)):
-                G += totals[output, at, 0]
-                H += totals[output, at, 1]
-                Z += totals[output, at, 2]
-            n_filled += H > 0
-            H += _RIDGE
-            gain += G * G / H
-            slope -= G * Z / H
-            spare -= Z * Z / H
-        gain += slope * slope / max(spare, _RIDGE)
-    return gain, n_filled - len(totals)
-
-
-@kernel
-def _rate(
-    bank: np.ndarray, recipes: np.ndarray, rows: np.ndarray, sums: np.ndarray, ratings: np.ndarray
+def _add_up(
+    values: np.ndarray,
+    ordered: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
+    bins: np.ndarray,
+    totals: np.ndarray,
 ) -> None:
-    n_outputs, n_rows, _ = rows.shape
-    inner, values = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
-    ordered, bins = np.empty(_EDGE_ROWS, np.float32), np.empty(n_rows, np.int32)
-    totals = np.zeros((n_outputs, N_BINS + 1, 4), np.float32)
-    for output in range(n_outputs):
-        for i in range(n_rows):
-            for k in range(4):
-                totals[output, 0, k] += rows[output, i, k]
-    without = _gain(totals, sums, N_BINS)[0]
-    for index in range(len(recipes)):
-        recipe = recipes[index]
-        _combine(recipe[1], bank[recipe[0]], bank[recipe[2]], inner)
-        _combine(recipe[3], inner, bank[recipe[4]], values)
-        _place_bins(values, ordered, bins)
-        totals[:] = 0
-        for output in range(n_outputs):
-            own, cells = totals[output], rows[output]
-            for i in range(n_rows):
-                at = np.uint32(bins[i])
-                own[at, 0] += cells[i, 0]
-                own[at, 1] += cells[i, 1]
-                own[at, 2] += cells[i, 2]
-        best = NO_RATING
-        for width in (1, 4):  # less what chance gains with that many bins, and a margin
-            gain, freedom = _gain(totals, sums, width)
-            if freedom > 0:
-                best = max(best, gain - without - freedom - 2 * np.sqrt(2.0 * freedom))
-        ratings[index] = best
+    """Gaps come last in `ordered`. Counting lower edges vectorises; searching does not."""
+    for term in range(len(values)):
+        n_known = ordered.shape[1]
+        while n_known and ordered[term, n_known - 1] != ordered[term, n_known - 1]:
+            n_known -= 1
+        last = np.float32(np.nan)
+        for place in range(1, N_BINS):
+            edges[place] = edge = ordered[term, place * n_known // N_BINS]
+            if edge == last:  # a value that many rows share gets a bin of its own
+                edges[place] = np.nextafter(edge, np.float32(np.inf)) if edge else _TINY
+            last = edge
+        for i in range(len(bins)):
+            value, count = values[term, i], np.int32(0)
+            for place in range(1, N_BINS):
+                count = np.int32(count + (value >= edges[place]))
+            bins[i] = count if value == value else N_BINS
+        for output in range(len(rows)):
+            for i in range(len(bins)):
+                own = np.uint32(bins[i])
+                totals[term, output, own, 0] += rows[output, i, 0]
+                totals[term, output, own, 1] += rows[output, i, 1]
+                totals[term, output, own, 2] += rows[output, i, 2]
+
+
+@deferred(0.2, lambda totals, *_: (0, 400 * totals.shape[1] + totals.size / 100))
+@kernel
+def _gains(totals: np.ndarray, sums: np.ndarray, width: int, out: np.ndarray) -> None:
+    """With so many bins joined into one: each term's gain, and its degrees of freedom."""
+    for term in lanes(len(totals)):
+        gain = freedom = 0.0
+        for output in range(totals.shape[1]):
+            slope, spare = sums[output, 0], sums[output, 1] + _RIDGE
+            for first in range(0, N_BINS + 1, width):
+                G = H = Z = np.float64(0)
+                for own in range(first, first + width if first < N_BINS else N_BINS + 1):
+                    G += totals[term, output, own, 0]
+                    H += totals[term, output, own, 1]
+                    Z += totals[term, output, own, 2]
+                freedom += H > 0
+                H += _RIDGE
+                gain += G * G / H
+                slope -= G * Z / H
+                spare -= Z * Z / H
+            gain += slope * slope / pick(spare > _RIDGE, spare, _RIDGE)
+        out[0, term], out[1, term] = gain, freedom - totals.shape[1]

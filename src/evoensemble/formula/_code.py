@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble.formula._kernels import OPCODES, evaluate_program
+from evoensemble.formula._kernels import OPCODES, evaluate_trees
 from evoensemble.formula._tree import BOUND, Node
 
 Slot = tuple[str, bool]  # a learner, and whether its score is calibrated
@@ -19,18 +19,20 @@ def block_rows(n_classes: int) -> int:
 
 
 class Code(NamedTuple):
-    """One tree's code. Any number of threads may run it at once."""
+    """The code for some trees, as `_kernels` describes it. Threads may share it."""
 
-    instructions: np.ndarray
+    lines: np.ndarray
+    ends: np.ndarray
+    results: np.ndarray
     tables: np.ndarray
     n_registers: int
 
     def evaluate(self, inputs: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out` (classes, rows) from `inputs` (slots * classes, rows), both float32."""
-        n_classes, n_rows = out.shape
+        """Fill one tree's `out` (classes, rows) from `inputs` (slots * classes, rows): float32."""
+        (lines, ends, results, tables, n_registers), (n_classes, n_rows) = self, out.shape
         block = n_rows if 0 < n_rows < _LEAST_BLOCK else block_rows(n_classes)
-        tiles = np.empty((self.n_registers, n_classes * block), np.float32)
-        evaluate_program(self.instructions, inputs, self.tables, tiles, out)
+        tiles = np.empty((n_registers, n_classes * block), np.float32)
+        evaluate_trees(lines, ends, results, inputs, tables, tiles, (0, n_rows), out[None])
 
 
 class Compiler:
@@ -71,7 +73,9 @@ class Compiler:
                 target = left ^ 1
             stack.append(target)
             code += (op, target, left, right)
-        return Code(np.array(code, np.int32).reshape(-1, 4), self.tables, 2 * tree.depth)
+        lines = np.array(code, np.int32).reshape(-1, 4)
+        ends, results = np.array([0, len(lines)], np.int64), np.array(stack, np.int64)
+        return Code(lines, ends, results, self.tables, 2 * tree.depth)
 
     def _leaf_word(self, leaf: Node) -> int:
         op, n_classes = leaf.op, self.tables.shape[1]

@@ -1,26 +1,16 @@
 """Trees as numbers. Equal subtrees share one number, so each is stored and computed once."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from evoensemble.formula import _forest_kernels as kernels
-from evoensemble.formula._code import Compiler
+from evoensemble.formula._code import Code, Compiler
 from evoensemble.formula._forest_kernels import COLUMNS, DEPTH, FIRST_BINARY, SIZE
 from evoensemble.formula._kernels import OPCODES
 from evoensemble.formula._tree import ARITY, Node, apply, learners_in
 
 _OPERATORS = list(OPCODES)
-
-
-class Schedule(NamedTuple):
-    """The code for some trees, as `_kernels` describes it."""
-
-    code: np.ndarray
-    ends: np.ndarray
-    results: np.ndarray
-    n_registers: int
 
 
 class Forest:
@@ -72,12 +62,12 @@ class Forest:
         kernels.graft(self._nodes, self._buckets, plans, path, children)
         return children
 
-    def schedule(self, roots: np.ndarray) -> Schedule:
+    def schedule(self, roots: np.ndarray) -> Code:
         most = int(self._nodes[0, SIZE])
         stack, code = np.empty(2 * most + 2, np.int32), np.empty((most, 4), np.int32)
         ends, results = np.zeros(len(roots) + 1, np.int64), np.empty(len(roots), np.int64)
         n_registers = kernels.schedule(self._nodes, roots, stack, code, ends, results)
-        return Schedule(code[: ends[-1]], ends, results, n_registers)
+        return Code(code[: ends[-1]], ends, results, self._compiler.tables, n_registers)
 
     def _make_room(self, more: int) -> None:
         old, needed = self._nodes, int(self._nodes[0, SIZE]) + more + 1

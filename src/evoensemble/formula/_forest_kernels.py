@@ -4,9 +4,11 @@ A leaf's LEFT and RIGHT hold its operand, and an operator with one argument name
 `buckets` is an open hash table of row numbers. Row 0 is no node, so 0 marks an empty bucket.
 """
 
+from typing import Any
+
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import deferred, helper, kernel
 
 COLUMNS = 8
 OP, LEFT, RIGHT, SIZE, DEPTH, _IS_UNIFORM, _USES, _REGISTER = range(COLUMNS)
@@ -14,8 +16,8 @@ OP, LEFT, RIGHT, SIZE, DEPTH, _IS_UNIFORM, _USES, _REGISTER = range(COLUMNS)
 CONSTANT, FIRST_BINARY, FIRST_UNARY, UNIFORM = 2, 4, 10, 128
 
 
-@kernel
-def _intern(nodes: np.ndarray, buckets: np.ndarray, op: int, left: int, right: int) -> int:
+@helper
+def _intern(nodes: np.ndarray, buckets: np.ndarray, op: Any, left: Any, right: Any) -> int:
     """The row of this node, added if it is new. The count of rows is kept as row 0's SIZE."""
     mask = len(buckets) - 1
     bucket = ((left * 0x2545F491 + right * 0x1B873593 + op * 0x632BE5AB) >> 8) & mask
@@ -26,8 +28,8 @@ def _intern(nodes: np.ndarray, buckets: np.ndarray, op: int, left: int, right: i
         bucket = (bucket + 1) & mask
     size, depth, is_uniform = 1, 1, op == CONSTANT
     if op >= FIRST_BINARY:
-        size += nodes[left, SIZE] + nodes[right, SIZE] * (op < FIRST_UNARY)
-        depth += max(nodes[left, DEPTH], nodes[right, DEPTH])
+        size += nodes[left, SIZE] + (nodes[right, SIZE] if op < FIRST_UNARY else 0)
+        depth += nodes[left if nodes[left, DEPTH] > nodes[right, DEPTH] else right, DEPTH]
         is_uniform = nodes[left, _IS_UNIFORM] + nodes[right, _IS_UNIFORM] == 2
     nodes[0, SIZE] += 1
     row = buckets[bucket] = nodes[0, SIZE]
@@ -36,6 +38,7 @@ def _intern(nodes: np.ndarray, buckets: np.ndarray, op: int, left: int, right: i
     return row
 
 
+@deferred(0.2, lambda nodes, _: (0, 3 * nodes[0, SIZE]))
 @kernel
 def rehash(nodes: np.ndarray, buckets: np.ndarray) -> None:
     """Fill empty `buckets`, by adding every row again in its own place."""
@@ -45,6 +48,7 @@ def rehash(nodes: np.ndarray, buckets: np.ndarray) -> None:
         _intern(nodes, buckets, np.int64(op), np.int64(left), np.int64(right))
 
 
+@deferred(0.2, lambda nodes, _, words: (0, 3 * len(words)))
 @kernel
 def plant(nodes: np.ndarray, buckets: np.ndarray, words: np.ndarray) -> None:
     """Add the trees of `Compiler.words`, and leave their roots at the start of `words`."""
@@ -53,14 +57,14 @@ def plant(nodes: np.ndarray, buckets: np.ndarray, words: np.ndarray) -> None:
         op, left, right = word & 255, word >> 8, word >> 8
         if op >= FIRST_BINARY:
             right = words[top]
-            top -= op < FIRST_UNARY
+            top -= 1 if op < FIRST_UNARY else 0
             left = words[top]
         else:
             top += 1
         words[top] = _intern(nodes, buckets, op, left, right)
 
 
-@kernel
+@helper
 def _descend(nodes: np.ndarray, node: int, position: int, path: np.ndarray) -> tuple[int, int]:
     """The subtree at a position in prefix order, and the length of the `path` of (node, side)."""
     steps = 0
@@ -90,6 +94,7 @@ def graft(
         out[index] = child
 
 
+@deferred(0.3, lambda nodes, roots, *_: (0, 20 * len(roots)))
 @kernel
 def schedule(
     nodes: np.ndarray,
@@ -131,7 +136,7 @@ def schedule(
             else:
                 nodes[node, _REGISTER] = n_registers
                 n_registers += 1
-            is_folded = nodes[node, _IS_UNIFORM] * (nodes[node, OP] >= FIRST_BINARY)
+            is_folded = nodes[node, _IS_UNIFORM] if nodes[node, OP] >= FIRST_BINARY else 0
             code[line, 0] = nodes[node, OP] + UNIFORM * is_folded
             code[line, 1] = nodes[node, _REGISTER]
             for side in range(LEFT, RIGHT + 1):
@@ -145,8 +150,8 @@ def schedule(
     return n_registers
 
 
-@kernel
-def _release(nodes: np.ndarray, node: int, free: np.ndarray, n_free: int) -> int:
+@helper
+def _release(nodes: np.ndarray, node: Any, free: np.ndarray, n_free: int) -> int:
     nodes[node, _USES] -= 1
     free[n_free] = nodes[node, _REGISTER]
-    return n_free + (nodes[node, _USES] == 0)
+    return n_free if nodes[node, _USES] else n_free + 1

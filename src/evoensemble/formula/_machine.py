@@ -13,6 +13,9 @@ from evoensemble.formula._code import Compiler, Slot, block_rows
 from evoensemble.formula._forest import Forest
 from evoensemble.formula._tree import Node
 
+# Up to so many cells (rows x classes), a whole fit's sums take NumPy far less time than compiling
+# their kernels. The two round differently, so only the shape may choose between them.
+FEW_CELLS = 3000
 _CELLS_PER_SPAN = 6000
 _MOST_SPANS = 64
 # Below this many node evaluations, handing work to a thread costs more than it saves.
@@ -31,6 +34,19 @@ def softmax(values: np.ndarray) -> np.ndarray:
     np.exp(shifted, out=shifted)
     shifted /= shifted.sum(axis=0)
     return shifted
+
+
+def _plain_term_sums(
+    values: np.ndarray, p: np.ndarray, residuals: np.ndarray, weights: np.ndarray, basis: np.ndarray
+) -> np.ndarray:
+    """As `_kernels.measure_terms`, from values of shape (trees, classes, rows)."""
+    if len(p) > 1:
+        values -= np.einsum("tkn,kn->tn", values, p)[:, None]
+        basis = basis - basis[:, :1]
+    pulls, weighted = np.einsum("tkn,kn->tn", values, residuals), values * (weights * p)
+    flat = weighted.reshape(-1, p.size)
+    sums = pulls.sum(axis=1), np.vecdot(flat, values.reshape(flat.shape)), np.vecdot(pulls, pulls)
+    return np.column_stack([*sums, flat @ basis.reshape(-1, p.size).T, weighted.sum(axis=2)])
 
 
 class Machine:
@@ -63,10 +79,17 @@ class Machine:
         self._compiler.compile(tree).evaluate(self._rows, out)
         return out
 
-    def confusions(self, roots: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def confusions(
+        self, roots: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+    ) -> np.ndarray:
         """For trees of `forest`, the weighted confusion matrix when the largest value wins."""
-        shape = (self.n_classes, self.n_classes)
-        return self._sum_over_rows(_kernels.count_confusions, roots, shape, (y, weights))
+        rows, block = (y, np.empty(0) if weights is None else weights), block_rows(self.n_classes)
+
+        def add_up(arguments: tuple, span: tuple[int, int], out: np.ndarray) -> None:
+            scratch = np.empty(block, np.float32), np.empty(block, np.int32)
+            _kernels.count_confusions(*arguments, span, out, *rows, *scratch)
+
+        return self._sum_over_rows(add_up, roots, (self.n_classes, self.n_classes))
 
     def term_sums(
         self,
@@ -77,9 +100,21 @@ class Machine:
         basis: np.ndarray,
     ) -> np.ndarray:
         """See `_kernels.measure_terms`."""
-        shape = (3 + len(basis) + self.n_classes,)
+        roots, shape = self.forest.plant(trees), (3 + len(basis) + self.n_classes,)
         arrays = (probabilities, residuals, weights, basis)
-        return self._sum_over_rows(_kernels.measure_terms, self.forest.plant(trees), shape, arrays)
+
+        def compiled(arguments: tuple, span: tuple[int, int], out: np.ndarray) -> None:
+            scratch = np.empty((3 + len(basis), arguments[-1].shape[1]), np.float32)
+            _kernels.measure_terms(*arguments, span, out, *arrays, scratch)
+
+        def plain(arguments: tuple, span: tuple[int, int], out: np.ndarray) -> None:
+            values = np.empty((len(out), *probabilities.shape), np.float32)
+            _kernels.evaluate_trees(*arguments, span, values)
+            with np.errstate(all="ignore"):  # a wild tree overflows, and is then refused
+                out[:] = _plain_term_sums(values, *arrays)
+
+        is_small = probabilities.size <= FEW_CELLS  # and so in one span
+        return self._sum_over_rows(plain if is_small else compiled, roots, shape)
 
     @cached_property
     def _spans(self) -> list[tuple[int, int]]:
@@ -100,23 +135,19 @@ class Machine:
         return self._registers[thread]
 
     def _sum_over_rows(
-        self,
-        kernel: Callable[..., None],
-        roots: np.ndarray,
-        shape: tuple[int, ...],
-        arrays: tuple[np.ndarray, ...],
+        self, add_up: Callable[..., None], roots: np.ndarray, shape: tuple[int, ...]
     ) -> np.ndarray:
         if not len(roots):
             return np.zeros((0, *shape))
-        code, ends, results, n_registers = self.forest.schedule(roots)
-        tables, spans = self._compiler.tables, self._spans
+        code, ends, results, tables, n_registers = self.forest.schedule(roots)
+        spans = self._spans
         sums = np.zeros((len(spans), len(roots), *shape))
         waiting = iter(list(zip(spans, sums, strict=True)))
 
         def work_through(thread: int) -> None:
-            tiles = self._tiles(thread, n_registers)
+            arguments = code, ends, results, self._rows, tables, self._tiles(thread, n_registers)
             for span, out in waiting:
-                kernel(code, ends, results, self._rows, tables, tiles, span, out, *arrays)
+                add_up(arguments, span, out)
 
         work = (len(code) + len(roots)) * self.n_classes * self.n_rows
         n_threads = min(self._n_threads, len(spans), work // _WORK_PER_THREAD)

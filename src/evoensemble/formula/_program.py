@@ -1,11 +1,10 @@
 """A formula compiled once, to be run on any rows."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import deferred, every, exp, kernel, lanes, pick
 from evoensemble.formula._arithmetic import computed
 from evoensemble.formula._code import Compiler, Slot
 from evoensemble.formula._parts import Parts
@@ -117,29 +116,30 @@ def program_of(parts: Parts, n_classes: int) -> Program | NumericProgram:
     return NumericProgram(parts) if parts.numeric else Program(parts, n_classes)
 
 
+@deferred(0.1, lambda scores, *_: (len(scores), 10 * scores.shape[1] + scores.size / 100))
 @kernel
 def _enter(scores: np.ndarray, first: int, inputs: np.ndarray) -> bool:
     finite = True
     for k in range(scores.shape[1]):
-        for row in range(len(scores)):
+        for row in lanes(len(scores)):
             value = scores[row, k]
-            finite &= abs(value) < np.inf
-            value = BOUND if value > BOUND else value
-            inputs[first + k, row] = -BOUND if value < -BOUND else value
+            finite &= every(np.abs(value) < np.inf)
+            inputs[first + k, row] = pick(value > BOUND, BOUND, pick(value < -BOUND, -BOUND, value))
     return finite
 
 
+@deferred(0.1, lambda merits, *_: (merits.shape[1], 10 * len(merits) + merits.size / 12))
 @kernel
 def _by_row(merits: np.ndarray, normalised: bool, values: np.ndarray) -> None:
     """Transpose into `values`, through a softmax if `normalised`."""
-    for row in range(len(values)):
+    for row in lanes(len(values)):
         largest, total = -np.inf, 0.0
         for k in range(len(merits)):
             values[row, k] = merits[k, row]
-            largest = values[row, k] if values[row, k] > largest else largest
+            largest = pick(values[row, k] > largest, values[row, k], largest)
         if normalised:
             for k in range(len(merits)):
-                values[row, k] = math.exp(values[row, k] - largest)
+                values[row, k] = exp(values[row, k] - largest)
                 total += values[row, k]
             for k in range(len(merits)):
                 values[row, k] /= total

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble.formula._kernels import softmax_loss
-from evoensemble.formula._machine import softmax
+from evoensemble.formula._kernels import softmax_losses
+from evoensemble.formula._machine import FEW_CELLS, softmax
 from evoensemble.metrics._newton_kernels import add_system, system_scratch
+
+_FEW_CLASSES = 10  # a dense system grows with their cube
 
 
 class Jacobian(NamedTuple):
@@ -101,9 +103,13 @@ class LogLoss(Loss):
     def value(self, raw: np.ndarray) -> tuple[float, np.ndarray]:
         raw = np.ascontiguousarray(raw, np.float32)
         probabilities = np.empty(self.wanted.shape, np.float32)
-        return softmax_loss(raw, self.wanted, self.weights, probabilities), probabilities
+        scratch = np.empty((3, len(self.y)), np.float32)
+        softmax_losses(raw, self.wanted, self.weights, probabilities, scratch)
+        return float(np.add.reduce(scratch[0], dtype=np.float64)), probabilities
 
     def derivatives(self, outputs: np.ndarray, jacobian: Jacobian) -> tuple[np.ndarray, np.ndarray]:
+        if outputs.size <= FEW_CELLS and len(outputs) <= _FEW_CLASSES:
+            return self._dense_system(outputs, jacobian)
         scalars = np.ascontiguousarray(jacobian.scalars, np.float32)
         if len(jacobian.per_class) == 1:  # nearly always the bias, which need not be copied
             tables = np.ascontiguousarray(jacobian.per_class[0], np.float32)[None]
@@ -114,6 +120,17 @@ class LogLoss(Loss):
         rows = (np.ascontiguousarray(outputs, np.float32), self.wanted, self.weights)
         add_system(*rows, scalars, tables, gradient, matrix, system_scratch(size))
         return gradient, matrix
+
+    def _dense_system(self, p: np.ndarray, jacobian: Jacobian) -> tuple[np.ndarray, np.ndarray]:
+        by_class = [self._one_class * table for table in jacobian.per_class]
+        slopes = self.centred(np.concatenate([jacobian.scalars, *by_class]), p).reshape(-1, p.size)
+        gradient = slopes.dot(((p - self.wanted) * self.weights).ravel())
+        matrix = (slopes * (p * self.weights).ravel()).dot(slopes.T)
+        return gradient.astype(np.float64), matrix.astype(np.float64)
+
+    @cached_property
+    def _one_class(self) -> np.ndarray:
+        return np.eye(len(self.wanted), dtype=np.float32)[:, :, None]
 
 
 def class_prior(y: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:

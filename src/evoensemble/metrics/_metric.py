@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from evoensemble._errors import InputError, notify
-from evoensemble.metrics import _confusion, _kernels
+from evoensemble.metrics import _confusion
 from evoensemble.metrics._numeric import ROW_LOSSES
 
 _LEAST_OF_A_CLASS = 5  # in a fold that is scored alone
+_PROBABILITY_FLOOR = 1e-15
 _ROUNDING = 2  # rows of a class by which stratified folds may differ
 
 
@@ -67,7 +68,8 @@ class Predictions:
 
     def confusion(self) -> np.ndarray:
         n_classes = self.probabilities.shape[1]
-        return _kernels.confusion_matrix(self.y, self.chosen, self.weights, n_classes)
+        cells = self.y.astype(np.intp) * n_classes + self.chosen
+        return np.bincount(cells, self.weights, n_classes**2).reshape(n_classes, n_classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,27 +113,34 @@ class Metric:
 
 
 def _roc_auc(predictions: Predictions) -> float:
-    """For more than two classes, the mean of one against the rest over the classes present."""
-    n_classes = predictions.probabilities.shape[1]
-    areas = []
-    for k in [1] if n_classes == 2 else range(n_classes):
-        scores = np.ascontiguousarray(predictions.probabilities[:, k])
-        order, positive = np.argsort(scores), predictions.y == k
-        areas.append(_kernels.area_under_roc(order, scores, positive, predictions.weights))
-    defined = [area for area in areas if not np.isnan(area)]
-    return float(np.mean(defined)) if defined else np.nan
+    return float(_roc_areas(predictions, np.zeros(len(predictions.y), np.intp), [1])[0])
 
 
 def _roc_auc_without(predictions: Predictions, blocks: np.ndarray, n_blocks: int) -> np.ndarray:
-    """Sorts once: a row without weight is as good as absent."""
-    n_classes, ranks = predictions.probabilities.shape[1], np.arange(len(blocks))
-    areas = []
-    for k in [1] if n_classes == 2 else range(n_classes):
+    return _roc_areas(predictions, blocks, range(n_blocks))
+
+
+def _roc_areas(predictions: Predictions, blocks: np.ndarray, left_out: Sequence[int]) -> np.ndarray:
+    """The weighted share of pairs ranked rightly, ties counting half, without each block in turn.
+
+    For more than two classes, the mean of one against the rest over the classes present.
+    """
+    n_classes = predictions.probabilities.shape[1]
+    classes = [1] if n_classes == 2 else range(n_classes)
+    areas = np.full((len(classes), len(left_out)), np.nan)
+    for own, k in zip(areas, classes, strict=True):
         order = np.argsort(predictions.probabilities[:, k])
-        scores, positive = predictions.probabilities[order, k], predictions.y[order] == k
-        weights, own = predictions.weights[order], blocks[order]
-        kept = (weights * (own != block) for block in range(n_blocks))
-        areas.append([_kernels.area_under_roc(ranks, scores, positive, each) for each in kept])
+        is_positive = predictions.y[order] == k
+        yes, no = order[is_positive], order[~is_positive]
+        scores, others = predictions.probabilities[yes, k], predictions.probabilities[no, k]
+        under, up_to = others.searchsorted(scores, "left"), others.searchsorted(scores, "right")
+        sides = [(predictions.weights[rows], blocks[rows]) for rows in (yes, no)]
+        for place, block in enumerate(left_out):
+            positives, negatives = (weights * (among != block) for weights, among in sides)
+            below = np.append(0, negatives.cumsum())
+            if (total := positives.sum()) > 0 and below[-1] > 0:
+                shares = (below[under] + below[up_to]) / (2 * below[-1])
+                own[place] = (positives * shares).sum() / total
     return _mean_of_defined(areas)
 
 
@@ -171,11 +180,15 @@ def _mean_of_defined(areas: Any) -> np.ndarray:
 
 
 def _log_losses(predictions: Predictions) -> np.ndarray:
-    return _kernels.log_losses(predictions.y, predictions.probabilities)
+    true = predictions.probabilities[np.arange(len(predictions.y)), predictions.y]
+    return -np.log(np.maximum(true, _PROBABILITY_FLOOR, dtype=np.float64))
 
 
 def _brier_losses(predictions: Predictions) -> np.ndarray:
-    return _kernels.brier_losses(predictions.y, predictions.probabilities)
+    """Squared error summed over the classes; halved for two classes, as scikit-learn does."""
+    errors = predictions.probabilities.astype(np.float64)
+    errors[np.arange(len(errors)), predictions.y] -= 1
+    return np.einsum("nk,nk->n", errors, errors) * (0.5 if errors.shape[1] == 2 else 1.0)
 
 
 def _hits(predictions: Predictions) -> np.ndarray:

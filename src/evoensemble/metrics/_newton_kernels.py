@@ -1,16 +1,15 @@
-"""The compiled parts of a Gauss-Newton step. Arrays over the rows are float32."""
+"""The compiled part of a Gauss-Newton step. Arrays over the rows are float32."""
 
 import numpy as np
 
-from evoensemble._jit import kernel, reordering_kernel
+from evoensemble._jit import reordering_helper, reordering_kernel
 
 _BLOCK = 512  # rows
-DAMPING = 1e-5  # of each diagonal entry: about what float32 sums lose
 
 f32 = np.float32
 
 
-@reordering_kernel
+@reordering_helper
 def _dot(rows: np.ndarray, a: int, b: int, n: int) -> f32:
     result = f32(0)
     for i in range(n):
@@ -83,28 +82,3 @@ def add_system(
 
 def system_scratch(size: int) -> np.ndarray:
     return np.empty((2 * size + 3, _BLOCK + 16), f32)
-
-
-@kernel
-def solve_step(
-    matrix: np.ndarray, gradient: np.ndarray, ridge: np.ndarray, step: np.ndarray
-) -> float:
-    """Fill `step` by Gaussian elimination, which uses up `matrix`. Returns the gain foretold."""
-    size = len(step)
-    for i in range(size):
-        diagonal = matrix[i, i] + ridge[i]
-        matrix[i, i] = diagonal + DAMPING * (abs(diagonal) + 1e-30)
-        step[i] = -gradient[i]
-    for i in range(size - 1, -1, -1):
-        for j in range(i):
-            factor = matrix[i, j] / matrix[i, i]
-            step[j] -= factor * step[i]
-            for k in range(j + 1):
-                matrix[j, k] -= factor * matrix[i, k]
-    gain = 0.0
-    for i in range(size):
-        for j in range(i):
-            step[i] -= matrix[i, j] * step[j]
-        step[i] /= matrix[i, i]
-        gain -= gradient[i] * step[i] / 2
-    return gain

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evoensemble._jit import as_argument, kernel
+from evoensemble._jit import as_argument, deferred, kernel
 from evoensemble._records import record, require, require_array
 from evoensemble.data._features import Features
 from evoensemble.data._schema import Schema
@@ -167,6 +167,7 @@ def bin_shares(edges: np.ndarray, columns: np.ndarray, n_categories: np.ndarray)
     return shares
 
 
+@deferred(0.3, lambda values, *_: (len(values), 5 * values.size))
 @kernel
 def _find_misfits(
     values: np.ndarray,

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dsysv
 
 from evoensemble.metrics._loss import Jacobian, Loss
-from evoensemble.metrics._newton_kernels import DAMPING, solve_step
 
+_DAMPING = 1e-5  # of each diagonal entry: about what float32 sums lose
 _CONVERGED = 0.01
 _MOST_HALVINGS = 8
 
@@ -28,7 +29,14 @@ def regularised_inverse(matrix: np.ndarray, ridge: np.ndarray | float) -> np.nda
     full = matrix + identity * ridge
     scale = 1 / np.sqrt(np.abs(full.diagonal()) + 1e-30)
     outer = scale[:, None] * scale
-    return np.linalg.inv(full * outer + DAMPING * identity) * outer
+    return np.linalg.inv(full * outer + _DAMPING * identity) * outer
+
+
+def solve_step(matrix: np.ndarray, gradient: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+    """It uses up `matrix`. LAPACK is called directly, as NumPy's checks would take longer."""
+    diagonal = matrix.diagonal() + ridge
+    matrix.flat[:: len(matrix) + 1] = diagonal + _DAMPING * (np.abs(diagonal) + 1e-30)
+    return dsysv(matrix, -gradient)[2] if len(matrix) else gradient
 
 
 def minimise(
@@ -47,13 +55,13 @@ def minimise(
         penalty = float(ridge @ (parameters - anchor) ** 2) / 2
         return Fit(parameters, loss, penalty, probabilities), jacobian
 
-    ridge, step = np.ascontiguousarray(ridge, np.float64), np.empty(len(start))
     with np.errstate(all="ignore"):  # a wild step overflows, and is then refused
         fit, jacobian = attempt(start)
         for _ in range(most_steps):
             gradient, matrix = objective.derivatives(fit.probabilities, jacobian())
             gradient += ridge * (fit.parameters - anchor)
-            if not solve_step(matrix, gradient, ridge, step) > _CONVERGED:  # or NaN, on overflow
+            step = solve_step(matrix, gradient, ridge)
+            if not -(gradient @ step) / 2 > _CONVERGED:  # the gain foretold; NaN on overflow
                 break
             for _ in range(_MOST_HALVINGS):
                 trial, trial_jacobian = attempt(fit.parameters + step)

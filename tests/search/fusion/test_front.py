@@ -12,7 +12,6 @@ from evoensemble.search._estimate import nested_estimate
 from evoensemble.search._holdout import outer_splits
 from evoensemble.search.fusion import _guarded
 from evoensemble.search.fusion._cost_limit import CostLimit
-from evoensemble.search.fusion._mixture import maximise_likelihood
 from evoensemble.search.fusion._predict import predictions_of
 from evoensemble.search.fusion._search import fuse, fusion_search
 from evoensemble.search.fusion._settings import PRESETS
@@ -55,7 +54,9 @@ def interrupted():
 def calibrated(monkeypatch):
     """The rows of each calibration, which is the dearest step of a blend."""
     rows, calibrate = [], _guarded.calibrate
-    monkeypatch.setattr(_guarded, "calibrate", lambda s: rows.append(len(s)) or calibrate(s))
+    monkeypatch.setattr(
+        _guarded, "calibrate", lambda s, **kw: rows.append(len(s)) or calibrate(s, **kw)
+    )
     return rows
 
 
@@ -168,19 +169,6 @@ def test_lopsided_folds_are_calibrated_once(calibrated):
     scores = priced()
     assert fuse(replace(scores, folds=scores.y), QUICK).combiner.learners()
     assert len(calibrated) == 1
-
-
-@pytest.mark.parametrize("shape", [(2, 1), (3, 37), (10, 2000)])
-def test_the_compiled_em_matches_the_plain_one(shape):
-    rng = np.random.default_rng(shape[1])
-    likelihoods, shares = rng.random(shape) ** 4 + 1e-9, rng.random(shape[1])
-    expected = rng.dirichlet(np.ones(shape[0]))
-    arrays = [each.astype(np.float32) for each in (likelihoods, shares, expected, shares)]
-    maximise_likelihood(*arrays)
-    for _ in range(40):
-        expected = expected * (likelihoods @ (shares / (expected @ likelihoods))) + 1
-        expected /= expected.sum()
-    np.testing.assert_allclose(arrays[2], expected, atol=1e-4)
 
 
 def test_a_late_estimate_does_not_rest_on_a_handful_of_rows():

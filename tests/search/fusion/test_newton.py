@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
+from evoensemble.metrics import _loss
 from evoensemble.metrics._loss import Jacobian, LogLoss
-from evoensemble.metrics._newton_kernels import solve_step
-from evoensemble.search._newton import minimise, regularised_inverse
+from evoensemble.search._newton import minimise, regularised_inverse, solve_step
 
 
 def random_loss(rng, n_classes, n_rows):
@@ -25,7 +25,11 @@ def test_the_loss_equals_scipys(n_rows, n_classes, scale):
 
 @pytest.mark.parametrize(("n_scalars", "n_tables"), [(0, 1), (3, 0), (2, 1), (4, 3)])
 @pytest.mark.parametrize(("n_classes", "n_rows"), [(2, 1), (2, 1100), (5, 513)])
-def test_the_system_equals_its_dense_definition(n_scalars, n_tables, n_classes, n_rows):
+@pytest.mark.parametrize("few_cells", [0, 5000])
+def test_the_system_equals_its_dense_definition(
+    n_scalars, n_tables, n_classes, n_rows, few_cells, monkeypatch
+):
+    monkeypatch.setattr(_loss, "FEW_CELLS", few_cells)
     rng = np.random.default_rng(n_rows)
     objective = random_loss(rng, n_classes, n_rows)
     p, w = objective.value(rng.normal(size=(n_classes, n_rows)))[1], objective.weights
@@ -46,10 +50,9 @@ def test_the_step_equals_that_of_the_inverse_whatever_the_parameters_scales(size
     scales = 10 ** rng.uniform(-6, 6, size)
     slopes = rng.normal(size=(size // 2 + 1, size)) * scales  # too few rows: it is singular
     matrix, gradient = slopes.T @ slopes, rng.normal(size=size) * scales
-    ridge, step = rng.choice([0, 0.1], size) * scales**2, np.empty(size)
+    ridge = rng.choice([0, 0.1], size) * scales**2
     expected = -regularised_inverse(matrix, ridge) @ gradient
-    assert solve_step(matrix, gradient, ridge, step) == pytest.approx(-gradient @ expected / 2)
-    np.testing.assert_allclose(step, expected, rtol=1e-6)
+    np.testing.assert_allclose(solve_step(matrix, gradient, ridge), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("wild", [np.nan, np.inf, -np.inf])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from evoensemble._jit import as_argument, kernel
+from evoensemble._jit import as_argument, deferred, kernel
 from evoensemble._records import record, require, require_array
 from evoensemble.learners._frozen._checks import (
     require_count,
@@ -127,6 +127,7 @@ class DenseEncoding:
             require(self.one_hot, "missing values cannot be bounded")
 
 
+@deferred(0.15, lambda values, *others: (len(values), 2 * others[-1].size))
 @kernel
 def _encode(
     values: np.ndarray,

@@ -1,13 +1,12 @@
 """Stages that are matrix arithmetic: dense layers, kernels, class densities, pairwise votes."""
 
-import math
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import deferred, kernel, lanes, pick
 from evoensemble._records import record, require
 from evoensemble.learners._frozen._checks import require_finite, require_positive, require_starts
 
@@ -35,16 +34,17 @@ class Points:
         return products
 
 
+@deferred(0.05, lambda products, *_: (len(products), 7 * len(products) + products.size / 200))
 @kernel
 def _finish_distances(
     products: np.ndarray, row_norms: np.ndarray, norms: np.ndarray, factor: float, root: bool
 ) -> None:
     for row in range(len(products)):
         own = row_norms[row]
-        for i in range(len(norms)):
+        for i in lanes(len(norms)):
             squared = products[row, i] + own + norms[i]
-            squared = 0.0 if squared < _ROUNDING * own else squared
-            products[row, i] = factor * (math.sqrt(squared) if root else squared)
+            squared = pick(squared < _ROUNDING * own, 0.0, squared)
+            products[row, i] = factor * (np.sqrt(squared) if root else squared)
 
 
 @record

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble.learners.classic._data import Bag, Prepared
 from evoensemble.learners.classic._splitting import Rows, grow, prune
 from evoensemble.learners.classic._tree import LEAF, Nodes, Tree
@@ -47,7 +47,7 @@ def build(grower: Callable[..., int], data: Bag, root: Rows, *settings: float) -
         room *= 8
 
 
-@kernel
+@allocating_kernel
 def _collapse(
     attribute: np.ndarray, first_child: np.ndarray, counts: np.ndarray, n_categories: np.ndarray
 ) -> None:

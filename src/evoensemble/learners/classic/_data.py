@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evoensemble._errors import InputError
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble.data._features import Features
 from evoensemble.learners._protocol import NotApplicable
 
@@ -161,7 +161,7 @@ def _for_kernels(values: np.ndarray) -> np.ndarray:
     return values if values.flags.writeable else values.copy()  # or every kernel compiles twice
 
 
-@kernel
+@allocating_kernel
 def _pack(column: np.ndarray, mask: int, keys: np.ndarray, bits: np.ndarray) -> None:
     """Copy a column to `keys`, of which `bits` is a view, with the row in the bits of `mask`."""
     for row in range(len(column)):
@@ -170,7 +170,7 @@ def _pack(column: np.ndarray, mask: int, keys: np.ndarray, bits: np.ndarray) -> 
         bits[row] = bits[row] & ~mask | row
 
 
-@kernel
+@allocating_kernel
 def _unpack(column: np.ndarray, mask: int, bits: np.ndarray, rows: np.ndarray) -> bool:
     """Read the rows back. False if the bits that they overwrote mattered to the order."""
     ordered, previous = True, -np.inf
@@ -181,7 +181,7 @@ def _unpack(column: np.ndarray, mask: int, bits: np.ndarray, rows: np.ndarray) -
     return ordered
 
 
-@kernel
+@allocating_kernel
 def _keep_drawn(order: np.ndarray, copies: np.ndarray, lists: np.ndarray) -> None:
     for index in range(len(order)):
         source, kept = order[index], lists[index + 1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import (
@@ -155,7 +155,7 @@ def _search(coded: Coded) -> tuple[tuple[int, ...], np.ndarray]:
     return best, cells(best)
 
 
-@kernel
+@allocating_kernel
 def _encode(
     values: np.ndarray,
     n_categories: np.ndarray,
@@ -179,7 +179,7 @@ def _encode(
     return codes
 
 
-@kernel
+@allocating_kernel
 def _sort(codes: np.ndarray) -> np.ndarray:
     order = np.empty(codes.shape, np.uint32)
     for attribute in range(len(codes)):
@@ -197,7 +197,7 @@ def _sort(codes: np.ndarray) -> np.ndarray:
     return order
 
 
-@kernel
+@allocating_kernel
 def _refine(codes: np.ndarray, order: np.ndarray, cell_of: np.ndarray) -> tuple[np.ndarray, int]:
     """Split cells by one more attribute. Returns each row's new cell, and their number."""
     refined, latest = np.empty(len(codes), np.uint32), np.zeros(len(codes), np.int64)
@@ -212,7 +212,7 @@ def _refine(codes: np.ndarray, order: np.ndarray, cell_of: np.ndarray) -> tuple[
     return refined, n_cells
 
 
-@kernel
+@allocating_kernel
 def _count(coded: Coded, cell_of: np.ndarray, counts: np.ndarray) -> None:
     entered = np.zeros(len(counts), np.int64)
     for cell in range(len(counts)):
@@ -225,7 +225,7 @@ def _count(coded: Coded, cell_of: np.ndarray, counts: np.ndarray) -> None:
             entered[cell_of[row]] = 1
 
 
-@kernel
+@allocating_kernel
 def _accuracy(coded: Coded, cell_of: np.ndarray, n_cells: int) -> float:
     """The share of weight that is predicted right when each row is left out of its cell."""
     y, single, weight, n_classes = coded.y, coded.single, coded.weight, len(coded.overall)
@@ -257,7 +257,7 @@ def _accuracy(coded: Coded, cell_of: np.ndarray, n_cells: int) -> float:
     return np.rint(right / total * 1e11) / 1e11  # equal scores must compare equal
 
 
-@kernel
+@allocating_kernel
 def _score_extensions(coded: Coded, cell_of: np.ndarray) -> np.ndarray:
     scores = np.empty(len(coded.codes))
     for attribute in range(len(scores)):
@@ -266,7 +266,7 @@ def _score_extensions(coded: Coded, cell_of: np.ndarray) -> np.ndarray:
     return scores
 
 
-@kernel
+@allocating_kernel
 def _look_up(keys: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Each row's line of `keys` by binary search, or `len(keys)` if it has none."""
     found = np.zeros(codes.shape[1], np.int64)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble._records import record, require, require_array
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import (
@@ -79,7 +79,7 @@ def fit_ibk(
     )
 
 
-@kernel
+@allocating_kernel
 def _squared_distances(
     queries: np.ndarray, stored: np.ndarray, nominal: np.ndarray, distances: np.ndarray
 ) -> None:
@@ -106,7 +106,7 @@ def _squared_distances(
                         sums[index] += gap * gap if gap == gap else farthest
 
 
-@kernel
+@allocating_kernel
 def _vote(
     queries: np.ndarray,
     stored: np.ndarray,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoensemble._jit import reordering_kernel
+from evoensemble._jit import allocating_reordering_kernel
 
 RIDGE = 1e-8
 MOST_NEWTON_PARAMETERS = 800  # beyond this, factorising the Hessian costs more than it saves
@@ -51,7 +51,7 @@ def _quasi_newton(
     return minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x
 
 
-@reordering_kernel
+@allocating_reordering_kernel
 def _loss(
     design: np.ndarray,
     y: np.ndarray,
@@ -91,7 +91,7 @@ def _loss(
     return loss
 
 
-@reordering_kernel
+@allocating_reordering_kernel
 def _hessian(design: np.ndarray, weights: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """Summed over pairs of classes, so that skipping negligible pairs keeps it positive."""
     width, n_classes = design.shape[1], probabilities.shape[1]
@@ -129,7 +129,7 @@ def _hessian(design: np.ndarray, weights: np.ndarray, probabilities: np.ndarray)
     return hessian
 
 
-@reordering_kernel
+@allocating_reordering_kernel
 def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, solution: np.ndarray) -> None:
     """Solve from the lower triangle of a positive definite matrix, which is overwritten."""
     size = len(vector)
@@ -149,7 +149,7 @@ def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, solution: np.ndarray
             solution[k] -= matrix[i, k] * solution[i]
 
 
-@reordering_kernel
+@allocating_reordering_kernel
 def _newton(design: np.ndarray, y: np.ndarray, weights: np.ndarray, free: np.ndarray) -> None:
     size = len(free)
     probabilities = np.zeros((len(y), size // design.shape[1] + 1))

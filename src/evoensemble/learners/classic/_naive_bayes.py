@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import require_columns, require_numbers
@@ -57,7 +57,7 @@ def fit_naive_bayes(prepared: Prepared, bag: np.ndarray, seed: int = 0) -> Bayes
     return Bayes(data.n_categories, prior, *_estimate(data, category_starts(data.n_categories)))
 
 
-@kernel
+@allocating_kernel
 def _estimate(data: Bag, starts: np.ndarray) -> tuple[np.ndarray, ...]:
     y, weight, n_classes, n_numeric = data.y, data.weight, data.n_classes, len(data.lists) - 1
     frequencies, resolution = np.zeros((starts[-1], n_classes)), np.zeros(n_numeric)
@@ -100,7 +100,7 @@ def _estimate(data: Bag, starts: np.ndarray) -> tuple[np.ndarray, ...]:
     return frequencies, resolution, mean, deviation
 
 
-@kernel
+@allocating_kernel
 def _normal_interval(z: float, h: float) -> tuple[float, float]:
     """The standard normal's mass within h of z >= 0, as a factor times e to an exponent."""
     if z < 15 and h > 1e-20 and h * (z + 3) < 0.3:
@@ -113,7 +113,7 @@ def _normal_interval(z: float, h: float) -> tuple[float, float]:
     return (math.erfc((z - h) * math.sqrt(0.5)) - math.erfc((z + h) * math.sqrt(0.5))) / 2, 0.0
 
 
-@kernel
+@allocating_kernel
 def _posteriors(
     values: np.ndarray,
     n_categories: np.ndarray,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import (
@@ -77,7 +77,7 @@ def fit_one_r(
     return OneRule(data.n_categories, data.n_classes, attribute, cuts, labels[: width + 1].copy())
 
 
-@kernel
+@allocating_kernel
 def _majority(counts: np.ndarray, line: int) -> int:
     best, most = 0, counts[line, 0]
     for label in range(1, counts.shape[1]):
@@ -85,7 +85,7 @@ def _majority(counts: np.ndarray, line: int) -> int:
     return best
 
 
-@kernel
+@allocating_kernel
 def _nominal_rule(data: Bag, attribute: int, labels: np.ndarray) -> tuple[int, int]:
     """Fill in `labels`; return the rows it gets right, and its branches for known values."""
     column, width = data.columns[attribute], data.n_categories[attribute]
@@ -100,7 +100,7 @@ def _nominal_rule(data: Bag, attribute: int, labels: np.ndarray) -> tuple[int, i
     return right, width
 
 
-@kernel
+@allocating_kernel
 def _numeric_rule(
     data: Bag, attribute: int, bucket_size: int, cuts: np.ndarray, labels: np.ndarray
 ) -> tuple[int, int]:
@@ -141,7 +141,7 @@ def _numeric_rule(
     return right + counts[bucket, leader] + counts[missing, labels[last]], last
 
 
-@kernel
+@allocating_kernel
 def _choose(data: Bag, bucket_size: int, cuts: np.ndarray, labels: np.ndarray) -> tuple[int, int]:
     n_attributes = len(data.columns)
     most, chosen, width = 0, n_attributes - 1, 0

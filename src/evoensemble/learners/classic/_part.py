@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import (
@@ -105,7 +105,7 @@ def fit_part(
     )
 
 
-@kernel
+@allocating_kernel
 def _heaviest_path(nodes: Nodes, n_categories: np.ndarray) -> tuple[Tests, int]:
     """The tests on the way to the heaviest expanded leaf, and that leaf."""
     n_nodes = len(nodes.share)
@@ -130,14 +130,14 @@ def _heaviest_path(nodes: Nodes, n_categories: np.ndarray) -> tuple[Tests, int]:
     return (attribute[:n], branch[:n], threshold[:n], share[:n]), node
 
 
-@kernel
+@allocating_kernel
 def _passes(x: float, width: int, branch: int, threshold: float, share: float) -> float:
     if math.isnan(x):
         return share
     return 1.0 if (int(x) if width else int(x > threshold)) == branch else 0.0
 
 
-@kernel
+@allocating_kernel
 def _uncovered(
     values: np.ndarray,
     n_categories: np.ndarray,
@@ -165,7 +165,7 @@ def _uncovered(
     return left
 
 
-@kernel
+@allocating_kernel
 def _apply(
     values: np.ndarray,
     n_categories: np.ndarray,

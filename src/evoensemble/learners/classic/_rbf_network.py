@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import (
@@ -133,7 +133,7 @@ def _fit_class(
     return np.tile(fill, (len(sizes), 1)), mean, numeric / deviation, log_frequencies, log_weight
 
 
-@kernel
+@allocating_kernel
 def _deviations(values: np.ndarray) -> np.ndarray:
     """The n - 1 standard deviation of each attribute's known values; exactly 0 if constant."""
     deviations = np.zeros(values.shape[1])
@@ -149,7 +149,7 @@ def _deviations(values: np.ndarray) -> np.ndarray:
     return deviations
 
 
-@kernel
+@allocating_kernel
 def _centres(
     values: np.ndarray,
     cluster_of: np.ndarray,
@@ -181,7 +181,7 @@ def _centres(
     return centres, counts
 
 
-@kernel
+@allocating_kernel
 def _k_means(
     values: np.ndarray, n_categories: np.ndarray, starts: np.ndarray, stretch: np.ndarray, k: int
 ) -> np.ndarray:
@@ -225,7 +225,7 @@ def _k_means(
     return cluster_of
 
 
-@kernel
+@allocating_kernel
 def _softmax(logits: np.ndarray) -> None:
     for row in range(len(logits)):
         most, total = -np.inf, 0.0
@@ -238,7 +238,7 @@ def _softmax(logits: np.ndarray) -> None:
             logits[row, index] /= total
 
 
-@kernel
+@allocating_kernel
 def _memberships(
     values: np.ndarray,
     n_categories: np.ndarray,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble.learners.classic._c45 import all_rows, build
 from evoensemble.learners.classic._data import Prepared
 from evoensemble.learners.classic._splitting import TOLERANCE, grow
@@ -33,7 +33,7 @@ def fit_rep_tree(
     return Tree.from_nodes(nodes, data.n_categories, strict=True)
 
 
-@kernel
+@allocating_kernel
 def _send_down(
     values: np.ndarray,
     n_categories: np.ndarray,
@@ -63,7 +63,7 @@ def _send_down(
                 depth += 1
 
 
-@kernel
+@allocating_kernel
 def _reduce_errors(n_categories: np.ndarray, nodes: Nodes, held: np.ndarray) -> None:
     """Make a leaf of each subtree that gets no more held-out rows right than the leaf."""
     labels, right = np.zeros(len(held), np.int64), np.zeros(len(held))

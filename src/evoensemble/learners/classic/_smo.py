@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from evoensemble._errors import notify
-from evoensemble._jit import kernel, reordering_kernel
+from evoensemble._jit import allocating_kernel, allocating_reordering_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import (
@@ -99,7 +99,7 @@ def _n_inputs(n_categories: np.ndarray) -> int:
     return int(np.where(n_categories > 2, n_categories, 1).sum())
 
 
-@kernel
+@allocating_kernel
 def _summarise(
     values: np.ndarray, weights: np.ndarray, n_categories: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -126,7 +126,7 @@ def _summarise(
     return fill, low, scale
 
 
-@kernel
+@allocating_kernel
 def _inputs(
     values: np.ndarray,
     n_categories: np.ndarray,
@@ -153,7 +153,7 @@ def _inputs(
     return dense, hot
 
 
-@reordering_kernel
+@allocating_reordering_kernel
 def _products(dense: np.ndarray, hot: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(dense)):
         total = 0.0
@@ -164,7 +164,7 @@ def _products(dense: np.ndarray, hot: np.ndarray, vector: np.ndarray, out: np.nd
         out[row] = total
 
 
-@kernel
+@allocating_kernel
 def _vote(
     dense: np.ndarray,
     hot: np.ndarray,
@@ -182,7 +182,7 @@ def _vote(
             pair += 1
 
 
-@kernel
+@allocating_kernel
 def _gram(dense: np.ndarray, hot: np.ndarray, rows: np.ndarray, gram: np.ndarray) -> None:
     size, column = len(rows), np.empty(len(rows))
     for i in range(size):
@@ -205,7 +205,7 @@ def _gram(dense: np.ndarray, hot: np.ndarray, rows: np.ndarray, gram: np.ndarray
                 gram[i, j] += 1.0 if x == column[j] else 0.0
 
 
-@kernel
+@allocating_kernel
 def _optimise_pairs(gram: np.ndarray, state: np.ndarray, size: int, tolerance: float) -> None:
     """Solve the working set's problem two multipliers at a time (Fan, Chen and Lin's choice)."""
     dual, lower, upper, residual, gains = state[0], state[1], state[2], state[3], state[4]
@@ -238,7 +238,7 @@ def _optimise_pairs(gram: np.ndarray, state: np.ndarray, size: int, tolerance: f
             residual[k] -= step * (gram[i, k] - gram[j, k])
 
 
-@kernel
+@allocating_kernel
 def _enlist(keys: np.ndarray, rows: np.ndarray, key: float, row: int) -> None:
     """Put a row into a list of falling keys, in place of the last."""
     position = len(keys) - 1
@@ -248,7 +248,7 @@ def _enlist(keys: np.ndarray, rows: np.ndarray, key: float, row: int) -> None:
     keys[position], rows[position] = key, row
 
 
-@kernel
+@allocating_kernel
 def _solve(
     dense: np.ndarray, hot: np.ndarray, bounds: np.ndarray, vector: np.ndarray
 ) -> tuple[float, bool]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble.learners.classic._data import Bag
 from evoensemble.learners.classic._tree import LEAF, UNEXPANDED, Nodes
 
@@ -31,14 +31,14 @@ class Rows(NamedTuple):
     stop: int
 
 
-@kernel
+@allocating_kernel
 def _xlogx(x: float) -> float:
     if 0 <= x < len(_XLOGX) and int(x) == x:
         return _XLOGX[int(x)]
     return x * math.log2(x) if x > 0 else 0.0
 
 
-@kernel
+@allocating_kernel
 def _total(counts: np.ndarray) -> float:
     total = 0.0
     for index in range(len(counts)):
@@ -46,7 +46,7 @@ def _total(counts: np.ndarray) -> float:
     return total
 
 
-@kernel
+@allocating_kernel
 def _errors(counts: np.ndarray) -> float:
     total = most = 0.0
     for index in range(len(counts)):
@@ -55,7 +55,7 @@ def _errors(counts: np.ndarray) -> float:
     return total - most
 
 
-@kernel
+@allocating_kernel
 def _spread(counts: np.ndarray) -> float:
     total = terms = 0.0
     for index in range(len(counts)):
@@ -64,13 +64,13 @@ def _spread(counts: np.ndarray) -> float:
     return _xlogx(total) - terms
 
 
-@kernel
+@allocating_kernel
 def _midpoint(low: float, high: float) -> float:
     middle = (low + high) / 2
     return middle if middle < high else low
 
 
-@kernel
+@allocating_kernel
 def _count(y: np.ndarray, weight: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
     for label in range(len(counts)):
         counts[label] = 0.0
@@ -78,7 +78,7 @@ def _count(y: np.ndarray, weight: np.ndarray, rows: np.ndarray, counts: np.ndarr
         counts[y[rows[index]]] += weight[rows[index]]
 
 
-@kernel
+@allocating_kernel
 def _known(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Sorted rows without the missing ones at their end."""
     stop = len(rows)
@@ -87,7 +87,7 @@ def _known(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return rows[:stop]
 
 
-@kernel
+@allocating_kernel
 def _best_cut(
     column: np.ndarray,
     y: np.ndarray,
@@ -126,7 +126,7 @@ def _best_cut(
     return position, best, best_below, n_cuts
 
 
-@kernel
+@allocating_kernel
 def _tabulate(
     column: np.ndarray, y: np.ndarray, weight: np.ndarray, rows: np.ndarray, cells: np.ndarray
 ) -> None:
@@ -140,7 +140,7 @@ def _tabulate(
         cells[branch, y[row]] += weight[row]
 
 
-@kernel
+@allocating_kernel
 def _cut_in_two(
     data: Bag, attribute: int, weight: np.ndarray, rows: np.ndarray, cells: np.ndarray
 ) -> tuple[float, float]:
@@ -161,7 +161,7 @@ def _cut_in_two(
     return column[known[position - 1]], column[known[position]]
 
 
-@kernel
+@allocating_kernel
 def _new_cells(data: Bag) -> np.ndarray:
     widest = 2
     for attribute in range(len(data.n_categories)):
@@ -169,7 +169,7 @@ def _new_cells(data: Bag) -> np.ndarray:
     return np.empty((widest + 1, data.n_classes))
 
 
-@kernel
+@allocating_kernel
 def choose_stump(data: Bag) -> tuple[int, float]:
     """The attribute and its threshold or category; LEAF if nothing separates the rows."""
     cells, sides = _new_cells(data), np.empty((2, data.n_classes))
@@ -198,7 +198,7 @@ def choose_stump(data: Bag) -> tuple[int, float]:
     return chosen, point
 
 
-@kernel
+@allocating_kernel
 def _description_cost(counts: np.ndarray) -> tuple[int, float]:
     """The number of classes present, and that number times their entropy."""
     present = 0
@@ -207,7 +207,7 @@ def _description_cost(counts: np.ndarray) -> tuple[int, float]:
     return present, present * _spread(counts) / _total(counts)
 
 
-@kernel
+@allocating_kernel
 def discretise(data: Bag, cuts: np.ndarray, starts: np.ndarray) -> None:
     """Write Fayyad and Irani's cuts for each attribute, in order, to `cuts[starts[a]:...]`."""
     y, weight = data.y, data.weight
@@ -244,7 +244,7 @@ def discretise(data: Bag, cuts: np.ndarray, starts: np.ndarray) -> None:
         starts[attribute + 1] = n_found
 
 
-@kernel
+@allocating_kernel
 def _choose_by_gain(
     data: Bag, at: Rows, weight: np.ndarray, counts: np.ndarray, least: float
 ) -> tuple[int, float]:
@@ -276,7 +276,7 @@ def _choose_by_gain(
     return chosen, threshold
 
 
-@kernel
+@allocating_kernel
 def _lower_to_seen(data: Bag, attribute: int, low: float, high: float) -> float:
     """The largest value in the whole bag that is not above the midpoint."""
     column, rows = data.columns[attribute], data.lists[data.slot[attribute]]
@@ -291,7 +291,7 @@ def _lower_to_seen(data: Bag, attribute: int, low: float, high: float) -> float:
     return column[rows[start]]
 
 
-@kernel
+@allocating_kernel
 def _choose_by_ratio(
     data: Bag, at: Rows, weight: np.ndarray, counts: np.ndarray, least: float
 ) -> tuple[int, float]:
@@ -360,7 +360,7 @@ def _choose_by_ratio(
     return chosen, _lower_to_seen(data, chosen, found[chosen, 2], found[chosen, 3])
 
 
-@kernel
+@allocating_kernel
 def _distribute(
     data: Bag, at: Rows, nodes: Nodes, node: int, branch_of: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -428,7 +428,7 @@ def _distribute(
     return lists, weights, starts
 
 
-@kernel
+@allocating_kernel
 def _worth_testing(at: Rows, counts: np.ndarray, least: float, weight: np.ndarray) -> bool:
     """Whether a node is heavy and impure enough. If so, `weight` now holds its rows' weights."""
     if _total(counts) < 2 * least - TOLERANCE or _errors(counts) < TOLERANCE:
@@ -438,7 +438,7 @@ def _worth_testing(at: Rows, counts: np.ndarray, least: float, weight: np.ndarra
     return True
 
 
-@kernel
+@allocating_kernel
 def grow(data: Bag, root: Rows, nodes: Nodes, least: float, by_ratio: bool) -> int:
     """Grow a whole tree below node 0. Returns the number of nodes, or 0 if they do not fit."""
     weight, branch_of = np.empty(len(data.y)), np.empty(len(data.y), np.int32)
@@ -470,7 +470,7 @@ def grow(data: Bag, root: Rows, nodes: Nodes, least: float, by_ratio: bool) -> i
     return n_nodes
 
 
-@kernel
+@allocating_kernel
 def _heaviest_child(nodes: Nodes, first: int, width: int) -> int:
     """The last one on ties."""
     most, heaviest = 0.0, first
@@ -480,7 +480,7 @@ def _heaviest_child(nodes: Nodes, first: int, width: int) -> int:
     return heaviest
 
 
-@kernel
+@allocating_kernel
 def pessimistic_errors(counts: np.ndarray, confidence: float, z: float) -> float:
     """The upper confidence limit on a leaf's errors; `z` is the normal quantile of `confidence`."""
     n, errors = _total(counts), _errors(counts)
@@ -499,7 +499,7 @@ def pessimistic_errors(counts: np.ndarray, confidence: float, z: float) -> float
     return flawless + errors * (limit - flawless)
 
 
-@kernel
+@allocating_kernel
 def _errors_through(
     data: Bag,
     rows: Rows,
@@ -523,7 +523,7 @@ def _errors_through(
     return errors
 
 
-@kernel
+@allocating_kernel
 def prune(data: Bag, root: Rows, nodes: Nodes, trial: Nodes, confidence: float, z: float) -> None:
     """Prune with subtree raising. `trial` shares the tests of `nodes` but not their counts."""
     branch_of, estimate = np.empty(len(data.y), np.int32), np.empty(len(nodes.share))
@@ -558,7 +558,7 @@ def prune(data: Bag, root: Rows, nodes: Nodes, trial: Nodes, confidence: float, 
             estimate[node] = as_tree
 
 
-@kernel
+@allocating_kernel
 def _next_to_expand(nodes: Nodes, first: int, width: int, least: float) -> int:
     """The purest child that is heavy enough and not expanded yet, or -1."""
     purest, chosen = np.inf, -1
@@ -571,7 +571,7 @@ def _next_to_expand(nodes: Nodes, first: int, width: int, least: float) -> int:
     return chosen
 
 
-@kernel
+@allocating_kernel
 def grow_partial(
     data: Bag, root: Rows, nodes: Nodes, least: float, confidence: float, z: float
 ) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble._records import record, require
 from evoensemble.data._features import Features
 from evoensemble.learners._checks import require_columns, require_indices, require_numbers
@@ -116,7 +116,7 @@ class Tree:
         require(np.allclose(shares, 1), "the shares of a test do not sum to 1")
 
 
-@kernel
+@allocating_kernel
 def _breadth_first(
     attribute: np.ndarray, first_child: np.ndarray, n_categories: np.ndarray
 ) -> np.ndarray:
@@ -132,7 +132,7 @@ def _breadth_first(
     return kept[:n_kept]
 
 
-@kernel
+@allocating_kernel
 def _descend(
     values: np.ndarray,
     n_categories: np.ndarray,

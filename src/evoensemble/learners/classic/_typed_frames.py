@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble.data._features import Features
 from evoensemble.data._rule import ColumnRule
 from evoensemble.data._schema import Schema
@@ -95,7 +95,7 @@ def _is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
-@kernel
+@allocating_kernel
 def _finish(columns: np.ndarray, n_categories: np.ndarray) -> bool:
     """Turn pandas' code for a missing category into NaN. False if a number is too large."""
     n_extreme = 0

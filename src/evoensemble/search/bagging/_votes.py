@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from evoensemble._jit import kernel
+from evoensemble._jit import allocating_kernel
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.learners._bagged import BagFit, Round
@@ -148,7 +148,7 @@ class NumberTable(VoteTable):
         return Predictions(self.y, self.weights, *rule.decide({"": ballots}, len(self)))
 
 
-@kernel
+@allocating_kernel
 def _summed_losses(
     votes: np.ndarray,
     genomes: np.ndarray,

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoensemble._jit import reordering_kernel
 from evoensemble.metrics._loss import LogLoss
 from evoensemble.search.fusion._blend import price_unit
 from evoensemble.search.fusion._cost_limit import Allows
@@ -115,32 +114,9 @@ class Mixer:
 
     def _fitted(self, members: list[int], start: np.ndarray) -> _Mixture:
         rows, weights, shares = self._likelihoods[members], start / start.sum(), self._shares
-        if len(members) > 1:
-            maximise_likelihood(rows, shares, weights, np.empty_like(shares))
+        total = shares.sum() + len(members)
+        # By EM. One imagined row for each member keeps a weight from collapsing.
+        for _ in range(_ROUNDS if len(members) > 1 else 0):
+            weights = weights * rows.dot(shares / weights.dot(rows)) + 1
+            weights /= total
         return _Mixture(members, weights, -float(np.log(weights @ rows) @ shares))
-
-
-@reordering_kernel
-def maximise_likelihood(
-    likelihoods: np.ndarray, shares: np.ndarray, weights: np.ndarray, scratch: np.ndarray
-) -> None:
-    """Update `weights` by EM. One imagined row for each member keeps a weight from collapsing."""
-    n_members, n_rows = likelihoods.shape
-    for _ in range(_ROUNDS):
-        for row in range(n_rows):
-            scratch[row] = 0
-        for member in range(n_members):
-            weight = weights[member]
-            for row in range(n_rows):
-                scratch[row] += weight * likelihoods[member, row]
-        for row in range(n_rows):
-            scratch[row] = shares[row] / scratch[row]
-        total = 0.0
-        for member in range(n_members):
-            credit = np.float32(0)
-            for row in range(n_rows):
-                credit += likelihoods[member, row] * scratch[row]
-            weights[member] = weights[member] * credit + 1
-            total += weights[member]
-        for member in range(n_members):
-            weights[member] /= total

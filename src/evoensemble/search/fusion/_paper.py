@@ -47,7 +47,7 @@ class Fitness:
         slots = [(name, False) for name in scores.names]
         self.machine = Machine(slots, scores.scores, settings.n_threads)
         self._y, self._weights, self._metric = scores.y, scores.row_weights, settings.metric
-        self._counts = self._weights.astype(np.float32) if scores.weights is None else self._weights
+        self._counts = None if scores.weights is None else self._weights
         self._known: dict[int, float] = {}
         self._target, self._scaling = scores.numeric_target, _fits_a_line(scores, settings)
 
