@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, is_dataclass, replace
+from unittest import mock
 
 import lightgbm
 import numpy as np
@@ -29,7 +30,7 @@ from evoensemble.learners._boosting import freeze_booster
 from evoensemble.learners._discriminant import ClassMoments
 from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._forests import freeze_trees, grow_forest
-from evoensemble.learners._frozen import _model
+from evoensemble.learners._frozen import _model, _trees
 from evoensemble.learners._frozen._layers import KernelTable
 from evoensemble.learners._frozen._neighbours import NeighbourTable
 from evoensemble.learners._frozen._trees import IN_SET, MISSING_LEFT, Trees, join_trees
@@ -144,6 +145,14 @@ def test_tree_kernels_equal_a_plain_walk(seed):
     expected = [walk(trees, row) for row in X]
     assert_equal(trees.apply(X), expected)
     assert_equal(trees.apply(sparse.csr_matrix(X)), expected)
+    # Trees that lie in order are swept, if the rows are many.
+    parts = [replace(trees, roots=np.array([root], np.int32)) for root in (0, -2, 0)]
+    for each in (trees, join_trees(parts)):
+        with mock.patch.object(_trees, "_MANY", 0):
+            swept = each.apply(np.tile(X, (30, 1)))
+        assert_equal(swept, [walk(each, row) for row in X] * 30)
+        assert (swept[:10] == each.apply(X)).all()
+    assert join_trees(parts)._sweepable
 
 
 @CLASS_COUNTS

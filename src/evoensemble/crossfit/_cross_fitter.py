@@ -167,6 +167,16 @@ class CrossFitter:
         for name in names:
             self.runner.forget(name)
 
+    def discard(self, names: Collection[str]) -> None:
+        """As if these learners had never been given."""
+        self.forget(names)
+        self.learners = {name: each for name, each in self.learners.items() if name not in names}
+
+    def rule_out(self, learners: Sequence[Learner], reasons: Mapping[str, str]) -> None:
+        """Those that have a reason lose the race without running it."""
+        self.learners = {each.name: each for each in learners} | self.learners
+        self.runner.dropped |= {name: Dropped(reason, "race") for name, reason in reasons.items()}
+
     def score_set(self, names: Sequence[str], folds: Sequence[int] | None = None) -> ScoreSet:
         """Of all the rows, with the fold -1 for those that none of these folds tests.
 
@@ -198,6 +208,8 @@ class CrossFitter:
         """Fit each on all the rows. If time is too short, its fit to a fold stands in."""
         runner, stand_ins = self.runner, {each.name: self._stand_in(each.name) for each in learners}
         spared = [name for name, stand_in in stand_ins.items() if stand_in is not None]
+        if self.splits.stand_for_all and len(spared) == len(learners):
+            return {name: each for name, each in stand_ins.items() if each is not None}
         late = runner.run_final([Job(each, ALL_ROWS) for each in learners], spared)
         if failed := {name: runner.dropped[name] for name in stand_ins if name in runner.dropped}:
             raise InputError(f"the final fit on all rows failed: {_reasons(failed)}")

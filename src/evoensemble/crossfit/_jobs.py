@@ -171,14 +171,15 @@ class Job:
     def _attempt(self, learner: Learner, workload: Workload) -> Fitted:
         elapsed = stopwatch()
         whole = features = workload.features_for(learner)
-        y, weights = workload.y, workload.weights
+        y, weights, train = workload.y, workload.weights, None
         if self.fold != ALL_ROWS:
             train = workload.splits[self.fold][0]
-            features, y = whole.take(train), y[train]
-            weights = None if weights is None else weights[train]
+            y, weights = y[train], None if weights is None else weights[train]
         seed = fit_seed(workload.seed, learner.name, self.fold)
         if added := reads_features(learner) and workload.additions.get(self.fold):
-            features = added.extended(features)
+            features = added.extended(whole, train)
+        elif train is not None:
+            features = whole.take(train)
         predictor = learner.fit(features, y, weights, workload.n_classes, seed)
         predictor = ExtendedPredictor(added.map, predictor) if added else predictor
         fit_seconds = elapsed()

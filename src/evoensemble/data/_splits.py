@@ -42,6 +42,11 @@ class Splits:
     def __len__(self) -> int:
         return len(self.pairs)
 
+    @property
+    def stand_for_all(self) -> bool:
+        """Whether a huge table's one fold needs no refit: a tenth more rows, in twice the time."""
+        return self.partial and len(self) == 1 and len(self.pairs[0][0]) > 0.88 * len(self.folds)
+
     def first(self, count: int) -> "Splits":
         folds = np.where(self.folds < count, self.folds, np.int32(-1))
         return Splits(self.pairs[:count], folds, self.ordered, self.partial or count < len(self))

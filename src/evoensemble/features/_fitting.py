@@ -35,7 +35,7 @@ class Addition(NamedTuple):
     map: FeatureMap
     values: np.ndarray
 
-    def extended(self, features: Features) -> Features:
+    def extended(self, features: Features, rows: np.ndarray | None = None) -> Features:
         """Those training rows, with the values added, and the ways that they must go."""
         monotone, at = dict(features.monotone), len(features.names)
         for term, width in zip(self.map.trees, self.map.widths, strict=True):
@@ -43,7 +43,7 @@ class Addition(NamedTuple):
                 raise InputError("a feature could undo a monotone constraint")
             monotone |= {at: way} if way else {}
             at += width
-        return replace(with_added(features, self.values), monotone=monotone)
+        return replace(with_added(features, self.values, rows), monotone=monotone)
 
 
 class TermFitter:

@@ -16,6 +16,7 @@ from evoensemble.features._terms import columns_in, evaluate, parse_term, statis
 from evoensemble.formula._tree import Node
 
 _TEXTS_A_CHUNK = 2_000
+_BLOCK_ROWS = 16_384
 
 
 @record
@@ -200,11 +201,17 @@ def stored_term(text: str) -> Node:
     return parse_term(text, lambda name: int(name[1:]))
 
 
-def with_added(features: Features, added: np.ndarray) -> Features:
-    values = features.values.toarray() if features.is_sparse else features.values
+def with_added(features: Features, added: np.ndarray, rows: np.ndarray | None = None) -> Features:
+    """Of these rows, or all. They are copied in blocks, lest a large table be held once more."""
+    given = features.values.toarray() if features.is_sparse else features.values
+    values = np.empty((len(added), (width := given.shape[1]) + added.shape[1]))
+    values[:, width:] = added
+    for start in range(0, len(added), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        values[block, :width] = given[block if rows is None else rows[block]]
     return replace(
-        features,
-        values=np.hstack([values, added]),
+        features if rows is None else replace(features, values=given[:, :0]).take(rows),
+        values=values,
         n_categories=np.append(features.n_categories, np.zeros(added.shape[1], np.int32)),
         names=(*features.names, *(f"feature {number + 1}" for number in range(added.shape[1]))),
         n_added=added.shape[1],

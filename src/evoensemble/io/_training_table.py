@@ -78,7 +78,8 @@ def read_dataset(
         categorical=categorical,
         text=columns.text and [role_column(table, name, "text") for name in columns.text],
     )
-    return replace(dataset, roles=dataset.roles | roles), times
+    features = replace(dataset.features, source=None)  # only a user's own estimator reads it
+    return replace(dataset, features=features, roles=dataset.roles | roles), times
 
 
 def training_rows(table: RawTable, roles: Mapping[str, str]) -> TrainingRows:

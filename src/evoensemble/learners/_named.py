@@ -54,7 +54,7 @@ DEFAULT_POOL = (
     ),
     BuiltIn("gam", additive, COMPRESSED, "softmax", 0.08, most_rows=100_000),
     BuiltIn("rda", discriminant, STANDARD, "softmax", 0.02, most_rows=200_000),
-    BuiltIn("knn", nearest_neighbours, COMPRESSED, "shares", 0.05, most_rows=50_000),
+    BuiltIn("knn", nearest_neighbours, COMPRESSED, "shares", 0.1, most_rows=50_000),
     BuiltIn("mlp", perceptron, COMPRESSED, "softmax", 0.2, most_rows=200_000),
     BuiltIn("net", deep_network, COMPRESSED, "softmax", 0.3, most_rows=200_000),
 )
@@ -119,7 +119,7 @@ FAST_POOL = (
     replace(_DEFAULT["lgbm"], method=partial(boosted_trees, quick=True), effort=0.04),
     replace(_DEFAULT["logit"], method=partial(linear_model, quick=True), effort=0.02),
     _DEFAULT["rda"],
-    _DEFAULT["knn"],
+    replace(_DEFAULT["knn"], method=partial(nearest_neighbours, quick=True), effort=0.05),
 )
 # Bagging fits each many times, so they are quick.
 NUMERIC_BAGGING_POOL = (

@@ -13,13 +13,14 @@ from evoensemble.learners._frozen._neighbours import NeighbourTable, closeness
 from evoensemble.learners._kernels import RELEVANCE_HANDICAP
 
 _COUNTS = (2, 4, 8, 16, 32, 64)
-_PROBES = 800
+_PROBES, _QUICK_PROBES, _QUICK_ROWS = 800, 300, 5_000
+_MOST_CELLS = 1_000_000
 _LEVELS = 128
 
 
-def stored_rows(sample: EncodedRows) -> EncodedRows:
+def stored_rows(sample: EncodedRows, rows: int = 20_000, cells: int = 4_000_000) -> EncodedRows:
     """Every prediction visits every stored row, so a large table is subsampled."""
-    return sample.at_most(min(20_000, 4_000_000 // sample.width + 100))
+    return sample.at_most(min(rows, cells // sample.width + 100))
 
 
 def neighbour_table(
@@ -29,9 +30,10 @@ def neighbour_table(
     return NeighbourTable(sample.X, labels, sample.weights, stretch, k, tapered, sample.n_classes)
 
 
-def nearest_neighbours(sample: EncodedRows) -> Stages:
+def nearest_neighbours(sample: EncodedRows, *, quick: bool = False) -> Stages:
     """Votes that fall with distance, with the count and metric of least leave-one-out loss."""
-    sample = stored_rows(sample)
+    sample = stored_rows(sample, _QUICK_ROWS if quick else 20_000, _MOST_CELLS)
+    n_probes = _QUICK_PROBES if quick else _PROBES
     # Shuffled, so that rows at equal distances are not taken in the order of their classes.
     sample = sample.take(np.random.default_rng(sample.seed).permutation(len(sample)))
     choices = [
@@ -40,7 +42,7 @@ def nearest_neighbours(sample: EncodedRows) -> Stages:
             (1, np.ones(sample.width)),
             (RELEVANCE_HANDICAP, relevance(sample)),
         )
-        for k, loss in _leave_one_out_losses(sample, stretch).items()
+        for k, loss in _leave_one_out_losses(sample, stretch, n_probes).items()
     ]
     _, k, stretch = min(choices, key=lambda choice: choice[0])
     if not sample.numeric:
@@ -58,9 +60,11 @@ def _levels(sample: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
     return levels, np.bincount(levels, y * sample.weights) / np.bincount(levels, sample.weights)
 
 
-def _leave_one_out_losses(sample: EncodedRows, stretch: np.ndarray) -> dict[int, float]:
+def _leave_one_out_losses(
+    sample: EncodedRows, stretch: np.ndarray, n_probes: int
+) -> dict[int, float]:
     stretched = sample.X * stretch
-    probes = sample.take(np.arange(min(len(sample), _PROBES)))
+    probes = sample.take(np.arange(min(len(sample), n_probes)))
     most = min(_COUNTS[-1], len(sample) - 1)
     nearest, squared = np.empty((len(probes), most), np.intp), np.empty((len(probes), most))
     for chunk in chunks(len(probes), len(sample)):

@@ -25,7 +25,7 @@ from evoensemble.training._options import FusionOptions
 
 _EFFORTS: dict[str, dict[str, int]] = {
     "glass": {"rounds": 3, "brood": 2_000, "generations": 3},
-    "fast": {"rounds": 1, "brood": 2_000, "generations": 2},
+    "fast": {"rounds": 1, "brood": 1_000, "generations": 2},
     "best": {"rounds": 6, "brood": 6_000, "generations": 6},
 }
 
@@ -40,8 +40,12 @@ def features_for(learners: Sequence[Learner], options: FusionOptions) -> Any:
     return "none"
 
 
-def terms_with_gains(additions: Mapping[int, Addition]) -> tuple[tuple[str, float], ...]:
-    made = additions[ALL_ROWS].map if additions else None
+def terms_with_gains(
+    additions: Mapping[int, Addition], splits: Splits | None = None
+) -> tuple[tuple[str, float], ...]:
+    """Those that the final learners read."""
+    final = additions.get(0 if splits is not None and splits.stand_for_all else ALL_ROWS)
+    made = final.map if final else None
     return tuple(zip(made.terms, made.gains, strict=True)) if made else ()
 
 

@@ -54,7 +54,7 @@ from evoensemble.training._options import BlendOptions, FusionOptions
 from evoensemble.training._pool_search import evolve_pool
 from evoensemble.training._profiling import with_profile
 from evoensemble.training._racing import score_aside, score_pool
-from evoensemble.training._sampling import enough_folds, splits_within_reach
+from evoensemble.training._sampling import own_splits, splits_within_reach
 from evoensemble.training._spreads import with_spreads
 
 _RETRIES = 3
@@ -94,8 +94,8 @@ def fit_fusion(
         learners = resolve_pool(pool, seed=settings.seed, target=dataset.target)
         learners, unfit = complying(learners, dataset)
         require_room_for_scores(len(learners), dataset.target.n_outputs, len(dataset))
-        splits, own_folds = dataset.splits(cv, settings.seed), guarded and options.cv is None
-        splits = splits.first(enough_folds(splits, dataset)) if own_folds else splits
+        own_folds, seed = guarded and options.cv is None, settings.seed
+        splits = own_splits(dataset, cv, seed) if own_folds else dataset.splits(cv, seed)
         splits = splits_within_reach(splits, dataset, learners, budget, executor, settings.seed)
 
         # Make features from the columns: on all the rows, and anew for each fold.
@@ -103,7 +103,7 @@ def fit_fusion(
         search = feature_search(features_for(learners, options), options.preset, dataset)
         additions = fit_features(search, dataset, splits, settings.seed, *means, progress)
         if search is not None:
-            facts["features"] = terms_with_gains(additions)
+            facts["features"] = terms_with_gains(additions, splits)
         own_pool = options.estimators is None and settings.method == "guarded"
         if additions and own_pool and options.features == "auto":
             learners.append(plain_twin(learners[0]))  # so that the formula can do without them

@@ -13,6 +13,7 @@ from evoensemble.learners._protocol import Learner
 from evoensemble.search.fusion._cost_limit import CostLimit
 from evoensemble.search.fusion._shortlist import shortlist, worth_racing
 from evoensemble.training import _time_shares as shares
+from evoensemble.training._heats import ruled_out
 
 _ROWS_TO_FUSE = 600  # fewer held-out rows are worse than fewer learners
 _LEAST_FOLDS_TO_KEEP = 5  # fewer are divided again, for the guard and the estimate
@@ -24,13 +25,17 @@ def score_pool(
 ) -> ScoreSet:
     """The scores to fuse. The other learners are in `fitter.skipped`."""
     splits, n_outputs = fitter.splits, fitter.dataset.target.n_outputs
-    everyone = [learner.name for learner in learners]
     held = np.cumsum([len(test) for _, test in splits.pairs])
     race = race and worth_racing(int(held[0]), n_outputs)
     least_folds = min(int(np.searchsorted(held, _ROWS_TO_FUSE)) + 1, len(splits))
     sizes = len(learners), n_outputs, int(held[-1])
     budget = shares.before_fusing(fitter.budget, shares.AFTER_SCORING, *sizes)
     chose_pool, judged = np.zeros(len(fitter.dataset), bool), _race_rows(fitter)
+
+    if race and (out := ruled_out(fitter, learners, judged, limit, budget)):
+        chose_pool[judged] = True
+        fitter.rule_out(learners, out)
+    everyone = [learner.name for learner in learners]
 
     @cache
     def ranking() -> list[str]:
@@ -45,7 +50,9 @@ def score_pool(
     if not (names := fitter.finished(everyone, range(n_folds))):
         fitter.report_skipped(any_left=False)
     scores = fitter.score_set(names, range(n_folds))
-    left_behind = any(fitter.first_fold_seconds(n) is not None for n in {*everyone} - {*names})
+    left_behind = any(each.cause == "race" for each in fitter.dropped.values()) or any(
+        fitter.first_fold_seconds(n) is not None for n in {*everyone} - {*names}
+    )
     # If nothing came after the race, its rows are all there is to estimate on.
     if left_behind and chose_pool.any() and not n_folds == 1 < len(splits):
         scores = replace(scores, chose_pool=chose_pool)

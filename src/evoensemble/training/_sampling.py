@@ -20,10 +20,21 @@ from evoensemble.training import _time_shares as shares
 _ENOUGH_ROWS = 48_000  # held out; a formula has few constants, and gains nothing from more
 _ENOUGH_OF_A_CLASS, _TOO_RARE_TO_WAIT_FOR = 200, 20
 _LEAST_SAMPLE, _LEAST_OF_A_CLASS = 4_000, 20
+_LEAST_PARTS = 10
 _BAGS_TO_AFFORD = 10  # of each learner, before rows are given up for time
 
 
-def enough_folds(splits: Splits, dataset: Dataset) -> int:
+def own_splits(dataset: Dataset, n_folds: int, seed: int) -> Splits:
+    """As many of the folds as the table needs. If one small fold is enough, it is smaller."""
+    if len(dataset) // _ENOUGH_ROWS >= _LEAST_PARTS:
+        splits = dataset.splits(_LEAST_PARTS, seed)
+        if _enough_folds(splits, dataset) == 1:
+            return splits.first(1)
+    splits = dataset.splits(n_folds, seed)
+    return splits.first(_enough_folds(splits, dataset))
+
+
+def _enough_folds(splits: Splits, dataset: Dataset) -> int:
     strata = dataset.strata
     counts = np.bincount(strata)
     wanted = np.where(counts < _TOO_RARE_TO_WAIT_FOR, 0, counts.clip(max=_ENOUGH_OF_A_CLASS))

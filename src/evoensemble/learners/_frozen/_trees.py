@@ -17,6 +17,8 @@ from evoensemble.learners._frozen._checks import (
 
 MISSING_RIGHT, MISSING_LEFT, IN_SET = 0, 1, 2
 _WALKS = 256  # under way at once
+_SWEPT_ROWS, _MOST_SWEPT_SPLITS = 256, 200  # at once; and in the average tree
+_MANY = 300_000  # rows times trees; fewer are not worth compiling a second kernel for
 
 
 @record
@@ -55,7 +57,10 @@ class Trees:
         n_rows, width = X.shape
         require(width == self.n_inputs, "the table has the wrong number of columns")
         sums, walks = np.zeros((n_rows, self.n_outputs)), np.empty(2 * _WALKS, np.uint64)
-        if isinstance(X, np.ndarray):
+        if isinstance(X, np.ndarray) and n_rows * len(self.roots) >= _MANY and self._sweepable:
+            columns, nodes = as_argument(X.T, np.float32), np.empty(_SWEPT_ROWS, np.int32)
+            _sweep_rows(columns, self._sweepable[0], *self._packed, nodes, sums)
+        elif isinstance(X, np.ndarray):
             _add_rows(as_argument(X, np.float32).ravel(), width, *self._packed, walks, sums)
         else:
             row, entries = np.zeros(width, np.float32), (X.indptr, X.indices, X.data)
@@ -71,6 +76,20 @@ class Trees:
         splits = (self.roots, words.ravel(), words.ravel().view(np.float32), self.sets)
         leaves = (self.leaf_starts, self.leaf_outputs, self.leaf_values)
         return tuple(map(as_argument, splits)), tuple(map(as_argument, leaves))
+
+    @cached_property
+    def _sweepable(self) -> tuple[np.ndarray, ...]:
+        """Where each tree's splits end; nothing unless the trees are small and lie in order."""
+        n_splits, firsts = len(self.columns), self.roots[self.roots >= 0]
+        if not 0 < n_splits <= _MOST_SWEPT_SPLITS * len(firsts) or (np.diff(firsts) <= 0).any():
+            return ()
+        ends = np.append(firsts, n_splits)
+        own_ends = ends[firsts.searchsorted(np.arange(n_splits), "right")]
+        if (self.children >= own_ends[:, None]).any():
+            return ()
+        return (
+            np.where(self.roots < 0, self.roots, ends[firsts.searchsorted(self.roots, "right")]),
+        )
 
     def check(self) -> None:
         require_count(self.n_inputs, "n_inputs")
@@ -182,6 +201,52 @@ def _add_rows(
                     while entry < stop:
                         sums[u(first_row + row), u(outputs[entry])] += values[entry]
                         entry += u(1)
+
+
+@kernel
+def _sweep_rows(
+    columns: np.ndarray,
+    ends: np.ndarray,
+    splits: tuple,
+    leaves: tuple,
+    nodes: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each split in turn moves on those of a block of rows that stand at it.
+
+    That tests every split for every row, but eight rows at a time, and with no load that waits.
+    """
+    roots, words, thresholds, sets = splits
+    starts, outputs, values = leaves
+    u, i32 = np.uint64, np.int32
+    for first in range(0, len(sums), _SWEPT_ROWS):
+        n = _SWEPT_ROWS if len(sums) - first > _SWEPT_ROWS else len(sums) - first
+        for tree in range(len(roots)):
+            for i in range(n):
+                nodes[i] = roots[tree]
+            for split in range(roots[tree], ends[tree]):
+                at, test, threshold = i32(split), words[4 * split + 2], thresholds[4 * split + 3]
+                left, right, column = words[4 * split], words[4 * split + 1], u(test >> 2)
+                if test & IN_SET:
+                    for i in range(n):
+                        if nodes[i] == at:
+                            value = columns[column, u(first + i)]
+                            known = 0 <= value < sets.shape[1]
+                            nodes[i] = left if known and sets[int(threshold), int(value)] else right
+                    continue
+                gap = left if test & MISSING_LEFT else right
+                # Exclusive or keeps the store unmasked; a masked one is slow on some processors.
+                left, right, gap = i32(left ^ at), i32(right ^ at), i32(gap ^ at)
+                for i in range(n):
+                    value = columns[column, u(first + i)]
+                    step = left if value <= threshold else (right if value > threshold else gap)
+                    nodes[i] ^= step if nodes[i] == at else i32(0)
+            for i in range(n):
+                leaf = u(~nodes[i])
+                entry, stop = u(starts[leaf]), u(starts[leaf + u(1)])
+                while entry < stop:
+                    sums[u(first + i), u(outputs[entry])] += values[entry]
+                    entry += u(1)
 
 
 @kernel
