@@ -73,6 +73,7 @@ def test_reasons_are_the_largest_attributions_in_words(fitted, new_rows):
     said = report.reasons(fitted("glass"), row, n=8).iloc[0].tolist()
     assert said[:2] == ["debt = 20000 raises", "plan = gold raises"]
     assert said[-2:] == ["", ""]
+    assert report.reasons(fitted("glass"), row[:0]).shape == (0, 3)
     lowered = report.reasons(fitted("glass"), row, n=1, label="good")
     assert lowered.to_dict("list") == {"reason_1": ["debt = 20000 lowers"]}
     early = row.assign(debt=3000.0, plan=None, opened=pd.Timestamp("2020-01-09"))

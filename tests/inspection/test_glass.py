@@ -7,7 +7,15 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 
-from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor, InputError, load, report, save
+from evoensemble import (
+    EvoensembleWarning,
+    GPEnsembleClassifier,
+    GPEnsembleRegressor,
+    InputError,
+    load,
+    report,
+    save,
+)
 from evoensemble.data._schema import Schema
 from evoensemble.learners._glass import GLASS_LEARNER
 from evoensemble.learners._named import FAST_POOL, POOLS
@@ -146,3 +154,10 @@ def test_the_report_repeats_what_the_fit_said_of_the_rows(tmp_path):
     save(model.fit(pd.concat([X, X]), pd.concat([y, y])), tmp_path / "m.evo")
     report.write_report(load(tmp_path / "m.evo"), page := tmp_path / "m.html")
     assert re.search("The fit noted that [^<]*the estimate may be optimistic", page.read_text())
+
+
+def test_a_constraint_against_the_rows_names_the_class_that_it_is_about():
+    X, _, y = curves_and_tables(200)
+    model = GPEnsembleClassifier(preset="glass", features="none", monotone={"height": 1})
+    with pytest.warns(EvoensembleWarning, match="probability of 'good' rise with 'height', but"):
+        model.fit(X, np.where(y > 2, "bad", "good"))

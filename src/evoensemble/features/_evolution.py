@@ -200,7 +200,9 @@ def evolve_crosses(
                 if term not in rated:
                     rated[term] = _fitness_of(term, rater.rate(values(term)))
 
-    rate(drawn_sets(groups, 1, brood, chances, rng))
+    # A statistic of two values would only rename them.
+    singles = drawn_sets(groups, 1, brood, chances, rng)
+    rate(each for each in singles if len(np.unique(values(column(int(each[0]))))) > 2)
     rate(drawn_sets(groups, 2, brood, chances, rng))
     leaders = [term for term in sorted(rated, key=lambda t: -rated[t])[:10] if rated[term] > 0]
     sets = [set(columns_in(term)) for term in leaders if len(columns_in(term)) < MOST_CROSSED]

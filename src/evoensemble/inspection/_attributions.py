@@ -104,6 +104,9 @@ def reasons(model: Any, X: Any, n: int = 3, label: Any = None) -> pd.DataFrame:
 def reasons_for(model: Model, X: Any, n: int, label: Any, *, check: bool) -> pd.DataFrame:
     if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
         raise InputError(f"the number of reasons must be a whole number of at least 1, not {n!r}")
+    headings = [f"reason_{place + 1}" for place in range(n)]
+    if getattr(X, "shape", (1,))[0] == 0:  # as in a month when nobody is flagged
+        return pd.DataFrame(index=_index_of(X), columns=headings)
     schema, features = with_background(model)[0], _read(model, X, check)
     as_predicted = label is None and model.target.n_outputs > 2
     classes = (
@@ -120,7 +123,7 @@ def reasons_for(model: Model, X: Any, n: int, label: Any, *, check: bool) -> pd.
         words[rows, places] = [
             f"{_fact(name, c)} {way}" for c, way in zip(cells, ways, strict=True)
         ]
-    return pd.DataFrame(words, _index_of(X), [f"reason_{place + 1}" for place in range(n)])
+    return pd.DataFrame(words, _index_of(X), headings)
 
 
 def shap_explanation(model: Any, X: Any, label: Any = None) -> Any:

@@ -15,6 +15,7 @@ from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._trees import IN_SET, Trees
 
 REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not worth a second fit
+_MANY_ROWS = 100_000
 _MOST_TREES = 6000
 # Other losses for a number. All but the median's give logarithms, of a target over its mean.
 _LOSSES: dict[str, dict[str, Any]] = {
@@ -63,7 +64,7 @@ def shaped_trees(
         "num_leaves": max(round(leaves * settings["num_leaves"]), 2),
         "learning_rate": rate * settings["learning_rate"],
         "min_data_in_leaf": max(round(leaf_rows * settings["min_data_in_leaf"]), 1),
-        "max_bin": bins * (settings["max_bin"] + 1) - 1,
+        "max_bin": (bins if len(sample) < _MANY_ROWS else 1) * (settings["max_bin"] + 1) - 1,
         "feature_fraction_bynode": columns,
         "lambda_l2": l2,
         "extra_trees": random_splits,
@@ -140,6 +141,7 @@ def feature_importance(
 def _settings(sample: EncodedRows, quick: bool) -> dict[str, Any]:
     rows, binary = len(sample), sample.n_classes == 2
     rate = (0.06 if rows < 1500 else 0.08) * (1.5 if sample.n_classes > 2 else 1)
+    rate *= min(max(rows / _MANY_ROWS, 1) ** 0.3, 2)  # so many rows make longer steps safe
     return {
         "objective": {1: "regression", 2: "binary"}.get(sample.n_classes, "multiclass"),
         "num_class": 1 if binary else sample.n_classes,

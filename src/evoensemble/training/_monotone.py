@@ -5,6 +5,8 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import pandas as pd
+
 from evoensemble._errors import InputError, listing, notify
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._schema import Schema
@@ -13,6 +15,7 @@ from evoensemble.learners._protocol import NOT_MONOTONE, Learner
 from evoensemble.metrics._summary import RefitFacts
 from evoensemble.storage._format import Unsaved
 
+_CONTRARY = 0.1  # a rank correlation
 _HOLDS = {"category": "categories", "date": "dates", "text": "text", "identifier": "identifiers"}
 
 
@@ -23,7 +26,21 @@ def constrained(dataset: Dataset, monotone: Any, preset: str) -> Dataset:
         raise InputError("the papers' methods cannot be made monotone; use another preset")
     if (count := dataset.target.n_outputs) > 2:
         raise InputError(f"monotone needs two classes or a number, and there are {count} classes")
+    for feature, way in ways.items() if not dataset.features.is_sparse else ():
+        _notice_if_contrary(dataset, feature, way)
     return replace(dataset, features=replace(dataset.features, monotone=ways))
+
+
+def _notice_if_contrary(dataset: Dataset, feature: int, way: int) -> None:
+    """A constraint is about the second class, which a user may not have had in mind."""
+    pairs = pd.DataFrame({"cell": dataset.features.values[:, feature], "y": dataset.y}).dropna()
+    if way * pairs.corr("spearman").iat[0, 1] < -max(_CONTRARY, 4 / (len(pairs) + 1) ** 0.5):
+        classes = dataset.target.plain_classes
+        output = f"the probability of {listing(classes[1:])}" if classes else "the prediction"
+        notify(
+            f"monotone makes {output} {'rise' if way > 0 else 'fall'} with "
+            f"{dataset.schema.feature_columns[feature]!r}, but the rows go the other way"
+        )
 
 
 def constrained_again(dataset: Dataset, monotone: Any, facts: RefitFacts) -> Dataset:

@@ -17,7 +17,7 @@ from evoensemble.learners._frozen._checks import (
 
 MISSING_RIGHT, MISSING_LEFT, IN_SET = 0, 1, 2
 _WALKS = 256  # under way at once
-_SWEPT_ROWS, _MOST_SWEPT_SPLITS = 256, 200  # at once; and in the average tree
+_SWEPT_ROWS, _MOST_SWEPT_SPLITS = 256, 400  # at once; and in the average tree
 _MANY = 300_000  # rows times trees; fewer are not worth compiling a second kernel for
 
 
