@@ -27,7 +27,7 @@ PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 EXAMPLE = "examples/breast_cancer.csv"
 SHARED_FIT = ["fit", EXAMPLE, "-o", "model.evo"]
 # These need a cluster, the papers' data, the reader's own code, or minutes: syntax checks only.
-NOT_RUN = re.compile(r"HOST|^evoensemble (reproduce|compare (?!.*--methods))|my_pipeline")
+NOT_RUN = re.compile(r"HOST|^evoensemble (reproduce|compare (?!.*--methods))|my_pipeline|orders")
 # Added to each command that has the flag, to save time.
 QUICKER = {"--jobs": "1", "--runs": "2"}
 

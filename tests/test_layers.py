@@ -13,9 +13,10 @@ PACKAGE = Path(evoensemble.__file__).parent
 # A package may import these, and whatever they may import.
 IMPORTS = {
     "cli": ["studies", "report", "exporters"],
-    "studies": ["estimators", "io"],
+    "studies": ["estimators"],
     "report": ["inspection"],
-    "estimators": ["training", "inspection"],
+    "estimators": ["partitioned", "inspection"],
+    "partitioned": ["training", "io"],
     "training": ["crossfit", "search"],
     "crossfit": ["storage"],
     "search": ["model"],

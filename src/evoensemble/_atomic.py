@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import signal
 import stat
 import threading
@@ -24,7 +25,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield stream
         return
     target = given.resolve()
-    draft = target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.tmp")
+    draft = _beside(target)
     try:
         with _removed_in_the_end(draft):
             with draft.open("xb") as stream:
@@ -41,6 +42,35 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `path` only if the block finishes."""
+    target = Path(path).resolve()
+    with _removed_in_the_end(draft := _beside(target)):
+        draft.mkdir()
+        yield draft
+        if not target.exists():
+            draft.rename(target)
+            return
+        shutil.copymode(target, draft)
+        former = target.rename(_beside(target))  # a folder cannot be renamed over a full one
+        try:
+            draft.rename(target)
+        except BaseException:
+            former.rename(target)
+            raise
+        _remove(former)
+
+
+def _beside(target: Path) -> Path:
+    return target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.tmp")
+
+
+def _remove(draft: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+
+
+@contextmanager
 def _removed_in_the_end(draft: Path) -> Iterator[None]:
     """A signal that the program handles or ignores is left alone."""
     on_main_thread = threading.current_thread() is threading.main_thread()
@@ -51,8 +81,7 @@ def _removed_in_the_end(draft: Path) -> Iterator[None]:
             signal.signal(number, _remove_drafts_and_end)
         yield
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        _remove(draft)
         _DRAFTS.discard(draft)
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
@@ -60,8 +89,7 @@ def _removed_in_the_end(draft: Path) -> Iterator[None]:
 
 def _remove_drafts_and_end(number: int, frame: object) -> None:
     for draft in list(_DRAFTS):
-        with suppress(OSError):
-            draft.unlink()
+        _remove(draft)
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     os._exit(128 + number)  # a container's first process outlives its own signal

@@ -1,8 +1,12 @@
 """The one error and the one warning that users see."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
+
+_COLLECTED = ContextVar[list[str] | None]("collected", default=None)
 
 
 class InputError(ValueError):
@@ -33,7 +37,20 @@ class EvoensembleWarning(UserWarning):
 
 
 def notify(message: str) -> None:
-    warnings.warn(message, EvoensembleWarning, stacklevel=3)
+    if (collected := _COLLECTED.get()) is None:
+        warnings.warn(message, EvoensembleWarning, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """This thread's notices go into the list, for a worker that has nobody to tell."""
+    token = _COLLECTED.set(notices := list[str]())
+    try:
+        yield notices
+    finally:
+        _COLLECTED.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

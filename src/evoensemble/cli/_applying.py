@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError
+from evoensemble.cli._options import is_folder
 from evoensemble.data._numeric_target import AnyTarget, NumericTarget
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import find_column, unique_names
@@ -185,22 +187,37 @@ def _predictions(
 ) -> Iterator[_Chunk]:
     """The check is of the whole file: it may be sorted."""
     sample = RowSample(CHECKED_ROWS)
-    for frame in read_chunks(model, source, id_column, options, like):
-        X = input_of(model, frame)
-        if asked.interval is None:
-            values, chosen = model.predict(X, check=False)
-        else:
-            (_, chosen), values = model.predict_interval(X, asked.interval, check=False)
-        sample.add(X)
-        names = list(frame)
-        key = find_column(id_column, names) if id_column else like and like.id_among(names)
-        ids = frame.get(key or model.roles.get("id"))
-        yield _Chunk(values, chosen, ids, _reasons(model, X, asked))
+    if is_folder(source):
+        from evoensemble.cli._folders import predict_partitions
+
+        def id_among(names: list[str]) -> str | None:
+            return _id_among(names, model, id_column, like)
+
+        yield from predict_partitions(
+            model, source, id_among, partial(_chunk, model, asked), sample
+        )
+    else:
+        for frame in read_chunks(model, source, id_column, options, like):
+            sample.add(X := input_of(model, frame))
+            yield _chunk(model, asked, X, frame.get(_id_among(list(frame), model, id_column, like)))
     schema, profile = model.schema, checking(model).profile
     if sample.n_rows and isinstance(schema, Schema) and profile is not None:
         with warnings.catch_warnings(action="ignore"):  # these cells have had their notices
             features = schema.transform(sample.frame, source=False)
         give_notice(profile, schema, sample.frame, features, f"{source_name(source)}: ")
+
+
+def _id_among(names: list[str], model: Model, given: str | None, like: Sample | None) -> str | None:
+    key = find_column(given, names) if given else like.id_among(names) if like else None
+    return key or model.roles.get("id")
+
+
+def _chunk(model: Model, asked: Asked, X: pd.DataFrame, ids: pd.Series | None) -> _Chunk:
+    if asked.interval is None:
+        values, chosen = model.predict(X, check=False)
+    else:
+        (_, chosen), values = model.predict_interval(X, asked.interval, check=False)
+    return _Chunk(values, chosen, ids, _reasons(model, X, asked))
 
 
 def _reasons(model: Model, X: pd.DataFrame, asked: Asked) -> pd.DataFrame:

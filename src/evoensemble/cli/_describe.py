@@ -137,7 +137,8 @@ def _sections(content: dict[str, Any], model: "Model") -> list[str]:
     sections += _threshold_sections(model)
     if not content["estimate_rows"]:
         return [*sections, "There is no estimate: no rows could be held out."]
-    heading = f"Estimate, on {content['estimate_rows']:,} rows that the search did not see"
+    unseen = f"{content['estimate_rows']:,} rows{model.summary.whose_rows}"
+    heading = f"Estimate, on {unseen} that the search did not see"
     return [
         *sections,
         f"Leaderboard, on held-out rows\n{_leaderboard(content['leaderboard'], numeric)}",

@@ -1,5 +1,6 @@
 """`evoensemble fit`: evolve a model for a file."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -34,6 +35,7 @@ _FLAGS_OF_ONE_METHOD = {
     "max_learners": ("--max-learners", "fusion"),
     "max_latency": ("--max-latency", "fusion"),
     "save_scores": ("--save-scores", "fusion"),
+    "sample_rows": ("--sample-rows", "fusion"),
     "n_bags": ("--bags", "bagging"),
     "size_weight": ("--size-weight", "bagging"),
 }
@@ -104,6 +106,9 @@ def _directions(
 @click.option("--class-weight", type=click.Choice(["balanced"]), help="Weigh classes equally.")
 @click.option("--costs", metavar="FILE", help="Costs: true classes down, predicted ones across.")
 @click.option("--save-scores", metavar="FILE", help="Keep the out-of-fold scores, for blend.")
+@click.option(
+    "--sample-rows", type=click.IntRange(100), metavar="N", help="Of a folder, for the search."
+)
 @cache_option
 @jobs_option
 @scheduler_option
@@ -124,17 +129,19 @@ def command(
     read_options: dict[str, Any],
     **flags: Any,
 ) -> None:
-    """Evolve an ensemble for the table DATA ("-" for standard input)."""
+    """Evolve an ensemble for the table DATA: a file, "-" or a folder of Parquet files."""
     budget, elapsed = TimeBudget(flags["time_limit"]), stopwatch()
     _refuse_foreign_flags(method, {**flags, "save_scores": save_scores})
     if "-" in (output, save_scores):
         raise InputError("a model or score file cannot go to standard output; name a file")
     check_outputs([output, save_scores], [data, costs])
+    from evoensemble.cli._folders import check_folder_fit, read_sample
     from evoensemble.cli._storing import stored_fit
     from evoensemble.crossfit._cluster import on_scheduler
     from evoensemble.data._forward import forward_splits
     from evoensemble.estimators._files import save_stored
     from evoensemble.io._training_table import ColumnRoles, read_dataset
+    from evoensemble.partitioned._workers import workers
     from evoensemble.storage._score_file import save_scores as write_scores
     from evoensemble.training._options import BaggingOptions, FusionOptions
 
@@ -147,16 +154,19 @@ def command(
     options = kind.among({**flags, "n_jobs": jobs, "random_state": seed})
     if isinstance(options, FusionOptions):
         columns = replace(columns, text=options.text_columns())
-    with on_scheduler(scheduler), finishing_on_ctrl_c(budget):
-        dataset, times = read_dataset(
-            data,
-            columns,
-            read_options,
-            options.class_weight,
-            costs,
-            task=task,
-            metric=flags["metric"],
-        )
+    folder = check_folder_fit(data, output, options, save_scores, read_options)
+    with (
+        on_scheduler(scheduler),
+        workers(jobs, processes=True) if folder else nullcontext() as client,
+        finishing_on_ctrl_c(budget),
+    ):
+        if folder and isinstance(options, FusionOptions):
+            sample, dataset, times = read_sample(client, folder, columns, options, costs, task)
+        else:
+            weighing = options.class_weight, costs
+            dataset, times = read_dataset(
+                data, columns, read_options, *weighing, task=task, metric=flags["metric"]
+            )
         options = replace(options, cost_matrix=dataset.costs)
         if times is not None:
             splits = forward_splits(times, options.cv or _TIME_SPLITS, dataset.groups)
@@ -166,6 +176,10 @@ def command(
                 from evoensemble.training._bagging import fit_bagging
 
                 model, scores = fit_bagging(dataset, options, budget, progress), None
+            elif folder:
+                from evoensemble.partitioned._fit import fit_partitions
+
+                model, scores = fit_partitions(client, sample, dataset, options, budget, progress)
             else:
                 from evoensemble.training._fusion import fit_fusion
 
@@ -175,7 +189,8 @@ def command(
             save_stored(stored, output)
         if save_scores is not None and scores is not None:
             write_scores(scores, save_scores)
-    print_new_model(stored, as_json, rows=len(dataset), seconds=round(elapsed(), 2), model=output)
+    rows = sample.drawn.n_labelled if folder else len(dataset)
+    print_new_model(stored, as_json, rows=rows, seconds=round(elapsed(), 2), model=output)
     if output is None and not as_json:
         notify("the model was not saved; pass -o MODEL to keep it")
 

@@ -51,7 +51,7 @@ cache_option = click.option(
     "--cache", "memory", metavar="DIR", help="Keep finished fits here, and repeat none."
 )
 scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at tcp://HOST:PORT."
+    "--scheduler", metavar="ADDRESS", help="Work on the Dask cluster at tcp://HOST:PORT."
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
@@ -85,6 +85,17 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
         if not path.exists() and not os.access(folder, os.W_OK):
             raise InputError(f"{name}: the folder {path.parent} is not writable")
         taken.append(path)
+
+
+def is_folder(data: str) -> bool:
+    return data not in ("-", "") and Path(data).is_dir()
+
+
+def names_a_folder(output: str) -> bool:
+    """One that is there, or a new name with a slash at its end or no suffix."""
+    path = Path(output)
+    is_new = output != "-" and not path.exists()
+    return is_folder(output) or (is_new and (output.endswith(("/", os.sep)) or not path.suffix))
 
 
 def model_output(output: str | None, model: str, data: str | None = None) -> str:

@@ -52,7 +52,7 @@ def _quality(model: Model) -> str:
     if not (n_rows := model.summary.estimate_rows):
         return "How good it is cannot be said: no rows could be held out."
     headings, rows = rival_cells(model)
-    whose = " of the earlier data" * model.summary.refitted
+    whose = model.summary.whose_rows
     heading = f"How good it is, on {n_rows:,} held-out rows{whose} (± is the standard error)"
     remarks = [*(each for each in verdict(model) if GUESSING in each), chosen_threshold(model)]
     table = aligned(row[: 1 + _MOST_METRICS] for row in (headings, *rows))

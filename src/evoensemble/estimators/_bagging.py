@@ -8,6 +8,7 @@ import pandas as pd
 from evoensemble.estimators._base import TableEnsemble
 from evoensemble.estimators._tasks import ClassifyingEnsemble, RegressingEnsemble
 from evoensemble.inspection._facts import composition, front
+from evoensemble.partitioned._table import require_in_memory
 
 
 class HeterogeneousBagging(TableEnsemble):
@@ -39,6 +40,7 @@ class HeterogeneousBagging(TableEnsemble):
         from evoensemble.training._bagging import fit_bagging
         from evoensemble.training._options import BaggingOptions
 
+        require_in_memory(X, y, "bagging")
         with self._fitting() as (budget, progress):
             options = self._options(BaggingOptions)
             dataset = Dataset.from_arrays(

@@ -20,6 +20,7 @@ from evoensemble.formula._formula import Formula
 from evoensemble.inspection._menu import menu_rows
 from evoensemble.model._holders import ModelHolder
 from evoensemble.model._model import ESTIMATOR_NAMES, Model
+from evoensemble.partitioned._table import require_in_memory
 from evoensemble.storage._format import Unsaved, fitted_attributes, fitted_names, model_from
 
 if TYPE_CHECKING:
@@ -169,6 +170,7 @@ class TableEnsemble(Ensemble):
         from evoensemble.training._options import BaggingOptions, FusionOptions
         from evoensemble.training._refitting import refit
 
+        require_in_memory(X, y, "refit")
         options = (
             self._options(FusionOptions)
             if self._method == "fusion"

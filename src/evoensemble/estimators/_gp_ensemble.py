@@ -10,6 +10,7 @@ from evoensemble.data._score_set import ScoreSet
 from evoensemble.estimators._base import FormulaEnsemble, TableEnsemble
 from evoensemble.estimators._tasks import ClassifyingEnsemble, RegressingEnsemble
 from evoensemble.inspection._facts import evolved_learners, made_features
+from evoensemble.partitioned._table import fits_in_partitions, require_in_memory
 
 
 class GPEnsemble(FormulaEnsemble, TableEnsemble):
@@ -19,6 +20,7 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
     _scores: ScoreSet | None = None
     features: Any = "auto"  # for pickles from before these settings
     text: Any = None
+    sample_rows: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the pool out of fold, evolve a formula, and refit the learners that it uses.
@@ -26,7 +28,9 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
         Parameters
         ----------
         X : frame, array or sparse matrix of shape (n_samples, n_features)
-            Numbers, categories, dates and gaps need no preparation.
+            Numbers, categories, dates and gaps need no preparation. A folder of Parquet files or
+            a Dask frame may be larger than memory. The other arguments then name its columns, or
+            are Dask series beside it.
         y : array of shape (n_samples,)
             The labels: text, whole numbers or booleans. For a regressor, numbers.
         sample_weight : array of shape (n_samples,), optional
@@ -41,11 +45,18 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
             KeyboardInterrupt is raised.
         """
         from evoensemble.data._dataset import Dataset
+        from evoensemble.partitioned._fit import fit_table
         from evoensemble.training._fusion import fit_fusion
         from evoensemble.training._options import FusionOptions
 
         with self._fitting() as (budget, progress):
             options = self._options(FusionOptions)
+            if fits_in_partitions(X, y):
+                model, self._scores = fit_table(
+                    (X, y, sample_weight, groups), options, budget, progress, numeric=self._numeric
+                )
+                self._hold(model)
+                return self
             reading = {"tidy": not options.prefit, "text": options.text_columns()}
             dataset = Dataset.from_arrays(
                 X, y, sample_weight, groups, **reading, numeric=self._numeric, **options.weighing
@@ -81,6 +92,7 @@ class GPEnsemble(FormulaEnsemble, TableEnsemble):
         from evoensemble.training._choosing import choose
         from evoensemble.training._options import FusionOptions
 
+        require_in_memory(X, y, "choose")
         options = self._options(FusionOptions)
         with progress_bars() as progress:
             self._hold(choose(self._fitted_model(), point, options, X, y, sample_weight, progress))
@@ -154,6 +166,9 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
     monotone : dict, optional
         1 under each column of numbers with which the second of two classes may only grow likelier,
         or -1 for less likely. Learners that cannot promise that are left out; see `skipped_`.
+    sample_rows : int, optional
+        For a folder or a Dask frame: the rows that the search runs on. By default 200,000, or
+        fewer of more than 50 columns.
     memory : str, Path or joblib.Memory, optional
         A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
@@ -238,6 +253,7 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
         cost_matrix: Any = None,
         prefit: bool = False,
         monotone: Any = None,
+        sample_rows: int | None = None,
         memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -257,6 +273,7 @@ class GPEnsembleClassifier(ClassifyingEnsemble, GPEnsemble):
         self.cost_matrix = cost_matrix
         self.prefit = prefit
         self.monotone = monotone
+        self.sample_rows = sample_rows
         self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -302,6 +319,9 @@ class GPEnsembleRegressor(RegressingEnsemble, GPEnsemble):
     monotone : dict, optional
         1 under each column of numbers with which the prediction may only rise,
         or -1 for fall. Learners that cannot promise that are left out; see `skipped_`.
+    sample_rows : int, optional
+        For a folder or a Dask frame: the rows that the search runs on. By default 200,000, or
+        fewer of more than 50 columns.
     memory : str, Path or joblib.Memory, optional
         A folder that keeps finished fits, so that a later or interrupted run repeats none.
     n_jobs : int, optional
@@ -378,6 +398,7 @@ class GPEnsembleRegressor(RegressingEnsemble, GPEnsemble):
         generations: int | None = None,
         prefit: bool = False,
         monotone: Any = None,
+        sample_rows: int | None = None,
         memory: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -395,6 +416,7 @@ class GPEnsembleRegressor(RegressingEnsemble, GPEnsemble):
         self.generations = generations
         self.prefit = prefit
         self.monotone = monotone
+        self.sample_rows = sample_rows
         self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state

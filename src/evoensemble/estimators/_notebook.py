@@ -77,7 +77,7 @@ def _technical(model: Model) -> list[str]:
         f"{_cell(summary.standard_errors[name], name, numeric)}"
         for name in dict.fromkeys([summary.metric, headline_metrics(numeric)[0]])
     )
-    whose = " of the earlier data" * summary.refitted
+    whose = summary.whose_rows
     where = f"On {summary.estimate_rows:,} rows{whose} that the search did not see"
     board, menu = _leaderboard(summary.leaderboard, numeric), _menu(*menu_cells(model))
     fold = "<details><summary>Leaderboard" + " and menu" * bool(menu) + "</summary>"

@@ -1,6 +1,7 @@
 """What a classifier adds to an ensemble, and what a regressor does."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from evoensemble._errors import InputError
 from evoensemble.data._target import Target
 from evoensemble.estimators._base import Ensemble
 from evoensemble.model._thresholds import threshold_frame, with_threshold
+from evoensemble.partitioned._answers import answer, bounds, decisions, probabilities
 
 
 class ClassifyingEnsemble(ClassifierMixin, Ensemble):
@@ -22,14 +24,15 @@ class ClassifyingEnsemble(ClassifierMixin, Ensemble):
         Parameters
         ----------
         X : as for `fit`
-            The columns of a frame match by name, in any order.
+            The columns of a frame match by name, in any order. For a folder or a Dask frame, the
+            result is a lazy Dask series or frame.
 
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return self._fitted_model().predict(X).values
+        return answer(self._fitted_model(), X, probabilities)
 
     def predict(self, X: Any) -> np.ndarray:
         """Choose a label for each row: the likeliest, unless a threshold, metric or costs differ.
@@ -37,15 +40,15 @@ class ClassifyingEnsemble(ClassifierMixin, Ensemble):
         Parameters
         ----------
         X : as for `fit`
-            The columns of a frame match by name, in any order.
+            The columns of a frame match by name, in any order. For a folder or a Dask frame, the
+            result is a lazy Dask series or frame.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             Of the type that `y` had.
         """
-        model = self._fitted_model()
-        return model.target.decode(model.predict(X).decisions)
+        return answer(self._fitted_model(), X, decisions)
 
     @property
     def thresholds_(self) -> pd.DataFrame:
@@ -126,14 +129,15 @@ class RegressingEnsemble(RegressorMixin, Ensemble):
         Parameters
         ----------
         X : as for `fit`
-            The columns of a frame match by name, in any order.
+            The columns of a frame match by name, in any order. For a folder or a Dask frame, the
+            result is a lazy Dask series or frame.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             In the target's own units. Never negative, if the target never was and came near 0.
         """
-        return self._fitted_model().predict(X).decisions
+        return answer(self._fitted_model(), X, decisions)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Bound each row's true value. The bounds are wider where the model is less sure.
@@ -144,7 +148,8 @@ class RegressingEnsemble(RegressorMixin, Ensemble):
         Parameters
         ----------
         X : as for `fit`
-            The columns of a frame match by name, in any order.
+            The columns of a frame match by name, in any order. For a folder or a Dask frame, the
+            result is a lazy Dask series or frame.
         coverage : float, default=0.9
             The share of true values that should fall within their bounds.
 
@@ -153,4 +158,4 @@ class RegressingEnsemble(RegressorMixin, Ensemble):
         ndarray of shape (n_samples, 2)
             The lower and the upper bound. The prediction lies between them.
         """
-        return self._fitted_model().predict_interval(X, coverage)[1]
+        return answer(self._fitted_model(), X, partial(bounds, coverage=coverage))

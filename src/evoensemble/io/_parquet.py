@@ -32,29 +32,25 @@ class _File:
     def __init__(self, source: bytes | IO[bytes]) -> None:
         self._arrow = import_extra("pyarrow", "parquet")
         parquet = import_extra("pyarrow.parquet", "parquet")
-        with self._damage_reported():
+        with damage_reported():
             stream = self._arrow.BufferReader(source) if isinstance(source, bytes) else source
             # With a buffer, a row group is not read whole.
             self._file = parquet.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
             self.n_rows = self._file.metadata.num_rows
             _limits.require_width(self._file.metadata.num_columns)
             schema = self._file.schema_arrow
-            index = (schema.pandas_metadata or {}).get("index_columns", [])
-        names = schema.names
-        self._fields = [i for i, name in enumerate(names) if not name.startswith("__index_level_")]
-        # A named index is written last, where it would pass for the target.
-        self._fields.sort(key=lambda field: names[field] not in index)
+        names, self._fields = schema.names, table_columns(schema)
         self.names = [names[field] for field in self._fields]
         if not self.n_rows or not self.names:
             raise InputError("the file has a header but no rows")
 
     def load(self, wanted: Wanted) -> RawRows:
-        with self._damage_reported():
+        with damage_reported():
             columns = self._columns(self._file.read(), wanted, set())
         return RawRows(columns, np.arange(1, self.n_rows + 1))
 
     def chunks(self, wanted: Wanted, size: int) -> Iterator[RawRows]:
-        with self._damage_reported():
+        with damage_reported():
             gapped, done = self._with_gaps(wanted.verbatim, size), 0
             first: list[Any] = []
             for batch in self._file.iter_batches(size):
@@ -92,17 +88,27 @@ class _File:
             columns.append(column)
         return columns
 
-    @contextmanager
-    def _damage_reported(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except self._arrow.ArrowNotImplementedError as error:
-            wide = "more than 64 bits" in str(error)
-            advice = "cast Int128 columns to Int64 or text" if wide else "save it in plainer types"
-            raise InputError(f"pyarrow cannot read this Parquet file ({error}); {advice}") from None
-        except (self._arrow.ArrowException, OSError, ValueError) as error:
-            raise InputError(
-                f"the Parquet file is damaged or cut short ({type(error).__name__})"
-            ) from None
+
+def table_columns(schema: Any) -> list[int]:
+    """The places of a file's fields, without an index that has no name."""
+    names, index = schema.names, (schema.pandas_metadata or {}).get("index_columns", [])
+    fields = [i for i, name in enumerate(names) if not name.startswith("__index_level_")]
+    # A named index is written last, where it would pass for the target.
+    return sorted(fields, key=lambda field: names[field] not in index)
+
+
+@contextmanager
+def damage_reported() -> Iterator[None]:
+    arrow = import_extra("pyarrow", "parquet")
+    try:
+        yield
+    except InputError:
+        raise
+    except arrow.ArrowNotImplementedError as error:
+        wide = "more than 64 bits" in str(error)
+        advice = "cast Int128 columns to Int64 or text" if wide else "save it in plainer types"
+        raise InputError(f"pyarrow cannot read this Parquet file ({error}); {advice}") from None
+    except (arrow.ArrowException, OSError, ValueError) as error:
+        raise InputError(
+            f"the Parquet file is damaged or cut short ({type(error).__name__})"
+        ) from None

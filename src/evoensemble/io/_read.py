@@ -117,24 +117,30 @@ def read_labelled(
         target = (opened.target or names[-1]) if target is None else find_column(target, names)
         verbatim = {find_column(column, names) for column in keep_text}
         table = load_table(opened, name, set(), verbatim, target)
-        labels = pop_target(table, target, request.notes, numeric=numeric, lenient=lenient)
-        frame, lines = table.frame, table.lines
-        attrs, frame.attrs = frame.attrs, {}
-        keep = labels.notna().to_numpy()
-        if not keep.any():
-            raise InputError(f"the target column {target!r} has no labels; set --target")
-        if n_unlabelled := int((~keep).sum()):
-            request.notes.append(
-                f"dropped {counted(n_unlabelled, 'row')} with no label in {target!r}, the first "
-                f"on line {lines[keep.argmin()]}"
-            )
-            lines = lines[keep]
-            frame, labels = (part[keep].reset_index(drop=True) for part in (frame, labels))
-            if "weights" in attrs:
-                attrs["weights"] = attrs["weights"][keep]
-        frame.attrs = attrs
-        labels = typed_labels(labels)
-        return RawTable(frame, lines, name, table.guesses, target, labels, n_unlabelled)
+        return labelled(table, target, request.notes, numeric=numeric, lenient=lenient)
+
+
+def labelled(
+    table: RawTable, target: str, notes: list[str], *, numeric: bool | None, lenient: bool
+) -> RawTable:
+    labels = pop_target(table, target, notes, numeric=numeric, lenient=lenient)
+    frame, lines = table.frame, table.lines
+    attrs, frame.attrs = frame.attrs, {}
+    keep = labels.notna().to_numpy()
+    if not keep.any():
+        raise InputError(f"the target column {target!r} has no labels; set --target")
+    if n_unlabelled := int((~keep).sum()):
+        notes.append(
+            f"dropped {counted(n_unlabelled, 'row')} with no label in {target!r}, the first "
+            f"on line {lines[keep.argmin()]}"
+        )
+        lines = lines[keep]
+        frame, labels = (part[keep].reset_index(drop=True) for part in (frame, labels))
+        if "weights" in attrs:
+            attrs["weights"] = attrs["weights"][keep]
+    frame.attrs = attrs
+    labels = typed_labels(labels)
+    return RawTable(frame, lines, table.name, table.guesses, target, labels, n_unlabelled)
 
 
 def read_for(

@@ -54,7 +54,15 @@ def read_dataset(
     table = read_labelled(
         source, columns.target, keep_text=as_text, numeric=stated, lenient=True, **read_options
     )
-    numeric = predicts_numbers(table, task, metric)
+    return dataset_in(
+        table, columns, predicts_numbers(table, task, metric), class_weight, cost_file
+    )
+
+
+def dataset_in(
+    table: RawTable, columns: ColumnRoles, numeric: bool, class_weight: Any, cost_file: str | None
+) -> tuple[Dataset, np.ndarray | None]:
+    """As `read_dataset`, for labelled rows that have been read."""
     for flag, value in (("--class-weight", class_weight), ("--costs", cost_file)):
         if numeric and value is not None:
             raise InputError(

@@ -66,13 +66,13 @@ def require_members(members: Any) -> None:
 
 @record
 class BaggedPredictor:
-    """The mean of its members' probabilities."""
+    """The mean of its members' scores."""
 
     members: tuple[Predictor, ...]
 
     @property
     def kind(self) -> ScoreKind:
-        return "probability"
+        return self.members[0].kind
 
     def scores(self, features: Features) -> np.ndarray:
         total = self.members[0].scores(features)

@@ -18,7 +18,7 @@ REFIT_BELOW = 10_000  # rows; above, the tenth held out for stopping is not wort
 _MANY_ROWS = 100_000
 _MOST_TREES = 6000
 # Other losses for a number. All but the median's give logarithms, of a target over its mean.
-_LOSSES: dict[str, dict[str, Any]] = {
+LOSSES: dict[str, dict[str, Any]] = {
     "": {},
     "median": {"objective": "l1"},
     "poisson": {"objective": "poisson", "metric": "l2", "poisson_max_delta_step": 0.3},
@@ -59,7 +59,7 @@ def shaped_trees(
     A thorough fit shows every tree all the rows, and goes on for smaller gains.
     """
     front, sample = with_category_values(sample) if category_values else ((), sample)
-    settings = _settings(sample, quick=False) | _LOSSES[loss]
+    settings = _settings(sample, quick=False) | LOSSES[loss]
     settings |= {
         "num_leaves": max(round(leaves * settings["num_leaves"]), 2),
         "learning_rate": rate * settings["learning_rate"],
@@ -76,7 +76,7 @@ def shaped_trees(
 def boosted_trees(sample: EncodedRows, *, quick: bool = False, loss: str = "") -> Stages:
     if sample.numeric and not quick:  # a number holds more detail than a label does
         return shaped_trees(sample, thorough=True, loss=loss)
-    settings = _settings(sample, quick) | _LOSSES[loss]
+    settings = _settings(sample, quick) | LOSSES[loss]
     return _early_stopped(sample, settings, _QUICK if quick else _USUAL)
 
 

@@ -15,6 +15,7 @@ from evoensemble.formula._machine import FEW_CELLS, softmax
 from evoensemble.metrics._newton_kernels import add_system, system_scratch
 
 _FEW_CLASSES = 10  # a dense system grows with their cube
+_UNDERRATED = 1.5  # times over, before the effective number of rows is corrected
 
 
 class Jacobian(NamedTuple):
@@ -78,6 +79,11 @@ class LogLoss(Loss):
     def __init__(self, y: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         super().__init__(y, weights, y == np.arange(n_classes)[:, None])
         self._true_cells = y.astype(np.intp) * len(y) + np.arange(len(y))
+        # The rows of a rare class hold most of the evidence, however little each of them weighs.
+        shares = np.bincount(y, self.weights, n_classes) / self.weights.sum()
+        evidence = self.weights * (1 - 2 * shares + shares @ shares)[y]
+        if evidence.sum() > _UNDERRATED * (variance := evidence @ self.weights) > 0:
+            self.weights *= np.float32(evidence.sum() / variance)
 
     def of_true_class(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(*values.shape[:-2], -1).take(self._true_cells, axis=-1)

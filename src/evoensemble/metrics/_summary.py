@@ -58,6 +58,12 @@ class Summary:
         """Whether it describes an earlier fit of the same learners, on other rows."""
         return bool((self.refit or {}).get("refitted"))
 
+    @property
+    def whose_rows(self) -> str:
+        """To follow "rows", if they are not simply those that the learners were fitted on."""
+        sampled = "table_rows" in (self.refit or {})
+        return " of the earlier data" if self.refitted else " of the sample" * sampled
+
     def check(self) -> None:
         require(self.estimate.keys() == self.standard_errors.keys(), "the estimate is incomplete")
         for table in (self.leaderboard, self.history):
@@ -98,6 +104,7 @@ class RefitFacts(TypedDict, total=False):
 
     seed: int
     rows: int
+    table_rows: int  # of a table in partitions, of which `rows` were the sample
     digest: str  # of the data set
     refitted: bool  # on other rows than those that the summary describes
     monotone: tuple[tuple[int, int], ...]  # features, and the ways that they must go

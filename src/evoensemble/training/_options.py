@@ -96,6 +96,7 @@ class FusionOptions(BlendOptions):
     features: Any = "auto"
     text: Any = None
     monotone: Any = None
+    sample_rows: Any = None
 
     def checked_features(self) -> Any:
         """The published presets and fitted estimators take the columns as they are."""

@@ -49,7 +49,8 @@ def refit(
     _give_notices(model, dataset)
     facts: RefitFacts = {"seed": 0, **(model.summary.refit or {})}  # format 1 may have kept none
     facts |= {"rows": len(dataset), "digest": dataset.digest, "refitted": True}
-    model = replace(model, summary=replace(_marked(model.summary), refit=facts))
+    facts.pop("table_rows", None)
+    model = replace(model, summary=replace(noted(model.summary, _EARLIER), refit=facts))
     if isinstance(options, FusionOptions):
         members = _learners(model, options, dataset, progress)
     else:
@@ -83,9 +84,10 @@ def _with_new_categories(schema: Schema, X: Any) -> Schema:
     return replace(schema, rules=rules)
 
 
-def _marked(summary: Summary) -> Summary:
-    menu = tuple(point | {"summary": _marked(point["summary"])} for point in summary.menu)
-    return replace(summary, note=summary.note.removesuffix(_EARLIER) + _EARLIER, menu=menu)
+def noted(summary: Summary, sentence: str) -> Summary:
+    """With this at the end of its note, and of those of its menu."""
+    menu = tuple(point | {"summary": noted(point["summary"], sentence)} for point in summary.menu)
+    return replace(summary, note=summary.note.removesuffix(sentence) + sentence, menu=menu)
 
 
 def _learners(

@@ -1,0 +1,1 @@
+"""Tables in partitions, which need not fit in memory. Dask is imported where it is used."""
