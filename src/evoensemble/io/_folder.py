@@ -141,7 +141,7 @@ def _as_frame(table: Any) -> pd.DataFrame:
             return pd.UInt64Dtype() if types.is_uint64(kind) else pd.Int64Dtype()
         return pd.BooleanDtype() if types.is_boolean(kind) else None
 
-    return table.to_pandas(types_mapper=nullable, use_threads=False)
+    return table.to_pandas(types_mapper=nullable, use_threads=False, split_blocks=True)
 
 
 def _files(folder: Path) -> list[Path]:

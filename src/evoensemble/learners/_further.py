@@ -19,6 +19,7 @@ from evoensemble.learners._other_boosters import depthwise_trees, oblivious_tree
 from evoensemble.learners._target_scale import TargetScale
 
 _BOOSTING = (boosted_trees, shaped_trees, depthwise_trees, oblivious_trees)
+_CELLS_TO_BIN_BY = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +120,10 @@ class OpenBooster:
             "lambda_l2": 10.0,
             "feature_fraction_bynode": 0.7 if rows.width > 5 else 1.0,
             "max_delta_step": 0.0 if rows.numeric else 4.0,
-            "bin_construct_sample_cnt": 5_000,  # each bag has other bins, so rough ones will do
-            "max_bin": 127,
+            # Binning costs more than a few trees. Each bag has other bins, so rough ones will do.
+            "bin_construct_sample_cnt": max(_CELLS_TO_BIN_BY // rows.width, 1_000),
+            "max_bin": 63,
+            "enable_bundle": False,
             "seed": seed,
             "num_threads": 1,
             "deterministic": True,

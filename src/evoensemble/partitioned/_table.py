@@ -77,7 +77,7 @@ def table_to_fit(X: Any, y: Any, sample_weight: Any, groups: Any) -> Partitioned
     """Each of the last three names one of X's columns, or is a Dask series beside X."""
     folder = None if is_dask(X) else open_folder(X)
     columns = [str(name) for name in (X if folder is None else folder).columns]
-    names, beside = list[Any](), {}
+    names, beside = list[Any](), dict[str, Any]()
     for role, given in {"y": y, "sample_weight": sample_weight, "groups": groups}.items():
         if isinstance(given, str):
             names.append(find_column(given, columns))
