@@ -10,9 +10,12 @@ def cluster():
     """In this process, which spares the imports of new ones."""
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, processes=False, scheduler_kwargs=quiet, **loopback
-    ) as cluster:
+    with (
+        pytest.importorskip("dask").config.set({"distributed.worker.profile.enabled": False}),
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, processes=False, scheduler_kwargs=quiet, **loopback
+        ) as cluster,
+    ):
         yield cluster
 
 

@@ -170,3 +170,21 @@ def test_what_is_not_supported_is_said(table, write, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_nets_are_averaged_and_exported(table, tmp_path, notices):  # noqa: F811
+    rows = table(700).drop(columns="y")
+    model = GPEnsembleRegressor(["net"], **QUICK | {"sample_rows": 100})
+    model.fit(dd.from_pandas(rows, 2), "amount")
+    assert rows_seen(notices(), "net") > 150
+    save(model, tmp_path / "model.evo")
+    np.testing.assert_array_equal(load(tmp_path / "model.evo").predict(rows), model.predict(rows))
+    export(model, tmp_path / "model.onnx", data=rows[:50])  # which runs it, and compares
+
+
+def test_a_rare_class_of_two_is_still_learnt(table):
+    rows = table(20_000).drop(columns=["amount", "shop"])
+    rows["y"] = np.random.default_rng(1).random(len(rows)) < np.exp(1.2 * rows["a"] - 7)
+    model = classifier(["logit"], sample_rows=1000).fit(dd.from_pandas(rows, 2), "y")
+    assert model.estimate_["roc_auc"] > 0.7
+    assert model.predict_proba(rows)[:, 1].mean() == pytest.approx(rows["y"].mean(), rel=0.25)

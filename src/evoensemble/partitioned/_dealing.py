@@ -30,7 +30,7 @@ _HELD_SHARE, _HELD_BAGS = 0.1, 2  # the most rows that judge the learners
 _MOST_SAMPLED, _LEAST_A_BAG = 0.8, 10  # of a class that the bags teach
 
 
-class Rows(NamedTuple):
+class BagRows(NamedTuple):
     features: Features
     y: np.ndarray
     weights: np.ndarray
@@ -138,11 +138,11 @@ class Dealer:
                 counts[name] = int(self.schema.cells(X, name)[gaps].notna().sum())
         return +counts
 
-    def rows(self, dealt: np.ndarray) -> Rows:
+    def rows(self, dealt: np.ndarray) -> BagRows:
         dealt = dealt.reshape(-1, dealt.shape[-1])
         y, weights = dealt[(kept := dealt[:, -1] > 0), -2:].T
         features = replace(self.layout, values=dealt[kept, :-2])
-        return Rows(features, y if self.target.numeric else y.astype(np.int32), weights)
+        return BagRows(features, y if self.target.numeric else y.astype(np.int32), weights)
 
 
 def deal(client: Any, sample: TableSample, dealer: Dealer) -> tuple[list[Any], list[Any]]:

@@ -22,7 +22,7 @@ from evoensemble.learners._extended import ExtendedPredictor, without_features
 from evoensemble.learners._further import OpenBooster, summed
 from evoensemble.learners._neural import deep_network, perceptron
 from evoensemble.learners._protocol import Learner, NotApplicable, Predictor
-from evoensemble.partitioned._dealing import Dealer, Rows
+from evoensemble.partitioned._dealing import BagRows, Dealer
 
 _TREES = 600  # that a booster gains, or else a round for each bag
 _MOST_ROUNDS = 16
@@ -51,7 +51,7 @@ class Growth:
     def hold(self, held: np.ndarray) -> None:
         raise NotImplementedError
 
-    def lesson(self, bags: range) -> Callable[[Rows, int], Any] | None:
+    def lesson(self, bags: range) -> Callable[[BagRows, int], Any] | None:
         """None if it wants no more bags."""
         raise NotImplementedError
 
@@ -62,7 +62,7 @@ class Growth:
     def _grown(self) -> Predictor:
         raise NotImplementedError
 
-    def on_bags(self, lesson: Callable[[Rows, int], Any]) -> Callable[[np.ndarray, int], Any]:
+    def on_bags(self, lesson: Callable[[BagRows, int], Any]) -> Callable[[np.ndarray, int], Any]:
         return partial(_taught, lesson, self._dealer, self._extended, self.name)
 
 
@@ -92,7 +92,7 @@ class _Boosted(Growth):
         self._held = self._booster.rows(*_rows(self._dealer, held, self._extended))
         self._raw = self._booster.trees.apply(self._held.X)
 
-    def lesson(self, bags: range) -> Callable[[Rows, int], Any]:
+    def lesson(self, bags: range) -> Callable[[BagRows, int], Any]:
         n_bags = self._dealer.n_bags
         rounds = int(np.clip(_TREES // n_bags, 1, _MOST_ROUNDS))
         # Late waves mend less, and their noise stays, so they take shorter steps.
@@ -121,7 +121,7 @@ class _Averaged(Growth):
         self._members = [without_features(self._fitted)]
         self._total = self._members[0].scores(self._held.features)
 
-    def lesson(self, bags: range) -> Callable[[Rows, int], Any] | None:
+    def lesson(self, bags: range) -> Callable[[BagRows, int], Any] | None:
         wanted = bags[0] < _NETS
         return partial(_another, self._learner, self._dealer.target.n_outputs) if wanted else None
 
@@ -144,7 +144,7 @@ class _Averaged(Growth):
         return BaggedPredictor(tuple(self._members)) if self._members[1:] else self._members[0]
 
 
-def _rows(dealer: Dealer, dealt: np.ndarray, extended: bool) -> Rows:
+def _rows(dealer: Dealer, dealt: np.ndarray, extended: bool) -> BagRows:
     rows = dealer.rows(dealt)
     if extended or not (n_added := (whole := rows.features).n_added):
         return rows
@@ -153,7 +153,7 @@ def _rows(dealer: Dealer, dealt: np.ndarray, extended: bool) -> Rows:
 
 
 def _taught(
-    lesson: Callable[[Rows, int], Any],
+    lesson: Callable[[BagRows, int], Any],
     dealer: Dealer,
     extended: bool,
     name: str,
@@ -166,11 +166,11 @@ def _taught(
         return lesson(rows, fit_seed(dealer.lottery.seed, f"{name}/bag", number)), len(rows.y)
 
 
-def _more_trees(booster: OpenBooster, rounds: int, rate: float, rows: Rows, seed: int) -> Any:
+def _more_trees(booster: OpenBooster, rounds: int, rate: float, rows: BagRows, seed: int) -> Any:
     return booster.further(booster.rows(*rows), rounds, rate, seed)
 
 
-def _another(learner: Learner, n_outputs: int, rows: Rows, seed: int) -> Predictor | None:
+def _another(learner: Learner, n_outputs: int, rows: BagRows, seed: int) -> Predictor | None:
     try:
         return learner.fit(*rows, n_outputs, seed)
     except NotApplicable:
