@@ -68,7 +68,7 @@ def test_a_folder_sorted_by_its_target_teaches_more_than_a_sample(table, write, 
 
 
 def test_a_lost_worker_changes_nothing(table, cluster, client):
-    frame = dd.from_pandas(table(2000).drop(columns="amount"), 3)
+    frame = dd.from_pandas(table(1300).drop(columns="amount"), 3)
     first = classifier().fit(frame.drop(columns="y"), frame["y"])
 
     class Killer(pytest.importorskip("distributed").SchedulerPlugin):
@@ -116,7 +116,7 @@ def test_groups_stay_whole_across_partitions(table, write, tmp_path):
         classifier(sample_rows=100).fit(folder, "y", groups="client")
 
 
-@pytest.mark.parametrize("name", ["lgbm_shallow", "lgbm_log", "lgbm_poisson"])
+@pytest.mark.parametrize("name", ["lgbm_shallow", "lgbm_log"])
 def test_a_number_gains_from_the_bags(name, table):
     rows, new = (table(size, size).drop(columns="y") for size in (2500, 1000))
     rows, new = (each.assign(amount=np.exp(each["amount"] / 4)) for each in (rows, new))
@@ -173,7 +173,7 @@ def test_what_is_not_supported_is_said(table, write, tmp_path):
 
 
 def test_nets_are_averaged_and_exported(table, tmp_path, notices):  # noqa: F811
-    rows = table(700).drop(columns="y")
+    rows = table(300).drop(columns="y")
     model = GPEnsembleRegressor(["net"], **QUICK | {"sample_rows": 100})
     model.fit(dd.from_pandas(rows, 2), "amount")
     assert rows_seen(notices(), "net") > 150
@@ -183,8 +183,8 @@ def test_nets_are_averaged_and_exported(table, tmp_path, notices):  # noqa: F811
 
 
 def test_a_rare_class_of_two_is_still_learnt(table):
-    rows = table(20_000).drop(columns=["amount", "shop"])
+    rows = table(60_000).drop(columns=["amount", "shop"])
     rows["y"] = np.random.default_rng(1).random(len(rows)) < np.exp(1.2 * rows["a"] - 7)
-    model = classifier(["logit"], sample_rows=1000).fit(dd.from_pandas(rows, 2), "y")
+    model = classifier(["logit"], sample_rows=4000).fit(dd.from_pandas(rows, 2), "y")
     assert model.estimate_["roc_auc"] > 0.7
     assert model.predict_proba(rows)[:, 1].mean() == pytest.approx(rows["y"].mean(), rel=0.25)

@@ -24,6 +24,9 @@ _MOST_ROWS, _LEAST_ROWS, _CELLS = 200_000, 20_000, 10_000_000  # of a sample, by
 _RARE_SHARE, _LEAST_OF_A_CLASS = 0.1, 20  # the first is split evenly among the classes
 _LEAST_GROUPS = 10
 
+# The highest draw that can still be in the sample; and that of each label so far, if they are few.
+_Cutoffs = tuple[float, dict[str, float] | None]
+
 
 @dataclass(frozen=True)
 class Lottery:
@@ -117,14 +120,8 @@ class TableSample:
 
 
 def draw_sample(client: Any, table: PartitionedTable, size: int | None, seed: int) -> TableSample:
-    from dask import delayed
-
     lottery = Lottery(table.target, table.weight, table.group, seed, size)
-    first, merged = delayed(partial(_first, lottery)), delayed(partial(_merged, lottery))
-    parts = [first(*partition, place) for place, partition in enumerate(table.partitions)]
-    while len(parts) > 1:
-        parts = [merged(*parts[at : at + 2]) for at in range(0, len(parts), 2)]
-    (drawn,) = results(client, client.compute(parts)) or ()
+    (drawn,) = results(client, [client.compute(_one_pass(table, lottery))]) or ()
     if not drawn.n_labelled:
         raise InputError(f"{table.name}: no row has a label in {table.target!r}")
     if n_unlabelled := sum(drawn.sizes) - drawn.n_labelled:
@@ -136,15 +133,38 @@ def draw_sample(client: Any, table: PartitionedTable, size: int | None, seed: in
     return sample
 
 
-def _first(lottery: Lottery, name: str, frame: pd.DataFrame, place: int) -> _Drawn:
-    return on_partition(_from_partition, name, frame, lottery, place)[0]
+def _one_pass(table: PartitionedTable, lottery: Lottery) -> Any:
+    """In ever longer runs of partitions, which drop at once what the runs before have beaten."""
+    from dask import delayed
+
+    first, merged, cutoffs = (delayed(partial(f, lottery)) for f in (_first, _merged, _cutoffs))
+    places, so_far, start = range(len(table.partitions)), [], 0
+    while run := places[start : 3 * start + 2]:
+        known = cutoffs(*so_far) if so_far else (1.0, None)
+        parts = [first(*table.partitions[place], place, known) for place in run]
+        while len(parts) > 1:
+            parts = [merged(*parts[at : at + 2]) for at in range(0, len(parts), 2)]
+        so_far, start = [merged(*so_far, *parts)], run.stop
+    return so_far[0]
 
 
-def _from_partition(frame: pd.DataFrame, lottery: Lottery, place: int) -> _Drawn:
+def _first(lottery: Lottery, name: str, rows: Any, *more: Any) -> _Drawn:
+    return on_partition(_from_partition, name, rows, lottery, *more)[0]
+
+
+def _from_partition(frame: pd.DataFrame, lottery: Lottery, place: int, known: _Cutoffs) -> _Drawn:
     lottery.weights(frame)  # here, so that a fault does not wait for the search
     draws, lines = lottery.draws(frame, place), np.arange(1, len(frame) + 1)
     counts, n_labelled = _label_counts(frame, lottery), int(np.sum(draws >= 0))
-    return _lowest(_Drawn(frame, draws, lines, counts, [len(frame)], n_labelled), lottery)
+    bar, by_label = known
+    bars = {} if by_label is None else {label: by_label.get(label, 1.0) for label in counts or ()}
+    drawn = _Drawn(frame, draws, lines, counts, [len(frame)], n_labelled)
+    return _lowest(_taken(drawn, draws <= bars_of_rows(frame, lottery, bar, bars)), lottery)
+
+
+def _cutoffs(lottery: Lottery, drawn: _Drawn) -> _Cutoffs:
+    bar, bars = _bars(drawn, lottery)
+    return bar, None if drawn.counts is None else dict.fromkeys(drawn.counts, bar) | bars
 
 
 def _merged(lottery: Lottery, first: _Drawn, second: _Drawn | None = None) -> _Drawn:
@@ -211,7 +231,7 @@ def bars_of_rows(frame: pd.DataFrame, lottery: Lottery, bar: float, bars: dict[s
 
 
 def _taken(drawn: _Drawn, kept: np.ndarray) -> _Drawn:
-    frame = drawn.frame[kept].reset_index(drop=True)
+    frame = (drawn.frame if kept.all() else drawn.frame[kept]).reset_index(drop=True)
     return drawn._replace(frame=frame, draws=drawn.draws[kept], lines=drawn.lines[kept])
 
 

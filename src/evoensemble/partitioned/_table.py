@@ -17,7 +17,7 @@ from evoensemble.data._words import find_column, unique_names
 
 class Partition(NamedTuple):
     name: str  # for messages
-    rows: Any  # a delayed frame
+    rows: Any  # a delayed frame, or a function that reads one in the task that needs it
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,7 @@ def open_folder(path: str | os.PathLike[str]) -> Any:
 
 
 def folder_partitions(folder: Any, columns: Collection[str]) -> list[Partition]:
-    from dask import delayed
-
-    return [Partition(each.name, delayed(each.read)()) for each in folder.pieces(columns)]
+    return [Partition(each.name, each.read) for each in folder.pieces(columns)]
 
 
 def table_to_fit(X: Any, y: Any, sample_weight: Any, groups: Any) -> PartitionedTable:
@@ -118,8 +116,9 @@ def faults_named(name: str) -> Iterator[None]:
 
 
 def on_partition(
-    call: Callable[..., Any], name: str, rows: pd.DataFrame, *more: Any
+    call: Callable[..., Any], name: str, rows: Any, *more: Any
 ) -> tuple[Any, list[str]]:
     """For a worker: the call's result and its notices. These and its errors name the partition."""
+    rows = rows() if callable(rows) else rows
     with faults_named(name), collected_notices() as notices:
         return call(rows, *more), [f"{name}: {notice}" for notice in dict.fromkeys(notices)]

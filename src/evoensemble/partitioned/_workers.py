@@ -26,6 +26,9 @@ ON_THE_LOOPBACK = {
 }
 LOCAL_SETTINGS = {
     "distributed.worker.memory.pause": False,  # a paused worker may never get to free anything
+    # Bags wait on disk. The usual limits leave a task too little room, or spill its own inputs.
+    "distributed.worker.memory.target": 0.15,
+    "distributed.worker.memory.spill": 0.85,
     "distributed.worker.profile.enabled": False,
     "distributed.p2p.comm.buffer": "32 MiB",
     "distributed.p2p.storage.buffer": "32 MiB",
@@ -108,16 +111,13 @@ def results(
 
 
 def each_in_order(call: Callable[..., Any], partitions: Iterable[Partition]) -> Iterator[Any]:
-    """The call's result for each partition. Few wait at once, so they may outgrow any memory."""
+    """The call's result for each partition of a folder. Few wait at once, whatever its size."""
     with workers() as client:
         call, room, notices = shared(client, call), 2 * count_threads(client), list[str]()
         waiting, running = deque(partitions), deque[Any]()
         while waiting or running:
             while waiting and len(running) < room:
-                name, rows = waiting.popleft()
-                rows = client.compute(rows)
-                running.append(client.submit(on_partition, call, name, rows, pure=False))
-                del rows  # or the worker would have to keep them
+                running.append(client.submit(on_partition, call, *waiting.popleft(), pure=False))
             ((result, own),) = results(client, [running.popleft()]) or ()
             notices += own
             yield result
