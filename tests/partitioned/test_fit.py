@@ -173,7 +173,7 @@ def test_what_is_not_supported_is_said(table, write, tmp_path):
 
 
 def test_nets_are_averaged_and_exported(table, tmp_path, notices):  # noqa: F811
-    rows = table(300).drop(columns="y")
+    rows = table(700).drop(columns="y")
     model = GPEnsembleRegressor(["net"], **QUICK | {"sample_rows": 100})
     model.fit(dd.from_pandas(rows, 2), "amount")
     assert rows_seen(notices(), "net") > 150

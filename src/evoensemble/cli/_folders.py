@@ -53,9 +53,7 @@ def check_folder_fit(
 def _check_flags(data: str, output: str | None, read_options: dict[str, Any]) -> None:
     for name in read_options:
         raise InputError(f"--{name} does not apply to a folder of Parquet files")
-    if output not in (None, "-") and Path(output or "").resolve().is_relative_to(
-        Path(data).resolve()
-    ):
+    if output and output != "-" and Path(output).resolve().is_relative_to(Path(data).resolve()):
         raise InputError(f"{output} would become part of the table {data}; choose another place")
 
 

@@ -13,6 +13,7 @@ from evoensemble.learners._built_in import BuiltIn, outputs_of
 from evoensemble.learners._encode import encode
 from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._encoding import DenseEncoding
+from evoensemble.learners._frozen._layers import DenseLayer
 from evoensemble.learners._frozen._model import FrozenModel
 from evoensemble.learners._frozen._trees import Trees, join_trees
 from evoensemble.learners._other_boosters import depthwise_trees, oblivious_trees
@@ -63,6 +64,9 @@ class OpenBooster:
             return cls(learner, model, places[0], taught, None, 0.0)
         y, weights = y[weights > 0], weights[weights > 0]
         scale = TargetScale.of(y, weights, learner.transform)._replace(taught=y[:0])
+        if learner.transform == "plain" and isinstance(last := model.stages[-1], DenseLayer):
+            # Exactly its own, which differs a little if a fold's fit stands in.
+            scale = scale._replace(centre=last.bias.item(), spread=last.weights.item())
         return cls(learner, model, places[0], taught, scale, float(y.min()))
 
     @property
