@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks._common import RESULTS
 from benchmarks.rivals._sets import DATA, SUITES, data_sets
 from benchmarks.rivals._systems import STORE, SYSTEMS, compile_kernels
-from benchmarks.rivals._tables import print_tables
+from benchmarks.rivals._tables import plot_frontier, print_tables
 from evoensemble._atomic import atomic_write
 
 
@@ -79,6 +79,7 @@ def main():
     parser.add_argument("--sets", nargs="*", help="by default, all")
     parser.add_argument("--core", type=int, help="by default, the last")
     parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--plot", type=Path, help="where to draw loss against time")
     options = parser.parse_args()
     core = max(os.sched_getaffinity(0)) if options.core is None else options.core
     os.sched_setaffinity(0, {core})
@@ -94,6 +95,8 @@ def main():
             if done.empty and wanted:
                 run(options.suite, system, name, *entry)
     print_tables(finished_runs(options.suite))
+    if options.plot:
+        plot_frontier(finished_runs(options.suite), options.plot)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""One run of ours. Like AutoGluon's, it has a fresh process, and `fit` loads its own libraries."""
+"""One run of ours. Like AutoGluon's, it has a fresh process, and its time includes libraries.
+
+A tiny fit loads them first, so that its time can come off beside a peer that has them loaded.
+"""
 
 import json
 import sys
@@ -23,6 +26,8 @@ def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     model = kind(preset=preset, features=features or "auto", random_state=0)
     model.set_params(time_limit=time_limit or None)
     started, storing = cpu_seconds(), []
+    kind(preset="fast", random_state=0).fit(np.arange(600.0).reshape(-1, 2), np.arange(300) % 2)
+    loading = cpu_seconds() - started
     for module, step in ((_fusion, "formula_importance"), (_profiling, "made_up_rows")):
         setattr(module, step, partial(_timed, getattr(module, step), storing))
     model.fit(train, y)
@@ -30,7 +35,13 @@ def main(folder: Path, preset: str, time_limit: float, n_classes: int) -> None:
     save(model, path := folder / "model.evo")
     loaded = load(path)
     said, costs = prediction_costs(loaded.predict_proba if n_classes else loaded.predict, test)
-    figures = {"fit_seconds": seconds, "storing_seconds": sum(storing), **costs, **sizes(path)}
+    figures = {
+        "fit_seconds": seconds,
+        "loading_seconds": loading,
+        "storing_seconds": sum(storing),
+        **costs,
+        **sizes(path),
+    }
     figures |= {"learners": " ".join(model.formula_.learners), "features": len(model.features_)}
     if preset == "glass":
         figures["terms"] = len(glass_terms(evolved_model(model)))

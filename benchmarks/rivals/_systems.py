@@ -10,7 +10,6 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 
 from benchmarks.rivals._costs import prediction_costs, sizes
 from benchmarks.rivals._peers import (
@@ -20,8 +19,6 @@ from benchmarks.rivals._peers import (
     ExplainableBoosting,
     pool_stacking,
 )
-from evoensemble import GPEnsembleClassifier, GPEnsembleRegressor
-from tests.features.planted import reviews
 
 ROOT = Path(__file__).resolve().parents[2]
 STORE = ROOT / "benchmarks" / ".store"
@@ -48,10 +45,7 @@ def in_process_of_its_own(system, preset, limit, name, X, y, X_test, n_classes, 
 
 def compile_kernels():
     """That happens once on a machine, so it is no part of a fit's time."""
-    GPEnsembleClassifier(["logit"], random_state=0).fit(*reviews(300))
-    for X, y in (load_wine(return_X_y=True), load_breast_cancer(return_X_y=True)):
-        GPEnsembleClassifier(random_state=0).fit(X, y).predict(X)
-    GPEnsembleRegressor(random_state=0).fit(*load_diabetes(return_X_y=True))
+    subprocess.run([sys.executable, "-m", "evoensemble", "warm-up"], check=True)
 
 
 def peer(make, name, X, y, X_test, n_classes, folder):

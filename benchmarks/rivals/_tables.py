@@ -33,6 +33,31 @@ COSTS = {
 }
 
 
+LOADED = ("lightgbm", "catboost", "ebm", "stacking")  # timed with their libraries loaded
+
+
+def once_loaded(runs):
+    return runs.fit_seconds - runs.get("loading_seconds", 0 * runs.fit_seconds).fillna(0)
+
+
+def plot_frontier(runs, path):
+    """Loss against time, as geometric means of ratios to the LightGBMs on each system's sets."""
+    from matplotlib.figure import Figure
+
+    runs = runs.assign(fit_seconds=once_loaded(runs)).set_index(["system", "set"])
+    runs = runs[["fit_seconds", "log_loss"]]
+    ax = Figure((7, 4), layout="constrained").subplots()
+    for name in runs.index.unique("system").drop("no-features", errors="ignore"):
+        ratios = (runs.loc[name] / runs.loc["lightgbm"]).dropna()
+        point, ours = ratios.apply(geometric_mean), name in ("default", "fast", "best", "glass")
+        ax.scatter(*point, color="C0" if ours else "gray")
+        ax.annotate(f"{name} ({len(ratios)})", point, (5, 4), textcoords="offset points")
+        print(f"{name}: time {point.iloc[0]:.2f}, log-loss {point.iloc[1]:.3f}")
+    ax.set(xscale="log", xlabel="CPU time / five LightGBMs'", ylabel="test log-loss / theirs")
+    ax.margins(0.18)
+    ax.figure.savefig(path, dpi=110)
+
+
 def print_tables(runs):
     systems = {name: rows.set_index("set") for name, rows in runs.groupby("system", sort=False)}
     quality, costs, loss = [], [], "rmse" if "rmse" in runs else "log_loss"
@@ -40,6 +65,8 @@ def print_tables(runs):
         common = systems[first].index.intersection(systems[second].index)
         ours, theirs = systems[first].loc[common], systems[second].loc[common]
         pair = f"{first} / {second}"
+        if second in LOADED:
+            ours = ours.assign(fit_seconds=once_loaded(ours))
         costs.append([pair, *_costs(ours, theirs)])
         for subset, condition in SUBSETS.items():
             sets = ours.query(condition).index
