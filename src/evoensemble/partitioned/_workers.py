@@ -27,11 +27,11 @@ ON_THE_LOOPBACK = {
 LOCAL_SETTINGS = {
     "distributed.worker.memory.pause": False,  # a paused worker may never get to free anything
     # Bags wait on disk. The usual limits leave a task too little room, or spill its own inputs.
-    "distributed.worker.memory.target": 0.15,
+    "distributed.worker.memory.target": 0.1,
     "distributed.worker.memory.spill": 0.85,
     "distributed.worker.profile.enabled": False,
-    "distributed.p2p.comm.buffer": "32 MiB",
-    "distributed.p2p.storage.buffer": "32 MiB",
+    "distributed.p2p.comm.buffer": "2 MiB",
+    "distributed.p2p.storage.buffer": "2 MiB",
 }
 
 
