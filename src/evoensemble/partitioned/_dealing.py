@@ -3,6 +3,7 @@
 A partition may hold one class or one day, so each bag takes its share of every partition.
 """
 
+import copy
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -154,9 +155,10 @@ def deal(client: Any, sample: TableSample, dealer: Dealer) -> tuple[list[Any], l
         zip(sample.table.partitions, sample.drawn.sizes, strict=True)
     ):
         if size:
-            both = delayed(_apply, nout=2)(call, *partition, place, size)
-            blocks.append(array.from_delayed(both[0], dealer.shape(size), float))
-            reports.append(both[1])
+            both = delayed(_apply)(call, *partition, place, size)
+            reports.append(delayed(_report)(both))
+            shares = delayed(_shares)(both, reports[-1])
+            blocks.append(array.from_delayed(shares, dealer.shape(size), float))
     bags = array.concatenate(blocks, axis=1).rechunk(
         (1, -1, -1), block_size_limit=8 * _BAG_CELLS, method="p2p"
     )
@@ -173,6 +175,16 @@ def _apply(call: Any, *arguments: Any) -> Any:
 def _deal(dealer: Dealer, name: str, *arguments: Any) -> tuple[np.ndarray, Dealt]:
     (bags, held, unseen), notices = on_partition(dealer.deal, name, *arguments)
     return bags, Dealt(held, unseen, notices)
+
+
+def _report(both: tuple[np.ndarray, Dealt]) -> Dealt:
+    """A copy: once Dask has spilled the pair and read it back, both lie in one buffer."""
+    return copy.deepcopy(both[1])
+
+
+def _shares(both: tuple[np.ndarray, Dealt], report: Dealt) -> np.ndarray:
+    """It waits for the report, which Dask would leave to the end, and with it every pair."""
+    return both[0]
 
 
 def notices_of(reports: list[Dealt]) -> list[str]:

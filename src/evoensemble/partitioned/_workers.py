@@ -30,8 +30,9 @@ LOCAL_SETTINGS = {
     "distributed.worker.memory.target": 0.1,
     "distributed.worker.memory.spill": 0.85,
     "distributed.worker.profile.enabled": False,
-    "distributed.p2p.comm.buffer": "2 MiB",
-    "distributed.p2p.storage.buffer": "2 MiB",
+    "distributed.p2p.comm.concurrency": 1,  # each sender holds on to its last message
+    "distributed.p2p.comm.buffer": "8 MiB",
+    "distributed.p2p.storage.buffer": "8 MiB",
 }
 
 
