@@ -23,7 +23,7 @@ class FakeClock:
 
 
 class FakeExecutor(Executor):
-    """One worker that runs each job inline, once the job's time has passed on `clock`.
+    """Workers that run each job inline, once the job's time has passed on `clock`.
 
     Parameters
     ----------
@@ -34,6 +34,7 @@ class FakeExecutor(Executor):
         The job, counted from 1, during which Ctrl-C is pressed. That job never ends.
     run : function of (job, workload)
         Gives each job's outcome, in place of the job itself.
+    n_workers : int
 
     Attributes
     ----------
@@ -41,8 +42,9 @@ class FakeExecutor(Executor):
         The jobs that were begun, and those of them that were given up.
     """
 
-    def __init__(self, seconds=None, *, ctrl_c_at=None, run=None):
+    def __init__(self, seconds=None, *, ctrl_c_at=None, run=None, n_workers=1):
         super().__init__(1)
+        self._n_workers = n_workers
         self.seconds, self.ctrl_c_at = seconds or {}, ctrl_c_at
         self.run = run or (lambda job, workload: job.run(workload))
         self.clock, self.started, self.stopped = FakeClock(), [], []
@@ -58,46 +60,46 @@ class FakeExecutor(Executor):
 
 
 class _FakeWorkers:
-    n_slots = 1
+    seconds_to_stop = 0
 
     def __init__(self, executor, workload, budget):
         self._executor, self._workload, self._budget = executor, workload, budget
-        self._job, self._seconds, self._end = None, 0.0, 0.0
+        self.n_slots, self._running = executor.n_slots(), {}  # each job's end and seconds
 
     def expect(self, seconds, n_jobs, seconds_left):
         pass
 
     def start(self, job):
-        if self._job is not None:
+        if len(self._running) == self.n_slots:
             return False
         executor = self._executor
         executor.started.append(job.key)
         whole = executor.seconds.get(job.key, executor.seconds.get(job.learner.name, _INSTANT))
-        self._job, self._seconds = job, whole * job.size(self._workload)
-        self._end = executor.clock.now + self._seconds
+        seconds = whole * job.size(self._workload)
+        self._running[job] = executor.clock.now + seconds, seconds
         if len(executor.started) == executor.ctrl_c_at:
-            self._end = float("inf")
+            self._running[job] = float("inf"), seconds
             self._budget.interrupt()
         return True
 
     def stop(self, job):
-        assert job is self._job
+        del self._running[job]
         self._executor.stopped.append(job.key)
-        self._job = None
 
     def finished(self, timeout):
-        if self._job is None:
+        if not self._running:
             return []
-        clock = self._executor.clock
-        clock.now = min(clock.now + _POLL_SECONDS, self._end)
-        assert clock.now < _FOR_EVER, f"the job {self._job.key} is never given up"
-        if clock.now < self._end:
+        clock, job = self._executor.clock, min(self._running, key=self._running.get)
+        end, seconds = self._running[job]
+        clock.now = max(clock.now, min(clock.now + _POLL_SECONDS * bool(timeout), end))
+        assert clock.now < _FOR_EVER, f"the job {job.key} is never given up"
+        if clock.now < end:
             return []
-        job, self._job = self._job, None
+        del self._running[job]
         outcome = self._executor.run(job, self._workload)
         if isinstance(outcome, Fitted):
-            outcome = replace(outcome, fit_seconds=self._seconds, predict_seconds=0.0)
+            outcome = replace(outcome, fit_seconds=seconds, predict_seconds=0.0)
         return [(job, outcome)]
 
     def close(self):
-        assert self._job is None, "a job was left running"
+        assert not self._running, "a job was left running"

@@ -30,11 +30,18 @@ from evoensemble.cli._main import main
 from evoensemble.crossfit._cluster import Cluster
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._executor import Executor
-from evoensemble.crossfit._jobs import Workload
+from evoensemble.crossfit._jobs import ALL_ROWS, Job, Workload
 from evoensemble.data._dataset import Dataset
+from evoensemble.data._given_scores import GivenScores
 from evoensemble.learners._pools import resolve_pool
+from evoensemble.metrics._metric import LOG_LOSS
+from evoensemble.search._estimate import nested_estimate
+from evoensemble.search._holdout import outer_splits
+from evoensemble.search.fusion._cost_limit import CostLimit
+from evoensemble.search.fusion._search import fusion_search
+from evoensemble.search.fusion._settings import Settings
 from tests.fakes import FakeClock
-from tests.made_up import mixed_table, prices
+from tests.made_up import mixed_table, noisy_scores, prices
 
 distributed = pytest.importorskip("distributed")
 X, Y = mixed_table()
@@ -68,11 +75,11 @@ def tasks_run(client):
 
 
 @contextmanager
-def running(client, n_tasks):
+def running(client, n_tasks, ahead=0):
     """The workers must run so many tasks in the block, which leaves none for this process."""
     before = sum(tasks_run(client).values())
     yield
-    assert sum(tasks_run(client).values()) - before == n_tasks
+    assert n_tasks <= sum(tasks_run(client).values()) - before <= n_tasks + ahead
 
 
 class Counted:
@@ -127,6 +134,41 @@ def test_the_table_of_a_client_that_left_is_freed(client):
     assert_tables_get_freed(client)
 
 
+def test_a_job_that_is_stopped_frees_its_worker(client):
+    def endless(rows):
+        for _ in range(9000):
+            time.sleep(0.01)
+
+    (rda,) = resolve_pool(["rda"])
+    with parallel_config("dask", client=client):
+        workers = Executor().open(Workload.of(DATASET, 0), TimeBudget())
+    for job in (jobs := [Job(replace(rda, method=endless), ALL_ROWS) for _ in "ab"]):
+        assert workers.start(job)
+    for _ in range(600):
+        if all(client.run(lambda dask_worker: len(dask_worker.active_keys)).values()):
+            break
+        time.sleep(0.05)
+    for job in jobs:
+        workers.stop(job)
+    assert workers.start(Job(rda, ALL_ROWS))
+    ended = next(filter(None, (workers.finished(20) for _ in range(3))))
+    workers.close()
+    assert [outcome.kind for _, outcome in ended] == ["probability"]
+
+
+def test_the_estimates_folds_are_the_same_on_a_cluster(client):
+    def in_turn(calls, budget):
+        return iter(client.gather([client.submit(call, TimeBudget()) for call in calls]))
+
+    scores = GivenScores.from_arrays(*noisy_scores()).scores
+    search = fusion_search(Settings(generations=2))
+    search = search.for_estimate(scores := search.checked(scores), [CostLimit(1)], False)
+    setting = search, scores, outer_splits(scores)[:1], LOG_LOSS, TimeBudget(), 0
+    here, there = nested_estimate(*setting), nested_estimate(*setting, in_turn=in_turn)
+    np.testing.assert_array_equal(there.own.probabilities, here.own.probabilities)
+    assert list(there.alternatives) == [CostLimit(1)]
+
+
 def test_bagging_is_the_same_on_a_cluster(client):
     pool = ["NaiveBayes", "OneR"]
     model = HeterogeneousBaggingClassifier(pool, n_bags=3, cv=2, random_state=0)
@@ -139,7 +181,8 @@ def test_bagging_is_the_same_on_a_cluster(client):
 def test_fit_with_a_scheduler(client, data, tmp_path):
     expected = GPEnsembleClassifier(preset="fast", cv=2, random_state=0).fit(X, Y)
     flags = ["--preset", "fast", "--folds", "2", "-o", str(tmp_path / "m.evo")]
-    with running(client, 2 * len(expected.oof_scores_) + len(expected.formula_.learners)):
+    n_learners = len(expected.oof_scores_)
+    with running(client, 2 * n_learners + len(expected.formula_.learners), 3 * n_learners + 6):
         assert main(["fit", data, *flags, "--scheduler", client.scheduler.address]) == 0
     assert str(load(tmp_path / "m.evo").formula_) == str(expected.formula_)
 

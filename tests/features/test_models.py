@@ -23,6 +23,7 @@ from evoensemble import (
 )
 from evoensemble._budget import TimeBudget
 from evoensemble.cli._main import main
+from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.data._dataset import Dataset
 from evoensemble.training._features import feature_search, fit_features
 from tests.fakes import FakeClock
@@ -179,7 +180,8 @@ def test_without_time_only_your_own_features_are_made(features):
     search, budget = feature_search(features, "fast", dataset), TimeBudget(1, clock)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        found = fit_features(search, dataset, dataset.splits(2, 0), 0, budget.reserve(1))
+        with CrossFitter(dataset, dataset.splits(2, 0), budget.reserve(1)) as fitter:
+            found = fit_features(search, fitter)
     said = [str(each.message) for each in caught]
     late = ([], ["there was no time to evolve features"])
     assert (sorted(found), said) == (late if features == "auto" else ([-1, 0, 1], []))

@@ -12,12 +12,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from evoensemble import FeatureEvolver, GPEnsembleClassifier
+from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._forward import forward_splits
 from evoensemble.training._features import feature_search, fit_features
 from tests.features.planted import RULES, planted, reviews
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoensemble.EvoensembleWarning")
+
+
+def by_fold(search, dataset, splits):
+    with CrossFitter(dataset, splits) as fitter:
+        return fit_features(search, fitter)
 
 
 def evolver(features="auto", **more):
@@ -64,7 +70,7 @@ def test_a_folds_features_owe_nothing_to_the_labels_that_it_tests(table):
     for labels in (y, changed):
         dataset = Dataset.from_arrays(X, labels, text=())
         search = feature_search("auto", "default", dataset)
-        found.append(fit_features(search, dataset, dataset.splits(cv, 0), 0)[0])
+        found.append(by_fold(search, dataset, dataset.splits(cv, 0))[0])
     assert found[0].map.terms == found[1].map.terms
     np.testing.assert_array_equal(*(each.map.apply(dataset.features) for each in found))
 
@@ -75,9 +81,7 @@ def test_in_time_order_a_rows_statistic_comes_from_earlier_rows():
     for labels in (y, changed):
         dataset = Dataset.from_arrays(X, labels)
         search = feature_search(["target(region)"], "default", dataset)
-        values.append(
-            fit_features(search, dataset, dataset.splits(TimeSeriesSplit(11), 0), 0)[-1].values
-        )
+        values.append(by_fold(search, dataset, dataset.splits(TimeSeriesSplit(11), 0))[-1].values)
     np.testing.assert_array_equal(*values)
     assert len(np.unique(values[0][:50])) == 1
 
@@ -116,7 +120,7 @@ def test_groups_stay_whole_in_time_order_too():
     dataset = Dataset.from_arrays(pd.DataFrame({"shop": shops}), shops % 2, groups=shops)
     search = feature_search(["target(shop)"], "default", dataset)
     splits = dataset.splits(forward_splits(np.arange(600), 2, shops), 0)
-    assert np.ptp(fit_features(search, dataset, splits, 0)[-1].values) == 0
+    assert np.ptp(by_fold(search, dataset, splits)[-1].values) == 0
 
 
 @pytest.mark.parametrize("n_columns", [4, 16])

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.naive_bayes import GaussianNB
 
 from evoensemble import GPEnsembleClassifier, InputError, load, save
-from evoensemble.crossfit._jobs import ALL_ROWS
+from evoensemble.crossfit._jobs import ALL_ROWS, Dropped
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.learners._named import BY_NAME
@@ -128,9 +128,18 @@ def evolved():
     return best().fit(*wavy(600, 0))
 
 
+OUTCOMES = {}
+
+
+def remembered(job, workload):
+    """On `wavy(600, 0)`, each job is run once for all the tests."""
+    key = job.key, repr(job.learner)
+    return OUTCOMES.get(key) or OUTCOMES.setdefault(key, job.run(workload))
+
+
 @pytest.fixture(scope="module")
 def recorded():
-    executor = FakeExecutor()
+    executor = FakeExecutor(run=remembered)
     return fit(*wavy(600, 0), executor).model, executor
 
 
@@ -141,9 +150,18 @@ def test_an_evolved_learner_wins(evolved, recorded):
     assert recorded[0].summary.estimate_rows == 240
 
 
-def test_workers_do_not_change_what_evolves(evolved, recorded):
-    formula = best(n_jobs=2).fit(*wavy(600, 0)).formula_
-    assert str(formula) == str(evolved.formula_) == str(recorded[0].formula)
+def test_children_are_fitted_side_by_side_and_their_order_changes_nothing(evolved, recorded):
+    def run(job, workload):
+        return remembered(job, workload) if job.key in needed else Dropped("it was never needed")
+
+    needed, rng = recorded[1].started, np.random.default_rng(0)
+    seconds = {key: rng.uniform(1, 5) for key in needed}
+    model = fit(*wavy(600, 0), many := FakeExecutor(seconds, run=run, n_workers=64)).model
+    assert str(model.formula) == str(evolved.formula_) == str(recorded[0].formula)
+    assert (model.skipped, model.summary.estimate) == ({}, recorded[0].summary.estimate)
+    children = [name for name, fold in many.started if fold == 0 and name not in BY_NAME]
+    assert len(children) > 8
+    assert many.clock.now < 0.8 * sum(seconds.values()) / 3
 
 
 def test_an_evolved_learner_outlives_the_file(evolved, tmp_path):
@@ -177,7 +195,7 @@ def tried(executor):
 
 def test_the_search_never_reads_the_guards_scores(recorded):
     def spoil(job, workload):
-        done = job.run(workload)
+        done = remembered(job, workload)
         return replace(done, result=done.result[::-1]) if job.fold in (3, 4) else done
 
     fit(*wavy(600, 0), spoiled := FakeExecutor(run=spoil))
@@ -190,7 +208,7 @@ def test_poor_variants_are_dropped_early(recorded):
 
 
 def test_evolving_ends_in_time_for_the_refit(recorded):
-    executor = FakeExecutor({name: 10 for name, _ in recorded[1].started})
+    executor = FakeExecutor({name: 10 for name, _ in recorded[1].started}, run=remembered)
     model = fit(*wavy(600, 0), executor, 250).model
     assert {"gam", "logit"} < {name for name, _ in tried(executor)}
     assert len(tried(executor)) < len(tried(recorded[1]))

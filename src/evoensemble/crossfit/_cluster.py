@@ -167,6 +167,8 @@ class _Tasks:
 class Cluster:
     """Workers for jobs."""
 
+    seconds_to_stop = 0.1
+
     def __init__(self, client: Any, workload: Workload, budget: TimeBudget) -> None:
         self._tasks = _Tasks(client, replace(workload), budget)  # without what it has cached
 
@@ -183,8 +185,8 @@ class Cluster:
         return has_room
 
     def stop(self, job: Job) -> None:
-        """Dask cannot end a running task, so it is only forgotten."""
-        self._tasks.futures.pop(job).release()
+        if (future := self._tasks.futures.pop(job, None)) is not None:
+            future.release()
 
     def finished(self, timeout: float) -> list[tuple[Job, Outcome]]:
         return [

@@ -1,6 +1,6 @@
 """Scoring learners out of fold, in as many steps as the caller likes, and the final fits."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -12,7 +12,7 @@ from evoensemble._errors import InputError, listing, notify
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._executor import Executor
-from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Job, Workload, is_built_in
+from evoensemble.crossfit._jobs import ALL_ROWS, Dropped, Job, Workload, is_built_in, reads_features
 from evoensemble.crossfit._pacing import LEADERS, refit_seconds, run_paced
 from evoensemble.crossfit._run import Runner
 from evoensemble.data._dataset import Dataset
@@ -48,14 +48,16 @@ class CrossFitter:
             Splits((), np.full(len(dataset), -1, np.int32), False) if splits is None else splits
         )
         self.learners: dict[str, Learner] = {}
-        workload = replace(Workload.of(dataset, seed, self.splits.pairs), additions=additions or {})
+        self.additions = additions or {}  # of features, by fold
+        workload = Workload.of(dataset, seed, self.splits.pairs)
         self.runner = Runner(workload, self.budget, executor or Executor(1), cache, progress)
 
     def __enter__(self) -> Self:
+        self.runner.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.runner.close()
+        self.runner.__exit__()
 
     @property
     def dropped(self) -> dict[str, Dropped]:
@@ -73,6 +75,18 @@ class CrossFitter:
         unplanned = {name: drop for name, drop in self.dropped.items() if drop.cause != "race"}
         for reason, names in by_reason(unplanned).items():
             notify(f"left out learner {names}: {reason}")
+
+    def likely_jobs(
+        self,
+        learners: Iterable[Learner],
+        folds: Iterable[int],
+        additions: Mapping[int, Addition] | None = None,
+    ) -> list[Job]:
+        """For idle workers to run ahead: fold by fold, and in each the longest first."""
+        left = [each for each in learners if each.name not in self.runner.dropped]
+        left.sort(key=lambda each: -(Job(each, 0).expected_seconds(self.runner.workload) or 0))
+        folds = [fold for fold in folds if fold != ALL_ROWS or not self.splits.stand_for_all]
+        return [self._job(each, fold, additions) for fold in folds for each in left]
 
     def score(
         self,
@@ -111,7 +125,7 @@ class CrossFitter:
             {learner.name: self._jobs(learner) for learner in learners},
             budget,
             ranking=ranking,
-            final_job=lambda name: Job(self.learners[name], ALL_ROWS),
+            final_job=lambda name: self._job(self.learners[name], ALL_ROWS),
             least_folds=least_folds,
             race=race,
         )
@@ -132,7 +146,7 @@ class CrossFitter:
 
     def seconds_to_refit(self, names: Sequence[str]) -> float:
         """The time to keep back for the slowest few of these."""
-        jobs = self.runner.cheapest_first(Job(self.learners[name], ALL_ROWS) for name in names)
+        jobs = self.runner.cheapest_first(self._job(self.learners[n], ALL_ROWS) for n in names)
         return refit_seconds(self.runner, jobs[-LEADERS:])
 
     def finished(self, names: Collection[str], folds: Sequence[int] | None = None) -> list[str]:
@@ -154,12 +168,13 @@ class CrossFitter:
 
     def effort_spent(self) -> float:
         """A guess at the seconds of all the folds so far, which no clock has swayed."""
-        guesses = (
-            Job(each, 0).expected_seconds(self.runner.workload) for each in self.learners.values()
-        )
+        # How many folds a learner finished before it failed is a matter of chance.
+        failed = {name for name, drop in self.dropped.items() if drop.cause == "failed"}
         return sum(
-            (g or 0) * len(self.finished_folds([n]))
-            for n, g in zip(self.learners, guesses, strict=True)
+            (Job(learner, 0).expected_seconds(self.runner.workload) or 0)
+            * len(self.finished_folds([name]))
+            for name, learner in self.learners.items()
+            if name not in failed
         )
 
     def forget(self, names: Collection[str]) -> None:
@@ -204,13 +219,19 @@ class CrossFitter:
             costs=np.array([np.max([fit.cost for fit in own], axis=0) for own in fits], np.float64),
         )
 
+    def start_refits(self, names: Iterable[str]) -> None:
+        """On idle workers, while the caller has other work."""
+        jobs = self.likely_jobs((self.learners[name] for name in names), [ALL_ROWS])
+        self.runner.workers.foresee(lambda: jobs)
+        self.runner.workers.catch_up()
+
     def refit(self, learners: Sequence[Learner]) -> dict[str, Predictor]:
         """Fit each on all the rows. If time is too short, its fit to a fold stands in."""
         runner, stand_ins = self.runner, {each.name: self._stand_in(each.name) for each in learners}
         spared = [name for name, stand_in in stand_ins.items() if stand_in is not None]
         if self.splits.stand_for_all and len(spared) == len(learners):
             return {name: each for name, each in stand_ins.items() if each is not None}
-        late = runner.run_final([Job(each, ALL_ROWS) for each in learners], spared)
+        late = runner.run_final([self._job(each, ALL_ROWS) for each in learners], spared)
         if failed := {name: runner.dropped[name] for name in stand_ins if name in runner.dropped}:
             raise InputError(f"the final fit on all rows failed: {_reasons(failed)}")
         if late:
@@ -226,9 +247,16 @@ class CrossFitter:
 
     def _jobs(self, learner: Learner, folds: Sequence[int] | None = None) -> list[Job]:
         self.learners.setdefault(learner.name, learner)
+        return [self._job(learner, fold) for fold in self._folds(folds)]
+
+    def _job(
+        self, learner: Learner, fold: int, additions: Mapping[int, Addition] | None = None
+    ) -> Job:
         stand_ins = (0, len(self.splits) - 1) if self.splits.ordered else (0,)
         few = self._first_folds if is_built_in(learner) else ()
-        return [Job(learner, fold, fold in (*stand_ins, *few)) for fold in self._folds(folds)]
+        added = (self.additions if additions is None else additions).get(fold)
+        keep = fold in (*stand_ins, *few)
+        return Job(learner, fold, keep, added if reads_features(learner) else None)
 
     @cached_property
     def _first_folds(self) -> range:

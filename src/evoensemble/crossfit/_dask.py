@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 from distributed import Reschedule, SchedulerPlugin, WorkerPlugin, get_worker
@@ -11,6 +12,7 @@ from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from evoensemble._errors import InputError
+from evoensemble.crossfit._threads import Stoppable
 
 _STRAGGLER_SECONDS = 2.0
 
@@ -42,8 +44,16 @@ class Shared(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self._limits = threadpool_limits(1, user_api="blas")
+        self.running: dict[Any, Stoppable] = {}  # by the task's key
+
+    def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
+        """Dask itself would let a cancelled task run to its end."""
+        if finish == "released" and (thread := self.running.get(key)):
+            thread.stop()
 
     def teardown(self, worker: Any) -> None:
+        for thread in list(self.running.values()):
+            thread.stop()
         if not any(isinstance(p, Shared) and p is not self for p in worker.plugins.values()):
             self._limits.restore_original_limits()
 
@@ -113,5 +123,20 @@ def call_with_shared(name: str, call: Callable[[Any], Any]) -> Any:
     shared = get_worker().plugins.get(name)
     if not isinstance(shared, Shared):  # it is still on its way to this worker
         raise Reschedule
-    with parallel_config("sequential"):
-        return call(shared.content)
+    key, outcome = get_worker().get_current_task(), Future[Any]()
+
+    def work() -> None:
+        try:
+            with parallel_config("sequential"):
+                outcome.set_result(call(shared.content))
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            outcome.set_exception(error)
+
+    thread = Stoppable(work)
+    thread.start()
+    shared.running[key] = thread
+    thread.join()
+    del shared.running[key]
+    if not outcome.done():  # in case the scheduler wants it after all
+        raise Reschedule
+    return outcome.result()

@@ -1,5 +1,6 @@
 """Where jobs run: this machine's threads and processes, or the backend that joblib is set to."""
 
+import math
 import queue
 import threading
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,11 @@ class Workers(Protocol):
     @property
     def n_slots(self) -> int:
         """How many jobs can run at once."""
+        ...
+
+    @property
+    def seconds_to_stop(self) -> float:
+        """What a worker loses when its job is stopped."""
         ...
 
     def expect(self, seconds: float, n_jobs: int, seconds_left: float) -> None:
@@ -87,6 +93,10 @@ class Local:
         self._idle: list[Process] = []
         self._running: dict[Job, Process | Stoppable] = {}
         self._events = queue.SimpleQueue[tuple[Job | Process, Any]]()
+
+    @property
+    def seconds_to_stop(self) -> float:
+        return START_UP_SECONDS if self._n_processes() else 0
 
     def expect(self, seconds: float, n_jobs: int, seconds_left: float) -> None:
         if not self._may_boot or seconds < _WORK_FOR_A_SPARE_PROCESS:
@@ -185,7 +195,7 @@ class Local:
 class OtherBackend:
     """Any backend that joblib knows. It takes a stage's jobs all at once, and cannot stop them."""
 
-    n_slots = 1_000_000
+    n_slots, seconds_to_stop = 1_000_000, math.inf
 
     def __init__(self, workload: Workload, n_workers: int) -> None:
         self._workload, self._n_workers = workload, n_workers

@@ -1,6 +1,6 @@
 """The search for features on one fold's training rows, as a job like any other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,8 @@ class FeatureLearner:
         def own(values: Any) -> Any:
             return values if rows is None or values is None else values[rows]
 
-        features = workload.features if rows is None else workload.features.take(rows)
+        features = replace(workload.features, source=None)
+        features = features if rows is None else features.take(rows)
         objective = Objective.of(own(workload.y), own(workload.weights), workload.n_classes)
         folds = Folds.of(objective, own(self.groups), own(self.times), seed)
         return self.search.fit(features, objective, folds, seed)

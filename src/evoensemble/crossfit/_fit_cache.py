@@ -15,7 +15,7 @@ from evoensemble.learners._protocol import Learner
 class FitCache:
     def __init__(self, cache: Cache, workload: Workload) -> None:
         self._cache, self._workload = cache, workload
-        self._learners: dict[str, str | None] = {}
+        self._learners: dict[int, tuple[Learner, str | None]] = {}
 
     def recall(self, job: Job) -> Fitted | None:
         entries, types = [], _own_types(job.learner)
@@ -32,9 +32,9 @@ class FitCache:
 
     def _keys(self, job: Job) -> list[tuple[Any, ...]]:
         """None at all for a learner that cannot be recognised again."""
-        if job.learner.name not in self._learners:
-            self._learners[job.learner.name] = self._learner_digest(job.learner)
-        if (digest := self._learners[job.learner.name]) is None:
+        if id(job.learner) not in self._learners:
+            self._learners[id(job.learner)] = job.learner, self._learner_digest(job.learner)
+        if (digest := self._learners[id(job.learner)][1]) is None:
             return []
         return [(digest, *key) for key in job.cache_keys(self._workload)]
 
@@ -57,9 +57,7 @@ class FitCache:
         columns = values.shape, features.n_categories, features.names, features.monotone
         labels = workload.y, workload.weights, workload.n_classes
         texts = [(index, own.tolist()) for index, own in features.texts.items()]
-        added = [(fold, each.map.terms) for fold, each in sorted(workload.additions.items())]
-        values = [workload.additions[fold].values for fold, _ in added]
-        return digest_of(*cells, *columns, *labels, workload.seed, texts, added, *values)
+        return digest_of(*cells, *columns, *labels, workload.seed, texts)
 
     @cached_property
     def _source_digest(self) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -65,7 +65,6 @@ class Workload:
     seed: int
     splits: tuple[Split, ...] = ()
     config: dict[str, Any] = field(default_factory=get_config)
-    additions: Mapping[int, Addition] = field(default_factory=dict)  # of features, by fold
 
     @classmethod
     def of(cls, dataset: Dataset, seed: int, splits: tuple[Split, ...] = ()) -> "Workload":
@@ -118,10 +117,16 @@ class Job:
     learner: Learner
     fold: int
     keep: bool = False  # whether a fold's predictor comes back
+    added: Addition | None = None  # the features that were made for its fold
 
     @property
     def key(self) -> tuple[str, int]:
         return self.learner.name, self.fold
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for two jobs that are sure to give the same, for as long as both exist."""
+        return id(self.learner), self.fold, self.keep, self.added and id(self.added.values)
 
     @property
     def frees_the_lock(self) -> bool:
@@ -157,7 +162,9 @@ class Job:
 
     def cache_keys(self, workload: Workload) -> list[tuple[Any, ...]]:
         """For each entry that it leaves, what that depends on besides the learner and the data."""
-        return [("fold", self.fold, *(() if self.fold == ALL_ROWS else workload.splits[self.fold]))]
+        rows = () if self.fold == ALL_ROWS else workload.splits[self.fold]
+        added = (self.added.map.terms, self.added.values) if self.added else ()
+        return [("fold", self.fold, *rows, *added)]
 
     def cache_entries(self, fit: Fitted) -> list[list[Any]]:
         """For each key, the forms of its entry. The first that can be stored is."""
@@ -176,7 +183,7 @@ class Job:
             train = workload.splits[self.fold][0]
             y, weights = y[train], None if weights is None else weights[train]
         seed = fit_seed(workload.seed, learner.name, self.fold)
-        if added := reads_features(learner) and workload.additions.get(self.fold):
+        if added := self.added:
             features = added.extended(whole, train)
         elif train is not None:
             features = whole.take(train)

@@ -3,13 +3,15 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack
+from typing import Self
 
 from evoensemble._budget import Clock, TimeBudget, stopwatch
 from evoensemble._process_wide import held_jointly, one_thread
 from evoensemble._progress import Progress, silent
 from evoensemble._warning_filters import filters_kept
 from evoensemble.crossfit._cache import Cache
-from evoensemble.crossfit._executor import Executor, Workers
+from evoensemble.crossfit._executor import Executor
 from evoensemble.crossfit._fit_cache import FitCache
 from evoensemble.crossfit._jobs import (
     ALL_ROWS,
@@ -22,13 +24,13 @@ from evoensemble.crossfit._jobs import (
     Workload,
     is_built_in,
 )
+from evoensemble.crossfit._lookahead import POLL_SECONDS, Lookahead
 from evoensemble.learners._quiet import SOLVER_WARNINGS
 from evoensemble.learners._user import UserLearner
 
 _UNKNOWN_SECONDS = 1.0  # where a user's estimator stands in the queue
 _LEAST_PATIENCE = 1.0  # a first fit also loads libraries and kernels
 _GUESS_ERROR = 5  # times by which a guess from sizes may be too long
-_POLL_SECONDS = 0.02
 _FINAL_OVERRUN, _TRIFLE = 0.04, 0.1  # a share of the limit, and seconds, that a refit is worth
 _GRACE_FOR_FINAL_FITS = 2.0  # seconds, after Ctrl-C
 
@@ -37,6 +39,8 @@ _filters_kept = held_jointly(filters_kept)
 
 class Runner:
     """The workers, cache and budget of one workload. A learner that fails once is dropped.
+
+    Use it in a `with` block.
 
     Attributes
     ----------
@@ -56,24 +60,30 @@ class Runner:
         self.workload, self.budget = workload, budget
         self.done: dict[str, dict[int, Fitted]] = defaultdict(dict)
         self.dropped: dict[str, Dropped] = {}
-        self._executor, self._progress = executor, progress
         self._cache = None if cache is None else FitCache(cache, workload)
-        self._workers: Workers | None = None
+        self.workers = Lookahead(executor, workload, budget, self._cache)
+        self._executor, self._progress, self._held = executor, progress, ExitStack()
         self._paces: dict[str, list[float]] = defaultdict(list)  # seconds for each unit of size
         self._sought: set[tuple[str, int]] = set()
         self._stage, self._announced = "", list[Job]()
         self._worked, self._overrun = 0.0, _FINAL_OVERRUN * budget.remaining()
 
-    @property
-    def workers(self) -> Workers:
-        if self._workers is None:
-            self._workers = self._executor.open(self.workload, self.budget)
-        return self._workers
+    def __enter__(self) -> Self:
+        # Thread limits and warning filters belong to the process. Set here, they hold even when
+        # jobs on several threads restore them out of turn.
+        self._held.enter_context(one_thread())
+        self._held.enter_context(_filters_kept(*SOLVER_WARNINGS))
+        return self
 
-    def close(self) -> None:
-        workers, self._workers = self._workers, None
-        if workers is not None:
-            workers.close()
+    def __exit__(self, *_: object) -> None:
+        with self._held:
+            self.workers.close()
+
+    def beside(self, budget: TimeBudget) -> "Runner":
+        """Another on the same workers and cache, which keeps its own results."""
+        other = Runner(self.workload, budget, self._executor, None, self._progress)
+        other.workers, other._cache = self.workers, self._cache
+        return other
 
     @property
     def late(self) -> Dropped:
@@ -97,7 +107,7 @@ class Runner:
 
     def projected(self, job: Job) -> float:
         """Its seconds, from the learner's finished jobs if there are any."""
-        if self.is_done(job):
+        if self.is_done(job) or self.workers.peek(job):
             return 0.0
         if paces := self._paces[job.learner.name]:
             # The first may have loaded libraries or compiled kernels.
@@ -122,7 +132,7 @@ class Runner:
         slow = [j for j in self._open(jobs) if is_built_in(j.learner) and not j.frees_the_lock]
         if slow:
             seconds = self._worked + sum(map(self.projected, slow))
-            self.workers.expect(seconds, len(slow), self.budget.remaining())
+            self.workers.expect(seconds, len(slow))
         self.report()
 
     def report(self, over: bool = False) -> None:
@@ -145,38 +155,36 @@ class Runner:
         neither holds so strictly that no job at all would finish. Ctrl-C ends the run after
         `grace` seconds.
         """
-        waiting, running, late = deque(self._open(jobs)), dict[Job, Clock](), list[Job]()
+        running, late = dict[Job, Clock](), list[Job]()
+        waiting = deque(job for job in self._open(jobs) if not self._claim(job, running))
         window = budget.uninterrupted()
         patience = max(patience, _LEAST_PATIENCE)
         need_one = need_one and not any(map(self.is_done, jobs))
-        # Thread limits and warning filters belong to the process. Set here, they hold even when
-        # jobs on several threads restore them out of turn.
-        with one_thread(), _filters_kept(*SOLVER_WARNINGS):
-            try:
-                while waiting or running:
-                    window = window.at_most(grace) if budget.interrupted else window
-                    if window.expired() and not need_one:
-                        break
-                    for job, elapsed in list(running.items()):
-                        if elapsed() > patience and (
-                            not need_one or self._may_give_way(job, waiting, running, late)
-                        ):
-                            self._stop(job, running)
-                            late.append(job)
-                    room = math.inf if need_one else min(window.remaining(), patience)
-                    late += self._start(waiting, running, room)
-                    for job, outcome in self.workers.finished(
-                        _POLL_SECONDS * bool(running or waiting)
+        try:
+            while waiting or running:
+                window = window.at_most(grace) if budget.interrupted else window
+                if window.expired() and not need_one:
+                    break
+                for job, elapsed in list(running.items()):
+                    if elapsed() > patience and (
+                        not need_one or self._may_give_way(job, waiting, running, late)
                     ):
-                        if running.pop(job, None) is not None:
-                            self._record(job, outcome, running)
-                            need_one &= isinstance(outcome, Dropped)
-                    if need_one and not (waiting or running):
-                        waiting, late, patience = deque(late), [], 4 * patience
-                return self._open([*late, *running, *waiting])
-            finally:
-                for job in list(running):
-                    self._stop(job, running)
+                        self._stop(job, running)
+                        late.append(job)
+                room = math.inf if need_one else min(window.remaining(), patience)
+                late += self._start(waiting, running, room)
+                if running and not waiting:
+                    self.workers.fill()
+                for job, outcome in self.workers.finished(POLL_SECONDS * bool(running or waiting)):
+                    if running.pop(job, None) is not None:
+                        self._record(job, outcome, running)
+                        need_one &= isinstance(outcome, Dropped)
+                if need_one and not (waiting or running):
+                    waiting, late, patience = deque(late), [], 4 * patience
+            return self._open([*late, *running, *waiting])
+        finally:
+            for job in list(running):
+                self._stop(job, running)
 
     def run_final(self, jobs: Sequence[Job], have_stand_ins: Collection[str]) -> list[str]:
         """Final fits, and the learners for whose fit there was no time.
@@ -198,6 +206,14 @@ class Runner:
         """While none has finished. The next may be as slow, so this is risked once, and in time."""
         others = len(running) > 1 or (bool(waiting) and not is_built_in(job.learner))
         return others and not late and not self.budget.expired()
+
+    def _claim(self, job: Job, running: dict[Job, Clock]) -> bool:
+        """Whether it was begun ahead."""
+        if isinstance(begun := self.workers.claim(job), Fitted):
+            self._record(job, begun, running)
+        elif begun:
+            running[job] = stopwatch(self.budget.clock)
+        return bool(begun)
 
     def _start(self, waiting: deque[Job], running: dict[Job, Clock], room: float) -> list[Job]:
         """Fill the free workers, and return the jobs that are too long to try."""

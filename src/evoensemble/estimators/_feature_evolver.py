@@ -168,7 +168,7 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         from evoensemble.crossfit._jobs import ALL_ROWS
         from evoensemble.data._dataset import Dataset
         from evoensemble.data._task import is_regression
-        from evoensemble.training._features import feature_search, fit_features
+        from evoensemble.training._features import feature_search, features_of_all_rows
         from evoensemble.training._options import FusionOptions
 
         if self.preset not in ("fast", "default", "best"):
@@ -177,7 +177,7 @@ class FeatureEvolver(TransformerMixin, BaseEstimator):
         numeric, text = is_regression(y, self.task, python=True), options.text_columns()
         dataset = Dataset.from_arrays(X, y, sample_weight, groups, numeric=numeric, text=text)
         search = feature_search(options.checked_features(), self.preset, dataset)
-        found = fit_features(search, dataset, None, options.draw_seed()).get(ALL_ROWS)
+        found = features_of_all_rows(search, dataset, options.draw_seed()).get(ALL_ROWS)
         self._map: FeatureMap | None = found.map if found else None
         self._schema = schema = dataset.schema
         self.features_, self.n_features_in_ = feature_table(self._map, schema), len(schema.columns)

@@ -1,10 +1,10 @@
 """The honest estimate: the whole search again on each outer fold, scored on the rows left out."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Generic
+from functools import cached_property, partial
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
@@ -110,6 +110,22 @@ def _note_on_weights(weights: np.ndarray, found_nothing: bool) -> str:
     )
 
 
+class _Fold(NamedTuple):
+    own: Predictions
+    alternatives: dict[Hashable, tuple[Any, Predictions]]
+    baselines: Mapping[Entry, Predictions]
+    groups: np.ndarray | None
+    rows: np.ndarray
+
+
+_Calls = Iterable[Callable[[TimeBudget], _Fold]]
+InTurn = Callable[[_Calls, TimeBudget], Iterator[_Fold]]  # the calls' results, wherever they run
+
+
+def one_by_one(calls: _Calls, budget: TimeBudget) -> Iterator[_Fold]:
+    return (call(budget) for call in calls)
+
+
 def nested_estimate(
     search: Search[Scores, Combiner],
     scores: Scores,
@@ -120,28 +136,32 @@ def nested_estimate(
     *,
     search_share: float = 1.0,
     progress: Progress = silent,
+    in_turn: InTurn = one_by_one,
 ) -> Estimate[Combiner]:
     """Each fold's search may take `search_share` of the time that is left."""
     own: list[Predictions] = []
     baselines: dict[Entry, list[Predictions]] = defaultdict(list)
     alternatives: dict[Hashable, list[tuple[Combiner, Predictions]]] = defaultdict(list)
-    groups, rows = [], []
-    for index, split in enumerate(splits):
-        progress("Estimating", index, len(splits))
-        elapsed, fold_seed = stopwatch(budget.clock), seed + 1000 * (index + 1)
-        train, test = search.apart(scores, split)
-        if not len(train) or not len(test):
-            continue
-        result = search.fit(train, budget.share(search_share), fold_seed)
-        own.append(search.predict(result.combiner, test))
-        for key, combiner in search.alternatives(result, train, budget, fold_seed).items():
-            alternatives[key].append((combiner, search.predict(combiner, test)))
-        for entry, predictions in search.baselines(train, test).items():
+    groups, rows, elapsed = [], [], stopwatch(budget.clock)
+    calls = (
+        partial(_one_fold, search, train, test, search_share, seed + 1000 * number)
+        for number, (train, test) in enumerate((search.apart(scores, s) for s in splits), 1)
+        if len(train) and len(test)
+    )
+    progress("Estimating", 0, len(splits))
+    for fold in in_turn(calls, budget):
+        own.append(fold.own)
+        for key, pair in fold.alternatives.items():
+            alternatives[key].append(pair)
+        for entry, predictions in fold.baselines.items():
             baselines[entry].append(predictions)
-        groups += [] if test.groups is None else [test.groups]
-        rows.append(test.table_rows)
-        if search.is_enough(np.concatenate([each.y for each in own]), budget, elapsed()):
+        groups += [] if fold.groups is None else [fold.groups]
+        rows.append(fold.rows)
+        enough = search.is_enough(np.concatenate([each.y for each in own]), budget, elapsed())
+        if enough or len(own) == len(splits):
             break
+        progress("Estimating", len(own), len(splits))
+        elapsed = stopwatch(budget.clock)
     progress("Estimating", len(splits), len(splits))
     return Estimate(
         metric,
@@ -151,3 +171,18 @@ def nested_estimate(
         np.concatenate(groups) if groups else None,
         np.concatenate(rows) if rows else None,
     )
+
+
+def _one_fold(
+    search: Search[Scores, Combiner],
+    train: Scores,
+    test: Scores,
+    share: float,
+    seed: int,
+    budget: TimeBudget,
+) -> _Fold:
+    result = search.fit(train, budget.share(share), seed)
+    own = search.predict(result.combiner, test)
+    others = search.alternatives(result, train, budget, seed)
+    tested = {key: (combiner, search.predict(combiner, test)) for key, combiner in others.items()}
+    return _Fold(own, tested, search.baselines(train, test), test.groups, test.table_rows)

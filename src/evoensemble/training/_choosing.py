@@ -27,7 +27,7 @@ from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import RefitFacts
 from evoensemble.model._model import Model
 from evoensemble.storage._format import Unsaved
-from evoensemble.training._features import fit_features
+from evoensemble.training._features import features_of_all_rows
 from evoensemble.training._monotone import constrained_again
 from evoensemble.training._options import BaggingOptions, FusionOptions, Options
 from evoensemble.training._profiling import with_profile
@@ -91,7 +91,7 @@ def same_features(facts: RefitFacts, dataset: Dataset) -> Any:
         return {}
     terms, gains = zip(*known, strict=True)
     search = FeatureSearch(ColumnTypes((), (), ()), tuple(map(stored_term, terms)), 0, gains=gains)
-    return fit_features(search, dataset, None, facts["seed"])
+    return features_of_all_rows(search, dataset, facts["seed"])
 
 
 def learners_named(model: Model, options: FusionOptions, names: Sequence[str]) -> list[Learner]:

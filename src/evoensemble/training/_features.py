@@ -1,19 +1,17 @@
 """Features for a fit: those of all the rows, and each fold's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError, notify
-from evoensemble._progress import Progress, silent
-from evoensemble.crossfit._cache import Cache
-from evoensemble.crossfit._executor import Executor
+from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._feature_job import FeatureJob, FeatureLearner
-from evoensemble.crossfit._jobs import ALL_ROWS, Workload, reads_features
-from evoensemble.crossfit._run import Runner
+from evoensemble.crossfit._jobs import ALL_ROWS, Job, reads_features
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._splits import Splits
 from evoensemble.features._columns import ColumnTypes, given_terms
@@ -68,33 +66,39 @@ def feature_search(features: Any, preset: str, dataset: Dataset) -> FeatureSearc
 
 def fit_features(
     search: FeatureSearch | None,
-    dataset: Dataset,
-    splits: Splits | None,
-    seed: int,
-    budget: TimeBudget | None = None,
-    executor: Executor | None = None,
-    cache: Cache | None = None,
-    progress: Progress = silent,
+    fitter: CrossFitter,
+    next_jobs: Callable[[Mapping[int, Addition]], Sequence[Job]] = lambda additions: (),
 ) -> dict[int, Addition]:
     """By fold, for those that keep any.
 
     If all the rows together show nothing, no fold searches. Otherwise each searches anew, on its
     training rows alone, so that its scores owe nothing to the labels of the rows that it tests.
+    Idle workers start on the `next_jobs` that would follow from what has been found so far.
     """
     if search is None:
         return {}
     # There is no model to finish with yet, so Ctrl-C must raise.
-    budget, pairs = (budget or TimeBudget()).uninterrupted(), () if splits is None else splits.pairs
-    times = splits.folds if splits is not None and splits.ordered else None
-    features = replace(dataset.features, source=None)
-    workload = Workload.of(replace(dataset, features=features), seed, pairs)
-    runner = Runner(workload, budget, executor or Executor(1), cache, progress)
+    budget, dataset, splits = fitter.budget.uninterrupted(), fitter.dataset, fitter.splits
+    runner, pairs = fitter.runner.beside(budget), splits.pairs
+    times = splits.folds if splits.ordered else None
+
+    def wishes(learner: FeatureLearner) -> list[Job]:
+        searches: list[Job] = [FeatureJob(learner, fold) for fold in range(len(pairs))]  # type: ignore[arg-type]
+        fits = {job.fold: fit for job in searches if (fit := runner.workers.peek(job))}
+        fits |= runner.done[learner.name]
+        found = {fold: Addition(*fit.result) for fold, fit in fits.items() if fit.result}
+        searches *= bool(learner.search.rounds)
+        if found or search.given or dataset.features.texts:
+            return [*searches, *(job for job in next_jobs(found) if job.fold in fits)]
+        # Most searches find nothing, so the race on the columns as they are is the best bet.
+        return sorted([*searches, *next_jobs({})], key=lambda j: j.fold != 0 or j in searches)
 
     def run(
         learner: FeatureLearner, folds: Sequence[int], within: TimeBudget
     ) -> dict[int, Addition] | None:
         jobs = [FeatureJob(learner, fold) for fold in folds]  # type: ignore[arg-type]
         runner.announce("features", jobs)
+        runner.workers.foresee(partial(wishes, learner))
         late = runner.run(jobs, within)
         runner.report(over=True)
         if failure := runner.dropped.get(learner.name):
@@ -118,17 +122,21 @@ def fit_features(
     attempts = [(evolving, shares.FIRST_FEATURES, "evolve features")] * bool(search.rounds)
     if search.given or dataset.features.texts:
         attempts.append((plain, shares.FEATURES / 2, "learn from the text"))
-    try:
-        for learner, share, work in attempts:
-            window = budget.lasting(np.inf) if search.given else budget.share(share)
-            if (found := run(learner, [ALL_ROWS], window)) == {}:
-                return {}
-            if found and (found := on_folds(learner, found[ALL_ROWS])):
-                return found
-            notify(f"there was no time to {work}")
-        return {}
-    finally:
-        runner.close()
+    for learner, share, work in attempts:
+        window = budget.lasting(np.inf) if search.given else budget.share(share)
+        if (found := run(learner, [ALL_ROWS], window)) == {}:
+            return {}
+        if found and (found := on_folds(learner, found[ALL_ROWS])):
+            return found
+        notify(f"there was no time to {work}")
+    return {}
+
+
+def features_of_all_rows(
+    search: FeatureSearch | None, dataset: Dataset, seed: int
+) -> dict[int, Addition]:
+    with CrossFitter(dataset, seed=seed) as fitter:
+        return fit_features(search, fitter)
 
 
 def _only_given(addition: Addition, search: FeatureSearch) -> bool:

@@ -18,23 +18,25 @@ from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cache import Cache
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.crossfit._executor import Executor
-from evoensemble.crossfit._jobs import as_read_by
+from evoensemble.crossfit._jobs import ALL_ROWS, Job, as_read_by
 from evoensemble.crossfit._prefit import prefit_scores
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.data._given_scores import GivenScores
 from evoensemble.data._numeric_target import NumericTarget
 from evoensemble.data._score_set import ScoreSet, require_room_for_scores
+from evoensemble.features._fitting import Addition
 from evoensemble.formula._formula import Formula
 from evoensemble.learners._cost import cost_of
 from evoensemble.learners._glass import GLASS_LEARNER
 from evoensemble.learners._named import plain_linear
 from evoensemble.learners._pools import plain_twin, resolve_pool
+from evoensemble.learners._protocol import Learner
 from evoensemble.learners._recipes import Recipe
 from evoensemble.metrics._summary import MenuPoint, Summary
 from evoensemble.model._model import Member, Model
 from evoensemble.model._spread import Spread
-from evoensemble.search._estimate import nested_estimate
+from evoensemble.search._estimate import nested_estimate, one_by_one
 from evoensemble.search._holdout import outer_splits, unstratified
 from evoensemble.search._search import CLASS_PRIOR
 from evoensemble.search.fusion._menu import summary_with_menu
@@ -98,27 +100,33 @@ def fit_fusion(
         splits = own_splits(dataset, cv, seed) if own_folds else dataset.splits(cv, seed)
         splits = splits_within_reach(splits, dataset, learners, budget, executor, settings.seed)
 
-        # Make features from the columns: on all the rows, and anew for each fold.
-        means = budget, executor, Cache.of(options.memory)
         search = feature_search(features_for(learners, options), options.preset, dataset)
-        additions = fit_features(search, dataset, splits, settings.seed, *means, progress)
-        if search is not None:
-            facts["features"] = terms_with_gains(additions, splits)
         own_pool = options.estimators is None and settings.method == "guarded"
-        if additions and own_pool and options.features == "auto":
-            learners.append(plain_twin(learners[0]))  # so that the formula can do without them
+        # So that the formula can do without features.
+        twins = [plain_twin(learners[0])] if own_pool and options.features == "auto" else []
+        aside: list[Learner] = [GLASS_LEARNER] * (own_pool and options.preset != "fast")
+        if options.preset == "glass":  # to show how a plain model does
+            aside = [plain_linear(dataset.target.numeric)]
 
-        setting = as_read_by(learners, dataset), splits, *means
-        with CrossFitter(
-            *setting, seed=settings.seed, progress=progress, additions=additions
-        ) as fitter:
+        def next_jobs(additions: Mapping[int, Addition]) -> list[Job]:
+            pool = learners + twins * bool(additions)
+            scoring = fitter.likely_jobs(pool + aside, range(len(splits)), additions)
+            return scoring + fitter.likely_jobs(pool, [ALL_ROWS], additions)
+
+        setting = as_read_by(learners, dataset), splits, budget, executor, Cache.of(options.memory)
+        with CrossFitter(*setting, seed=settings.seed, progress=progress) as fitter:
+            # Make features from the columns: on all the rows, and anew for each fold.
+            fitter.additions = additions = fit_features(search, fitter, next_jobs)
+            if search is not None:
+                facts["features"] = terms_with_gains(additions, splits)
+
             # Score the pool out of fold. The best preset then evolves more learners for it.
-            scores = score_pool(fitter, learners, settings.cost_limit, race=own_folds and own_pool)
-            offers_glass = own_pool and options.preset != "fast"
-            glass = score_aside(fitter, scores, GLASS_LEARNER) if offers_glass else None
-            if options.preset == "glass":  # to show how a plain model does
-                plain = score_aside(fitter, scores, plain_linear(dataset.target.numeric))
-                scores = plain.joined(scores) if plain else scores
+            fitter.runner.workers.foresee(lambda: next_jobs(additions))
+            entrants, race = learners + twins * bool(additions), own_folds and own_pool
+            scores = score_pool(fitter, entrants, settings.cost_limit, race=race)
+            glass = score_aside(fitter, scores, *aside) if aside else None
+            if options.preset == "glass":
+                scores, glass = glass.joined(scores) if glass else scores, None
             recipes: dict[str, Recipe] = {}
             if options.preset == "best":
                 scores, recipes = evolve_pool(fitter, scores, settings)
@@ -133,14 +141,19 @@ def fit_fusion(
             # Search the stored scores, and refit on all the rows the learners that were kept.
             refits = fitter.seconds_to_refit(scores.names) if budget.limited else 0
             formula, summary, spread = search_and_estimate(
-                offered, settings, budget.reserve(refits), dataset.features
+                offered, settings, budget.reserve(refits), dataset.features, fitter
+            )
+            # Meanwhile, see what each column is worth to the folds' learners, on their test rows.
+            summary = formula_importance(
+                summary,
+                dataset,
+                fold_fits(fitter, summary),
+                settings.metric,
+                effort,
+                budget.reserve(refits),
             )
             kept = [name for name in scores.names if name in formula.learners]
             predictors = fitter.refit([fitter.learners[name] for name in kept])
-
-            # See what each column is worth to the folds' learners, on the rows that they held out.
-            unseen = fold_fits(fitter, summary)
-        summary = formula_importance(summary, dataset, unseen, settings.metric, effort, budget)
 
     members = tuple(Member(*pair) for pair in predictors.items())
     summary = replace(summary, refit=facts)
@@ -169,11 +182,16 @@ def fit_blend(
 
 
 def search_and_estimate(
-    scores: ScoreSet, settings: Settings, budget: TimeBudget, table: Features | None = None
+    scores: ScoreSet,
+    settings: Settings,
+    budget: TimeBudget,
+    table: Features | None = None,
+    fitter: CrossFitter | None = None,
 ) -> tuple[Formula, Summary, Spread | None]:
     """The formula within the settings' limits, and a summary whose menu offers the others.
 
     A number also gets a model of its errors, which may read the `table` that was scored.
+    A `fitter`'s idle workers start on the formula's final fits, and on the estimate's folds.
     """
     budget.can_finish_now()
     search, budget, seed = (
@@ -185,7 +203,11 @@ def search_and_estimate(
     with one_thread():  # threaded BLAS sums in an order that varies with the machine
         result = search.fit(scores, budget.share(shares.SEARCH), seed)
         a_fold = elapsed() / 2  # it has fewer rows and a shorter search
-        points = []
+        points, in_turn = [], one_by_one
+        if fitter is not None:
+            fitter.start_refits(result.combiner.learners())
+            if settings.metric.name != "custom":  # the user's own code stays here
+                in_turn = fitter.runner.workers.in_turn
         if not budget.expired(a_fold):
             points = search.other_points(result, scores, budget.share(shares.MENU))
         shorter = search.for_estimate(scores, [p.limit for p in points], budget.expired(a_fold))
@@ -198,6 +220,7 @@ def search_and_estimate(
             seed,
             search_share=shares.SEARCH,
             progress=settings.progress,
+            in_turn=in_turn,
         )
         gain, error = estimate.gain_over_prior(estimate.own)
         for attempt in range(1, _RETRIES + 1):

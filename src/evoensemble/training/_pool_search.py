@@ -2,8 +2,12 @@
 
 The search reads the scores of about three fifths of the rows. The others are left to guard its
 result and to estimate the model's quality.
+
+It is a steady-state search: children are judged one by one, and each is bred from what was known
+up to `LAG` children earlier. That many can be fitted at once, in whatever order they end.
 """
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +15,7 @@ import numpy as np
 from evoensemble._budget import TimeBudget
 from evoensemble._process_wide import one_thread
 from evoensemble.crossfit._cross_fitter import CrossFitter
-from evoensemble.crossfit._jobs import ALL_ROWS
+from evoensemble.crossfit._jobs import ALL_ROWS, Job
 from evoensemble.data._parts import assign_folds
 from evoensemble.data._score_set import ScoreSet
 from evoensemble.learners._boosting import feature_importance
@@ -26,14 +30,15 @@ from evoensemble.search.fusion._seeds import Seeder
 from evoensemble.search.fusion._settings import Settings
 from evoensemble.training import _time_shares as shares
 
-GENERATIONS, BROOD = 10, 8
+CHILDREN, LAG = 80, 16
 LEAST_ROWS = 200
-_PATIENCE = 3  # generations in which no learner joins
+_PATIENCE = 24  # children in a row that the formula does not take
 _SEEN_SHARE = 0.6
 _ROUNDS = 3  # of folds, after each of which the worse half is dropped
+_RIVALS = 8  # the latest children to reach a round, whose worse half that is
 _LEAST_NATS, _LEAST_SHARE = 1.5, 0.002  # that a learner must save to join, and of the loss
 _CROSSOVER, _IMMIGRATION = 0.25, 0.2
-_RUNNERS_UP = 4
+_RUNNERS_UP, _DRAWS = 4, 10
 _SAFETY = 1.25
 
 
@@ -103,25 +108,28 @@ class _PoolEvolution:
         ]
         watched = [fold for fold in self._folds if seen[fitter.splits.pairs[fold][1]].any()]
         self._rounds = [part.tolist() for part in np.array_split(watched, _ROUNDS) if len(part)]
+        self._rivals = [deque[float](maxlen=_RIVALS) for _ in self._rounds]
+        self._brood = deque[BuiltIn]()  # bred, and yet to be judged
 
     def run(self) -> None:
         fitter, dataset, rows = self._fitter, self._fitter.dataset, np.flatnonzero(self._seen)
-        self._formula, idle = self._best_blend(), 0
+        self._formula, self._patience = self._best_blend(), _PATIENCE
         if self._spare_seconds() <= 0:
             return
         self._importance = feature_importance(
             dataset.features, dataset.y, dataset.target.n_outputs, rows
         )
-        for generation in range(GENERATIONS):
-            self._settings.progress("Evolving the pool", generation, GENERATIONS)
-            if idle == _PATIENCE or self._spare_seconds() <= 0:
+        for turn in range(CHILDREN):
+            self._settings.progress("Evolving the pool", turn, CHILDREN)
+            if not self._patience or self._spare_seconds() <= 0:
                 break
-            brood = self._brood()
-            idle = 0 if self._admit(self._race(brood)) else idle + 1
-            for name in set(brood) - set(self.joined):
-                fitter.forget([name])
-                del fitter.learners[name]
-        self._settings.progress("Evolving the pool", GENERATIONS, GENERATIONS)
+            for _ in range(min(LAG, CHILDREN - turn) - len(self._brood)):
+                self._breed()
+            self._patience -= 1
+            if self._brood:
+                fitter.runner.workers.foresee(self._likely_jobs)
+                self._judge(self._brood[0])
+        self._settings.progress("Evolving the pool", CHILDREN, CHILDREN)
 
     def scores_of(self, names: list[str], folds: list[int] | None = None) -> ScoreSet:
         scores = self._fitter.score_set(names, folds or self._folds)
@@ -136,26 +144,34 @@ class _PoolEvolution:
         sample = self._sample([*self._founders.names, *self.joined])
         return Seeder(sample).blends(self._settings.cost_limit)[0]
 
-    def _brood(self) -> list[str]:
-        """New recipes, as many as there is time to try."""
-        brood, spare = list[str](), self._spare_seconds()
-        for _ in range(10 * BROOD):
-            recipe = self._child()
-            if len(brood) == BROOD or recipe in self.recipes.values():
-                continue
-            name = self._name(recipe.kind)
-            learner = recipe.learner(name)
-            # The guess from sizes is corrected by the pace of the learner that this one varies.
-            base = self._fitter.learners[recipe.kind]
-            assert isinstance(base, BuiltIn)
-            a_fold = (
-                (self._fitter.first_fold_seconds(base.name) or 0) * learner.effort / base.effort
-            )
-            if _SAFETY * a_fold * (len(self._folds) + 2) < spare:
-                spare -= a_fold * len(self._rounds[0])
-                self.recipes[name], self._fitter.learners[name] = recipe, learner
-                brood.append(name)
-        return brood
+    def _likely_jobs(self) -> list[Job]:
+        """Children beyond the patience that is left are judged only if another is taken."""
+        fitter, brood, first = self._fitter, list(self._brood), self._rounds[0]
+        sure, unsure = brood[: self._patience + 1], brood[self._patience + 1 :]
+        members = [fitter.learners[name] for name in self._formula.learners()]
+        return [
+            *(job for child in sure for job in fitter.likely_jobs([child], first)),
+            *fitter.likely_jobs(sure, self._folds),
+            *fitter.likely_jobs(members, [ALL_ROWS]),
+            *fitter.likely_jobs(unsure, self._folds),
+        ]
+
+    def _breed(self) -> None:
+        """A new recipe that there is time to try, if a few draws find one."""
+        for _ in range(_DRAWS):
+            if (recipe := self._child()) not in self.recipes.values():
+                child = recipe.learner(self._name(recipe.kind))
+                if self._has_time_for(child, recipe.kind):
+                    self.recipes[child.name] = recipe
+                    self._brood.append(child)
+                    return
+
+    def _has_time_for(self, child: BuiltIn, kind: str) -> bool:
+        """The guess from sizes is corrected by the pace of the learner that it varies."""
+        base = self._fitter.learners[kind]
+        assert isinstance(base, BuiltIn)
+        a_fold = (self._fitter.first_fold_seconds(kind) or 0) * child.effort / base.effort
+        return _SAFETY * a_fold * (len(self._folds) + 2) < self._spare_seconds()
 
     def _name(self, kind: str) -> str:
         taken = {*self.recipes, *self._fitter.learners}
@@ -173,45 +189,47 @@ class _PoolEvolution:
         child = first.crossed(second, rng) if rng.random() < _CROSSOVER else first
         return child.mutated(self._importance, rng) if child in self.recipes.values() else child
 
-    def _race(self, names: list[str]) -> list[str]:
-        """Those that save enough on all the search's rows, best first."""
-        folds: list[int] = []
-        for more in self._rounds:
+    def _judge(self, child: BuiltIn) -> None:
+        """One that wins its race is scored on the other folds too, unseen, and joins the pool."""
+        fitter, name = self._fitter, child.name
+        in_time = self._has_time_for(child, self.recipes[name].kind)
+        joins = in_time and self._wins_race(child) and self._scored(child, self._folds)
+        self._brood.popleft()
+        if not joins:
+            fitter.forget([name])
+            fitter.learners.pop(name, None)
+            return
+        self.joined.append(name)
+        self._formula = self._best_blend()
+        if name in self._formula.learners():
+            self._patience = _PATIENCE
+            for rivals in self._rivals:  # their gains were over another formula
+                rivals.clear()
+            while self._brood:  # bred anew, so that the newcomer has offspring at once
+                del self.recipes[self._brood.pop().name]
+
+    def _wins_race(self, child: BuiltIn) -> bool:
+        """Whether it saves enough on all the search's rows."""
+        name, folds = child.name, list[int]()
+        for more, rivals in zip(self._rounds, self._rivals, strict=True):
             folds += more
-            names = self._scored(names, folds)
-            if not names:
-                return []
-            sample = self._sample([*self._formula.learners(), *names], folds)
-            allows = self._settings.cost_limit.on(sample.scores)
-            found = gains(sample, self._formula, [name for name in names if allows([name])])
-            self._fitness |= {name: gain / len(sample.scores) for name, gain in found.items()}
+            if not self._scored(child, folds):
+                return False
+            sample = self._sample([*self._formula.learners(), name], folds)
+            if not self._settings.cost_limit.on(sample.scores)([name]):
+                return False
+            rivals.append(gain := gains(sample, self._formula, [name])[name])
+            self._fitness[name] = gain / len(sample.scores)
             price = max(_LEAST_NATS, _LEAST_SHARE * self._formula.loss)
             price *= 1 if more is self._rounds[-1] else 0.5 / len(self._rounds)
-            ranked = sorted(found, key=found.__getitem__, reverse=True)
-            names = [name for name in ranked[: -(-len(ranked) // 2)] if found[name] > price]
-            names = self._affordable(names)
-        return names
+            seconds = self._fitter.projected([child], [*self._folds, ALL_ROWS])
+            if gain <= price or gain < np.median(rivals) or seconds >= self._spare_seconds():
+                return False
+        return True
 
-    def _admit(self, names: list[str]) -> bool:
-        """Score them on the other folds too, unseen. Return whether the formula takes any."""
-        names = self._scored(names, self._folds)
-        self.joined += names
-        self._formula = self._best_blend() if names else self._formula
-        return not set(names).isdisjoint(self._formula.learners())
-
-    def _scored(self, names: list[str], folds: list[int]) -> list[str]:
-        learners = [self._fitter.learners[name] for name in names]
+    def _scored(self, child: BuiltIn, folds: list[int]) -> bool:
         budget = self._budget.at_most(self._spare_seconds())
-        return self._fitter.complete(learners, folds, budget) if names else []
-
-    def _affordable(self, names: list[str]) -> list[str]:
-        """From the front, as many as could finish all their folds and be refitted."""
-        kept: list[str] = []
-        for name in names:
-            learners = [self._fitter.learners[each] for each in (*kept, name)]
-            seconds = self._fitter.projected(learners, [*self._folds, ALL_ROWS])
-            kept += [name] * (seconds < self._spare_seconds())
-        return kept
+        return bool(self._fitter.complete([child], folds, budget))
 
     def _spare_seconds(self) -> float:
         if self._budget.expired():

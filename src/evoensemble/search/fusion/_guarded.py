@@ -189,7 +189,7 @@ def guard_winner(entries: Sequence[Predictions], metric: Metric, groups: np.ndar
 
 
 def _ranks_as_its_loss(metric: Metric) -> bool:
-    return metric is metric.loss or metric.name == "r2"
+    return metric.name in (metric.fitted_by, "r2")
 
 
 def _parts(body: Node, sample: SearchData) -> Parts:
