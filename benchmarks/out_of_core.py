@@ -96,7 +96,7 @@ def cpu_seconds():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=1)
-    parser.add_argument("--megabytes", type=int, default=600, help="allowed to each worker")
+    parser.add_argument("--megabytes", type=int, default=640, help="allowed to each worker")
     parser.add_argument("--times", type=float, default=4, help="the table, over their memory")
     parser.add_argument("--sample-rows", type=int, default=10_000)
     parser.add_argument("--preset", default="fast")

@@ -27,7 +27,7 @@ from evoensemble.partitioned._table import on_partition
 
 _BAG_CELLS, _LEAST_BAG_ROWS = 4_000_000, 5_000
 _FEW_BAGS, _MOST_BAGS = 16, 1_000
-_HELD_SHARE, _HELD_BAGS = 0.1, 2  # the most rows that judge the learners
+_HELD_SHARE = 0.1  # of the rows judge the learners, but no more than would fill a bag
 _MOST_SAMPLED, _LEAST_A_BAG = 0.8, 10  # of a class that the bags teach
 
 
@@ -84,7 +84,7 @@ class Dealer:
         bag_rows = max(_BAG_CELLS // len(layout.names), _LEAST_BAG_ROWS)
         few = min(n_rows // min(len(dataset), bag_rows), _FEW_BAGS)
         n_hands = max(math.ceil(n_rows / bag_rows), few, 1)
-        held_share = min(_HELD_SHARE, _HELD_BAGS * bag_rows / n_rows)
+        held_share = min(_HELD_SHARE, bag_rows / n_rows)
         whole, sampled = np.array([[n_rows], [len(dataset)]])
         by_class = np.ones(1)
         if not target.numeric:

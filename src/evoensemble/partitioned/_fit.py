@@ -127,16 +127,16 @@ def _teach(
     if budget.expired():
         return False
     bags, dealt = deal(client, sample, dealer)
-
-    def show() -> None:
-        progress("reading partitions", sum(each.done() for each in dealt), len(dealt))
-
-    if (reports := results(client, dealt, budget, show)) is None:
-        return False
+    reports, n_partitions = list[Any](), len(dealt)
+    while dealt:  # one by one, so that no worker has to hold or send them all at once
+        if (report := results(client, [dealt.pop(0)], budget)) is None:
+            return False
+        reports += report
+        progress("reading partitions", len(reports), n_partitions)
     give_notices(notices_of(reports))
     if np.count_nonzero((held := np.concatenate([r.held for r in reports]))[:, -1]) < _LEAST_HELD:
         return True  # nothing could be judged
-    del reports, dealt[:]
+    del reports
     with one_thread():
         for growth in growths:
             growth.hold(held)

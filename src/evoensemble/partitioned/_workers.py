@@ -82,7 +82,6 @@ def results(
     client: Any,
     futures: Sequence[Any],
     budget: TimeBudget | None = None,
-    progress: Callable[[], None] = lambda: None,
 ) -> list[Any] | None:
     """None if the budget ends first. Dask's own wait never ends on a cluster without workers."""
     from distributed import KilledWorker, wait
@@ -98,7 +97,6 @@ def results(
                 patience = TimeBudget(_WAIT_FOR_A_WORKER_SECONDS)
         if patience.expired():
             raise InputError("the Dask cluster has no workers; start some with `dask worker`")
-        progress()
     for future in futures:
         if isinstance(error := future.exception(), KilledWorker):
             raise InputError(
