@@ -2,7 +2,7 @@
 
     python -m benchmarks.features planted noise
     pip install --no-deps --target benchmarks/.store/openfe openfe tqdm
-    python -m benchmarks.features rivals
+    python -m benchmarks.features rivals speed
 
 `rivals` gives each business table's features to five bagged LightGBMs. Its runs are added to
 results/features.csv as they end, and are not repeated.
@@ -27,7 +27,9 @@ from benchmarks.rivals._sets import data_sets
 from benchmarks.rivals._systems import STORE
 from evoensemble import FeatureEvolver, GPEnsembleClassifier
 from evoensemble._atomic import atomic_write
+from evoensemble._jit import stop_deferring
 from evoensemble.features._evolution import NumberEvolution
+from evoensemble.features._rating import Rater
 from evoensemble.formula._tree import apply
 from tests.features.planted import RULES, planted
 
@@ -146,6 +148,39 @@ def openfe(X, y, new):
     return tuple(part.astype(dict.fromkeys(words, "category")) for part in made)
 
 
+def speed():
+    """Terms rated a CPU second. Our clock runs for the whole search, and OpenFE's while it rates.
+
+    It rates in this process, which spares it a pool's start, and mostly on parts of the rows.
+    """
+    sys.path.append(str(STORE / "openfe"))
+    from openfe import OpenFE
+
+    rate, rows = Rater.rate, []
+    for n_rows in (3000, 30_000):
+        (X, y), ours, theirs = planted("ratio", n_rows), [], []
+
+        def counted(*arguments, ours=ours):
+            ours.append(len(ratings := rate(*arguments)))
+            return ratings
+
+        def in_process(self, candidates, *parts, theirs=theirs):
+            started = cpu_seconds()
+            rated = self._calculate_and_evaluate_multiprocess(candidates, *parts)
+            theirs.append((len(rated), cpu_seconds() - started))
+            return rated
+
+        with patch.object(Rater, "rate", counted):
+            started = cpu_seconds()
+            FeatureEvolver(random_state=0).fit(X, y)
+            own = sum(ours) / (cpu_seconds() - started)
+        with patch.object(OpenFE, "_calculate_and_evaluate", in_process):
+            openfe(X, y, X[:10])
+        other = np.divide(*np.sum(theirs, axis=0))
+        rows.append([f"{n_rows:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.0f}"])
+    print_table(["rows", "ours", "OpenFE", "ratio"], rows)
+
+
 def rivals():
     runs = pd.read_csv(RUNS).to_dict("records") if RUNS.exists() else []
     for name, ((X, y, new, truth, n_classes), kind, half) in data_sets("business").items():
@@ -185,10 +220,11 @@ def rivals():
 
 
 if __name__ == "__main__":
-    sections = {"planted": planted_rules, "noise": noise, "rivals": rivals}
+    sections = {"planted": planted_rules, "noise": noise, "rivals": rivals, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="+", choices=list(sections))
     warnings.simplefilter("ignore")
-    FeatureEvolver().fit(*planted("ratio", 300))  # compiling is no part of a search's time
+    stop_deferring()
+    FeatureEvolver().fit(*planted("ratio", 600))  # compiling is no part of a search's time
     for section in parser.parse_args().sections:
         sections[section]()

@@ -17,6 +17,7 @@ from benchmarks._common import RESULTS, print_table
 from benchmarks.search_speed import evaluation, limit, scaling, search
 from benchmarks.search_speed.problem import warm_allocator
 from evoensemble._atomic import atomic_write
+from evoensemble._jit import stop_deferring
 
 SECTIONS = {
     "limit": limit.table,
@@ -35,6 +36,7 @@ def main():
     if unknown := [name for name in names if name not in SECTIONS]:
         parser.error(f"unknown section {unknown[0]!r}")
     warm_allocator()
+    stop_deferring()
     for name in names:
         with threadpool_limits(1), np.errstate(all="ignore"):
             records = list(SECTIONS[name]())

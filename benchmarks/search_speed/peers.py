@@ -16,7 +16,8 @@ from gplearn.genetic import SymbolicRegressor
 from pyoperon.sklearn import SymbolicRegressor as OperonRegressor
 
 from evoensemble.formula._tree import ARITY, subtree
-from evoensemble.search.fusion._paper import CONSTANTS, CROSSOVER_RATE, DEPTH_CAP
+from evoensemble.search.fusion._breeding import CROSSOVER_RATE
+from evoensemble.search.fusion._paper import CONSTANTS, DEPTH_CAP
 
 NUMPY = {
     "add": np.add,
@@ -51,25 +52,34 @@ def deap_primitives(n_columns):
     return primitives
 
 
+def deap_text(node):
+    if node.args:
+        return f"{node.op.removesuffix('10')}({', '.join(map(deap_text, node.args))})"
+    return f"ARG{column_of(node)}" if node.op == "score" else f"c{CONSTANTS.index(node)}"
+
+
 def deap_evaluators(trees, X):
     primitives = deap_primitives(X.shape[1])
-
-    def text(node):
-        if node.args:
-            return f"{node.op}({', '.join(map(text, node.args))})"
-        return f"ARG{column_of(node)}" if node.op == "score" else f"c{CONSTANTS.index(node)}"
-
-    return [partial(gp.compile(text(tree), primitives), *X.T) for tree in trees]
+    return [partial(gp.compile(deap_text(tree), primitives), *X.T) for tree in trees]
 
 
-def deap_search(X, y, generations, seed):
-    """The published algorithm, from DEAP's parts. Returns the mean tree size."""
+def deap_trees(trees, X):
+    primitives = deap_primitives(X.shape[1])
+    return [gp.PrimitiveTree.from_string(deap_text(tree), primitives) for tree in trees]
+
+
+def deap_search(X, y, generations, seed, given=None):
+    """The published algorithm, from DEAP's parts. Returns the mean tree size.
+
+    If populations are `given` by seed, it rates and breeds those in turn, in place of its own.
+    """
     random.seed(seed)
     primitives, truth, columns = deap_primitives(X.shape[1]), y == 1, list(X.T)
     branch = partial(gp.genGrow, min_=0, max_=3)
     population = [gp.PrimitiveTree(gp.genHalfAndHalf(primitives, 1, 5)) for _ in range(POPULATION)]
     sizes = []
-    for _ in range(generations + 1):
+    for generation in range(generations + 1):
+        population = given[seed][generation] if given else population
         merits = [accuracy(gp.compile(tree, primitives)(*columns), truth) for tree in population]
         sizes += map(len, population)
         children = []

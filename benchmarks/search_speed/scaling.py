@@ -22,7 +22,7 @@ MEMORY_SHAPE = (1_000_000, 4, 20)  # rows, classes, learners
 
 def load_kernels():
     for settings in SEARCHES.values():
-        fuse(made_up_scores(300), settings)
+        fuse(made_up_scores(3000), settings)
 
 
 def rows_table():

@@ -22,6 +22,11 @@ class Forest:
         self._buckets = np.zeros(2, np.int32)
         self._learners: dict[int, frozenset[str]] = {}
 
+    @property
+    def capacity(self) -> int:
+        """Every number is below it."""
+        return len(self._nodes)
+
     def sizes(self, roots: np.ndarray) -> np.ndarray:
         return self._nodes[roots, SIZE]
 
@@ -30,10 +35,16 @@ class Forest:
 
     def plant(self, trees: Sequence[Node]) -> np.ndarray:
         """The trees' numbers."""
-        words = np.array(self._compiler.words(trees), np.int64)
+        return self.plant_words(self.words(trees), len(trees))
+
+    def words(self, trees: Sequence[Node]) -> np.ndarray:
+        return np.array(self._compiler.words(trees), np.int64)
+
+    def plant_words(self, words: np.ndarray, n_trees: int) -> np.ndarray:
+        """It uses up `words`."""
         self._make_room(len(words))
         kernels.plant(self._nodes, self._buckets, words)
-        return words[: len(trees)]
+        return words[:n_trees]
 
     def tree(self, root: int) -> Node:
         code, left, right = self._nodes[root, :SIZE].tolist()

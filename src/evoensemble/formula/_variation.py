@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from random import Random
 
+import numpy as np
+
 from evoensemble.formula._tree import ARITY, Node, apply, graft, subtree
 
 INITIAL_DEPTHS = range(2, 7)
@@ -21,7 +23,15 @@ class Breeder:
         self._operators = operators
         self._terminals = terminals
         self._fits = fits
-        self.random = Random(seed).random
+        self._source = Random(seed)
+        self.random = self._source.random
+
+    def later_draws(self) -> Callable[[int], np.ndarray]:
+        """What `random` would give from here on, in bulk: NumPy has the same generator."""
+        *key, position = self._source.getstate()[1]
+        twin = np.random.RandomState(0)
+        twin.set_state(("MT19937", np.array(key, np.uint32), position))
+        return twin.random_sample
 
     def index(self, count: int) -> int:
         return int(self.random() * count)

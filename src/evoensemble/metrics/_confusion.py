@@ -13,8 +13,7 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def accuracy(matrices: np.ndarray) -> np.ndarray:
-    right, true, _ = _margins(matrices)
-    return _ratio(right.sum(-1), true.sum(-1))
+    return _ratio(matrices.diagonal(0, -2, -1).sum(-1), matrices.sum(-1).sum(-1))
 
 
 def balanced_accuracy(matrices: np.ndarray) -> np.ndarray:

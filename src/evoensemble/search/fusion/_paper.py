@@ -1,6 +1,5 @@
 """The fusion method of Acosta-Mendoza et al. (2014), and its variants."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,6 @@ from scipy.optimize import minimize_scalar
 
 from evoensemble._budget import TimeBudget
 from evoensemble.data._score_set import ScoreSet
-from evoensemble.formula._forest import Forest
 from evoensemble.formula._machine import Machine, softmax
 from evoensemble.formula._parts import Parts
 from evoensemble.formula._simplify import simplify
@@ -27,16 +25,15 @@ from evoensemble.metrics._loss import LogLoss
 from evoensemble.metrics._metric import Predictions
 from evoensemble.search._holdout import subsample
 from evoensemble.search._search import Generation, SearchResult
+from evoensemble.search.fusion._breeding import Nursery
 from evoensemble.search.fusion._calibration import calibrate, upright
 from evoensemble.search.fusion._own_units import in_own_units
 from evoensemble.search.fusion._settings import Settings
 
 OPERATORS = ("add", "sub", "mul", "div", "square", "sqrt", "log10")
 CONSTANTS = tuple(constant(tenths / 10) for tenths in range(1, 11))
-CROSSOVER_RATE = 0.9
 DEPTH_CAP = 17
 NODE_CAP = 2000
-_MUTATION_DEPTH = 4
 _ROWS_FOR_TEMPERATURE = 20_000  # plenty for one constant of two digits
 
 
@@ -48,7 +45,7 @@ class Fitness:
         self.machine = Machine(slots, scores.scores, settings.n_threads)
         self._y, self._weights, self._metric = scores.y, scores.row_weights, settings.metric
         self._counts = None if scores.weights is None else self._weights
-        self._known: dict[int, float] = {}
+        self._known = np.empty(0)  # by root; NaN if not yet scored
         self._target, self._scaling = scores.numeric_target, _fits_a_line(scores, settings)
 
     def __call__(self, trees: Sequence[Node]) -> np.ndarray:
@@ -56,16 +53,18 @@ class Fitness:
 
     def of_roots(self, roots: np.ndarray) -> np.ndarray:
         """For trees of the machine's forest."""
-        known, metric, numbers = self._known, self._metric, roots.tolist()
-        new = [root for root in dict.fromkeys(numbers) if root not in known]
+        metric, forest = self._metric, self.machine.forest
+        if len(self._known) < forest.capacity:
+            self._known = np.append(
+                self._known, np.full(forest.capacity - len(self._known), np.nan)
+            )
+        new = np.array([*dict.fromkeys(roots[np.isnan(self._known[roots])].tolist())], np.int64)
         if metric.of_confusions is not None:
-            matrices = self.machine.confusions(np.array(new, np.int64), self._y, self._counts)
-            merits = (metric.sign * metric.of_confusions(matrices)).tolist()
+            matrices = self.machine.confusions(new, self._y, self._counts)
+            self._known[new] = metric.sign * metric.of_confusions(matrices)
         else:
-            trees = map(self.machine.forest.tree, new)
-            merits = [metric.merit(self._predictions(tree)) for tree in trees]
-        known.update(zip(new, merits, strict=True))
-        return np.array([known[root] for root in numbers])
+            self._known[new] = [metric.merit(self._predictions(forest.tree(root))) for root in new]
+        return self._known[roots]
 
     def line(self, values: np.ndarray) -> tuple[float, float]:
         """Linear scaling (Keijzer, 2003): as for a label, a tree's own scale does not matter."""
@@ -135,10 +134,12 @@ def evolve(
         return small and (cap is None or len(learners_in(tree)) <= cap)
 
     operators = ("add",) if settings.method == "add" else OPERATORS
-    breeder = Breeder(operators, [*learners, *CONSTANTS], fits, settings.seed)
+    terminals = [*learners, *CONSTANTS]
+    breeder = Breeder(operators, terminals, fits, settings.seed)
     population = forest.plant(
         breeder.ramped_half_and_half(settings.population_size, INITIAL_DEPTHS)
     )
+    nursery = Nursery(forest, breeder, operators, terminals)
     best, best_rank = population[0], (-np.inf, -np.inf)
     history = []
     for generation in range(settings.generations + 1):
@@ -147,11 +148,12 @@ def evolve(
         leader = np.lexsort((sizes, -merits))[0]
         if (rank := (merits[leader], -sizes[leader])) > best_rank:
             best, best_rank = population[leader], rank
-        history.append(Generation(float(best_rank[0]), -int(best_rank[1]), float(sizes.mean())))
+        mean_size = int(sizes.sum()) / len(sizes)
+        history.append(Generation(float(best_rank[0]), -int(best_rank[1]), mean_size))
         settings.progress("Searching", generation, settings.generations)
         if generation == settings.generations or budget.expired():
             break
-        parents, children = _offspring(population, merits, breeder, forest)
+        parents, children = nursery.offspring(population, roulette_wheel(merits))
         allowed = (forest.depths(children) <= DEPTH_CAP) & (forest.sizes(children) <= NODE_CAP)
         if cap is not None:
             allowed &= [len(forest.learners(child)) <= cap for child in children.tolist()]
@@ -159,35 +161,12 @@ def evolve(
     return forest.tree(best), history
 
 
-def roulette_wheel(merits: np.ndarray) -> list[float]:
+def roulette_wheel(merits: np.ndarray) -> np.ndarray:
     """Cumulative shares in proportion to fitness; to rank if some fitness is negative."""
-    if not (np.isfinite(merits).all() and merits.min() >= 0 and merits.max() > 0):
+    if not (merits.min() >= 0 and 0 < merits.max() < np.inf):
         merits = np.searchsorted(np.sort(merits), merits, side="right")
-    edges = np.cumsum(merits)
-    return (edges / edges[-1]).tolist()
-
-
-def _offspring(
-    population: np.ndarray, merits: np.ndarray, breeder: Breeder, forest: Forest
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each child's parent, and the children: `Breeder`'s draws, with the grafts done at once."""
-    wheel, random = roulette_wheel(merits), breeder.random
-    sizes = forest.sizes(population).tolist()
-    plans: list[int] = []  # four numbers a child, with trees as indices into `donors`
-    branches: list[Node] = []
-    while len(plans) < 4 * len(sizes):
-        mother = bisect_right(wheel, random())
-        if random() < CROSSOVER_RATE:
-            father = bisect_right(wheel, random())
-            here, there = int(random() * sizes[mother]), int(random() * sizes[father])
-            plans += (mother, here, father, there, father, there, mother, here)
-        else:
-            plans += (mother, breeder.index(sizes[mother]), len(sizes) + len(branches), 0)
-            branches.append(breeder.branch(_MUTATION_DEPTH))
-    donors = np.concatenate([population, forest.plant(branches)])
-    grafts = np.array(plans, np.int64).reshape(-1, 4)[: len(sizes)]
-    grafts[:, ::2] = donors[grafts[:, ::2]]
-    return grafts[:, 0], forest.graft(grafts)
+    edges = merits.cumsum()
+    return edges / edges[-1]
 
 
 def _with_temperature(body: Node, scores: ScoreSet) -> Node:
