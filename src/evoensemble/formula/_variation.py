@@ -30,7 +30,7 @@ class Breeder:
         """What `random` would give from here on, in bulk: NumPy has the same generator."""
         *key, position = self._source.getstate()[1]
         twin = np.random.RandomState(0)
-        twin.set_state(("MT19937", np.array(key, np.uint32), position))
+        twin.set_state(("MT19937", np.array(key, np.uint32), position, 0, 0.0))
         return twin.random_sample
 
     def index(self, count: int) -> int:
