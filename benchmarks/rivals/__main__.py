@@ -88,8 +88,8 @@ def main():
     if {"default", "fast", "best", "glass"} & set(options.run):
         compile_kernels()
     (STORE / "rivals").mkdir(parents=True, exist_ok=True)
-    for system in options.run:
-        for name, entry in data_sets(options.suite, options.data).items():
+    for name, entry in data_sets(options.suite, options.data).items() if options.run else ():
+        for system in options.run:  # side by side, so that they meet the same load
             done = finished_runs(options.suite).query("system == @system and set == @name")
             wanted = name in (options.sets or [name]) and options.half in (None, entry[2])
             if done.empty and wanted:
