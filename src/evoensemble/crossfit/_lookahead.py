@@ -84,10 +84,13 @@ class Lookahead:
             del self._needed[running]
             self._workers.stop(running)
 
-    def fill(self, spare: int = 0) -> None:
-        """Start wishes on all idle workers but `spare`, for a caller that has work of its own."""
+    def start_ahead(self, spare: int = 0) -> bool:
+        """Start a wish, if more than `spare` workers are idle.
+
+        Only one, since handing it out takes time in which a needed job may end.
+        """
         if not self._looks_ahead():
-            return
+            return False
         wanted = self._wished()
         for key in [key for key in self._ahead if key not in wanted]:
             self._stop_ahead(key)
@@ -97,11 +100,13 @@ class Lookahead:
             if key in self._seen:
                 continue
             # A copy, since a job that was stopped may yet report that its worker died.
-            if not self._is_cached(job := replace(job)):
-                if not self._workers.start(job):
-                    break
-                self._ahead[key] = job, stopwatch(self._budget.clock)
-            self._seen[key] = job
+            if self._is_cached(job := replace(job)):
+                self._seen[key] = job
+                continue
+            if started := self._workers.start(job):
+                self._seen[key], self._ahead[key] = job, (job, stopwatch(self._budget.clock))
+            return started
+        return False
 
     def finished(self, timeout: float) -> list[tuple[Job, Outcome]]:
         """Of the needed jobs. One that failed ahead is run again if it is ever needed."""
@@ -146,7 +151,8 @@ class Lookahead:
         """Keep the workers busy while the caller turns to work of its own."""
         for _ in range(len(self._ahead)):
             self.finished(0)
-        self.fill(spare=1)
+        while self.start_ahead(spare=1):
+            pass
 
     def close(self) -> None:
         if (workers := vars(self).pop("_workers", None)) is not None:

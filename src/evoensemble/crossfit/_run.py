@@ -173,9 +173,8 @@ class Runner:
                         late.append(job)
                 room = math.inf if need_one else min(window.remaining(), patience)
                 late += self._start(waiting, running, room)
-                if running and not waiting:
-                    self.workers.fill()
-                for job, outcome in self.workers.finished(POLL_SECONDS * bool(running or waiting)):
+                idle = bool(waiting or (running and not self.workers.start_ahead()))
+                for job, outcome in self.workers.finished(POLL_SECONDS * idle):
                     if running.pop(job, None) is not None:
                         self._record(job, outcome, running)
                         need_one &= isinstance(outcome, Dropped)
