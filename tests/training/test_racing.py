@@ -2,17 +2,19 @@
 
 import warnings
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 
-from evoensemble import EvoensembleWarning
+from evoensemble import EvoensembleWarning, GPEnsembleClassifier
 from evoensemble._budget import TimeBudget
 from evoensemble.crossfit._jobs import ALL_ROWS, RACED_OUT
 from evoensemble.data._dataset import Dataset
 from evoensemble.io._training_table import ColumnRoles
 from evoensemble.io.predictions._read import Files, read_blend
+from evoensemble.learners import _encode
 from evoensemble.learners._named import BY_NAME
 from evoensemble.search._holdout import outer_splits, usable_rows
 from evoensemble.training._fusion import fit_fusion
@@ -109,3 +111,12 @@ def test_rare_classes_bring_more_folds(n_rare, n_folds):
     y = np.repeat([0, 1], [250_000, n_rare])
     dataset = Dataset.from_arrays(np.random.default_rng(0).random((len(y), 1)), y)
     assert len(own_splits(dataset, 5, 0)) == n_folds
+
+
+def test_a_folds_learners_share_an_encoding_and_score_as_they_do_alone():
+    X, y = make_classification(120, 6, random_state=0)
+    model = GPEnsembleClassifier(["logit", "rda"], preset="fast", cv=2, random_state=0)
+    with mock.patch.object(_encode, "fit_encoding", wraps=_encode.fit_encoding) as fitted:
+        together = model.fit(X, y).oof_scores_["rda"]
+    assert fitted.call_count == 3  # two folds, and all rows
+    assert (model.set_params(estimators=["rda"]).fit(X, y).oof_scores_["rda"] == together).all()

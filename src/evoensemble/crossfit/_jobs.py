@@ -2,10 +2,12 @@
 
 import hashlib
 import sys
+from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn import config_context, get_config
@@ -78,6 +80,11 @@ class Workload:
     def prepared(self) -> Prepared:
         """For the classic learners, whose bags all share one sorting of the columns."""
         return prepare_for_bags(self.features, self.y, self.weights, self.n_classes)
+
+
+# The latest folds' training rows, with which their learners share each encoding.
+_RECENT_ROWS: WeakKeyDictionary[Workload, deque[tuple[Any, Features]]] = WeakKeyDictionary()
+_SHARED_CELLS = 2_000_000  # a larger table's memory is worth more
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,16 +184,22 @@ class Job:
 
     def _attempt(self, learner: Learner, workload: Workload) -> Fitted:
         elapsed = stopwatch()
-        whole = features = workload.features_for(learner)
+        whole = workload.features_for(learner)
         y, weights, train = workload.y, workload.weights, None
         if self.fold != ALL_ROWS:
             train = workload.splits[self.fold][0]
             y, weights = y[train], None if weights is None else weights[train]
         seed = fit_seed(workload.seed, learner.name, self.fold)
-        if added := self.added:
-            features = added.extended(whole, train)
-        elif train is not None:
-            features = whole.take(train)
+        added, shares = self.added, is_built_in(learner) and whole.values.size <= _SHARED_CELLS
+        recent = _RECENT_ROWS.setdefault(workload, deque(maxlen=2)) if shares else deque()
+        if (
+            features := dict(recent.copy()).get(key := (self.fold, added and added.map.key))
+        ) is None:
+            if added:
+                features = added.extended(whole, train)
+            else:
+                features = whole if train is None else whole.take(train)
+            recent.append((key, features))
         predictor = learner.fit(features, y, weights, workload.n_classes, seed)
         predictor = ExtendedPredictor(added.map, predictor) if added else predictor
         fit_seconds = elapsed()

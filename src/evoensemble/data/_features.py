@@ -36,7 +36,7 @@ class Features:
     texts: dict[int, np.ndarray] = field(default_factory=dict)
     n_added: int = 0
     monotone: dict[int, int] = field(default_factory=dict)
-    derived: dict[Any, "Features"] = field(default_factory=dict, init=False)  # of these very rows
+    derived: dict[Any, Any] = field(default_factory=dict, init=False)  # of these very rows
 
     def __len__(self) -> int:
         return int(self.values.shape[0])

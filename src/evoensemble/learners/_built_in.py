@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import config_context
 
 from evoensemble.data._features import Features
-from evoensemble.learners._encode import Style, encode, fit_encoding
+from evoensemble.learners._encode import Style, encoded
 from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._frozen._encoding import DenseEncoding, SparseEncoding
 from evoensemble.learners._frozen._layers import DenseLayer
@@ -91,11 +91,10 @@ class BuiltIn:
             features = Features(features.values[kept.X], features.n_categories, features.names)
         y, indices, weights = y[kept.X], kept.y, kept.weights
         varies = len(y) and y.min() < y.max()
-        encoding = fit_encoding(features, self.style, columns) if varies else None
+        encoding, X = encoded(features, self.style, columns) if varies else (None, None)
         if encoding is None or encoding.n_outputs == 0:
             return constant_model(features, y, weights, n_classes, self.link)
         coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
-        X = encode(encoding, features)
         if n_classes == 1 and isinstance(encoding, DenseEncoding) and encoding.one_hot:
             # A probability has bounds of its own, but one stray cell could send a number anywhere.
             low, high = X.min(axis=0), X.max(axis=0)

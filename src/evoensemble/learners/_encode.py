@@ -51,6 +51,17 @@ def fit_encoding(features: Features, style: Style, columns: np.ndarray | None = 
     return replace(encoding, shift=shift, scale=scale)
 
 
+def encoded(features: Features, style: Style, columns: np.ndarray | None) -> tuple[Encoding, Any]:
+    """An encoding of these rows and its result, which later learners share and must not change."""
+    key = style, None if columns is None else columns.tobytes()
+    if (known := features.derived.get(key)) is None:
+        encoding = fit_encoding(features, style, columns)
+        known = encoding, encode(encoding, features)
+        if not features.is_sparse:  # libraries sort a sparse matrix in place
+            features.derived[key] = known
+    return known
+
+
 def encode(encoding: Encoding, features: Features) -> Any:
     """All the rows at once, without a double-precision copy of the result."""
     if isinstance(encoding, SparseEncoding):

@@ -50,6 +50,7 @@ from evoensemble.training._features import (
     fit_features,
     terms_with_gains,
 )
+from evoensemble.training._heats import is_large
 from evoensemble.training._importance import fold_fits, formula_importance
 from evoensemble.training._monotone import complying, constrained
 from evoensemble.training._options import BlendOptions, FusionOptions
@@ -109,6 +110,8 @@ def fit_fusion(
             aside = [plain_linear(dataset.target.numeric)]
 
         def next_jobs(additions: Mapping[int, Addition]) -> list[Job]:
+            if is_large(splits):  # each job would hold a copy of it, and few will be needed
+                return []
             pool = learners + twins * bool(additions)
             scoring = fitter.likely_jobs(pool + aside, range(len(splits)), additions)
             return scoring + fitter.likely_jobs(pool, [ALL_ROWS], additions)

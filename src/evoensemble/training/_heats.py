@@ -8,6 +8,7 @@ import numpy as np
 from evoensemble._budget import TimeBudget
 from evoensemble.crossfit._cross_fitter import CrossFitter
 from evoensemble.data._score_set import ScoreSet
+from evoensemble.data._splits import Splits
 from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._protocol import Learner
 from evoensemble.search.fusion._cost_limit import CostLimit
@@ -24,6 +25,10 @@ NOTHING_LEFT = "quicker learners found little that an additive model does not"
 LOST_ON_A_SAMPLE = "it added nothing to the others on a sample of the rows"
 
 
+def is_large(splits: Splits) -> bool:
+    return len(splits.pairs[0][0]) >= _LARGE
+
+
 def ruled_out(
     fitter: CrossFitter,
     learners: Sequence[Learner],
@@ -32,7 +37,7 @@ def ruled_out(
     budget: TimeBudget,
 ) -> dict[str, str]:
     """Names with their reasons. `judged` are the first fold's rows that may choose."""
-    large = len(fitter.splits.pairs[0][0]) >= _LARGE
+    large = is_large(fitter.splits)
     entrants = {each.name: _on_a_sample(each) if large else each for each in learners}
 
     def scores_of(names: Sequence[str]) -> ScoreSet | None:
