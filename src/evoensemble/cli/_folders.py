@@ -77,8 +77,9 @@ def read_sample(
             "the one to predict with --target"
         )
     with reading(folder.name, {}):
-        given = columns.target or folder.columns[-1], columns.weight, columns.group
-        target, *others = (name and find_column(name, folder.columns) for name in given)
+        target = find_column(columns.target or folder.columns[-1], folder.columns)
+        given = columns.weight, columns.group
+        others = [find_column(name, folder.columns) if name else None for name in given]
         # Unread, a column need not agree between the files.
         unread = {find_column(name, folder.columns) for name in columns.drop}
     unread -= {target, *others, columns.id, columns.time}

@@ -121,7 +121,7 @@ class TableSample:
 
 def draw_sample(client: Any, table: PartitionedTable, size: int | None, seed: int) -> TableSample:
     lottery = Lottery(table.target, table.weight, table.group, seed, size)
-    (drawn,) = results(client, [client.compute(_one_pass(table, lottery))]) or ()
+    (drawn,) = results(client, [client.compute(_one_pass(table, lottery))]) or []
     if not drawn.n_labelled:
         raise InputError(f"{table.name}: no row has a label in {table.target!r}")
     if n_unlabelled := sum(drawn.sizes) - drawn.n_labelled:
@@ -138,7 +138,7 @@ def _one_pass(table: PartitionedTable, lottery: Lottery) -> Any:
     from dask import delayed
 
     first, merged, cutoffs = (delayed(partial(f, lottery)) for f in (_first, _merged, _cutoffs))
-    places, so_far, start = range(len(table.partitions)), [], 0
+    places, so_far, start = range(len(table.partitions)), list[Any](), 0
     while run := places[start : 3 * start + 2]:
         known = cutoffs(*so_far) if so_far else (1.0, None)
         parts = [first(*table.partitions[place], place, known) for place in run]

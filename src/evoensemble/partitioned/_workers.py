@@ -117,7 +117,7 @@ def each_in_order(call: Callable[..., Any], partitions: Iterable[Partition]) -> 
         while waiting or running:
             while waiting and len(running) < room:
                 running.append(client.submit(on_partition, call, *waiting.popleft(), pure=False))
-            ((result, own),) = results(client, [running.popleft()]) or ()
+            ((result, own),) = results(client, [running.popleft()]) or []
             notices += own
             yield result
     give_notices(notices)
