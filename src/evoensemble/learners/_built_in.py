@@ -91,7 +91,7 @@ class BuiltIn:
             features = Features(features.values[kept.X], features.n_categories, features.names)
         y, indices, weights = y[kept.X], kept.y, kept.weights
         varies = len(y) and y.min() < y.max()
-        encoding, X = encoded(features, self.style, columns) if varies else (None, None)
+        encoding, X = encoded(features, self.style, columns) if varies else (None, y)
         if encoding is None or encoding.n_outputs == 0:
             return constant_model(features, y, weights, n_classes, self.link)
         coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
