@@ -31,7 +31,7 @@ class Waits(GaussianNB):
             is_first = log.write(f"{os.getpid()}\n".encode()) == log.tell()
         while Path("hold").exists() and not is_first:
             time.sleep(0.02)
-        return super().fit(X[["width"]], y)
+        return super().fit(np.asarray(X)[:, :1], y)
 
     def predict_proba(self, X):
-        return super().predict_proba(X[["width"]])
+        return super().predict_proba(np.asarray(X)[:, :1])

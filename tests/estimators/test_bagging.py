@@ -204,7 +204,9 @@ def test_a_hundred_classes(preset):
 
 
 @both_presets
-def test_each_fit_happens_once_and_gets_its_rows_weights(preset, numbered):
+def test_each_fit_happens_once_and_gets_its_rows_weights(preset, numbered, monkeypatch):
+    # Importance shuffles the column that names the rows.
+    monkeypatch.setattr("evoensemble.training._bagging.importance", lambda *_: [])
     X, y = numbered
     weights = np.arange(80) % 4.0
     pool = [make_pipeline("passthrough", Spy()), KNeighborsClassifier(1)]

@@ -180,7 +180,7 @@ def _footer(path: Path, root: Path) -> _Footer:
         schema, about = file.schema_arrow, file.metadata
         if repeated := {name for name in schema.names if schema.names.count(name) > 1}:
             raise InputError(f"column names are repeated: {listing(sorted(repeated))}")
-    own = {schema.names[at]: schema.field(at).type for at in table_columns(schema)}
+        own = {schema.names[at]: schema.field(at).type for at in table_columns(schema)}
     own.pop("__null_dask_index__", None)
     pairs = (part.partition("=") for part in path.relative_to(root).parts[:-1] if "=" in part)
     keys = {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, _, text in pairs}

@@ -39,7 +39,7 @@ class _File:
             self.n_rows = self._file.metadata.num_rows
             _limits.require_width(self._file.metadata.num_columns)
             schema = self._file.schema_arrow
-        names, self._fields = schema.names, table_columns(schema)
+            names, self._fields = schema.names, table_columns(schema)
         self.names = [names[field] for field in self._fields]
         if not self.n_rows or not self.names:
             raise InputError("the file has a header but no rows")
