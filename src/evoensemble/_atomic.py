@@ -27,7 +27,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     target = given.resolve()
     draft = _beside(target)
     try:
-        with _removed_in_the_end(draft):
+        with removed_in_the_end(draft):
             with draft.open("xb") as stream:
                 if target.exists():
                     draft.chmod(stat.S_IMODE(target.stat().st_mode))
@@ -45,7 +45,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `path` only if the block finishes."""
     target = Path(path).resolve()
-    with _removed_in_the_end(draft := _beside(target)):
+    with removed_in_the_end(draft := _beside(target)):
         draft.mkdir()
         yield draft
         if not target.exists():
@@ -71,7 +71,7 @@ def _remove(draft: Path) -> None:
 
 
 @contextmanager
-def _removed_in_the_end(draft: Path) -> Iterator[None]:
+def removed_in_the_end(draft: Path) -> Iterator[None]:
     """A signal that the program handles or ignores is left alone."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     taken = [s for s in _ENDINGS if on_main_thread and signal.getsignal(s) is signal.SIG_DFL]

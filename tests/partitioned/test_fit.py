@@ -188,3 +188,39 @@ def test_a_rare_class_of_two_is_still_learnt(table):
     model = classifier(["logit"], sample_rows=4000).fit(dd.from_pandas(rows, 2), "y")
     assert model.estimate_["roc_auc"] > 0.7
     assert model.predict_proba(rows)[:, 1].mean() == pytest.approx(rows["y"].mean(), rel=0.25)
+
+
+def test_the_sample_is_not_drawn_by_a_column_of_the_same_seed():
+    rows = pd.DataFrame({"a": np.random.default_rng(0).random(4000)})
+    model = GPEnsembleRegressor(["linear"], **QUICK)
+    model.fit(dd.from_pandas(rows.assign(y=rows["a"] ** 2), 1), "y")
+    assert model.predict(rows).mean() == pytest.approx(1 / 3, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_formula_is_scaled_again_for_a_learner_that_grew(seed, table):
+    rows, new = (table(size, size).drop(columns="y") for size in (12_000, 4000))
+    rows, new = (each.assign(amount=np.exp(each["amount"].clip(-3, 3) / 3)) for each in (rows, new))
+    model = GPEnsembleRegressor(["lgbm_poisson"], **QUICK)
+    model.set_params(sample_rows=200, random_state=seed)
+    said = model.fit(dd.from_pandas(rows, 2), "amount").predict(new)
+    assert np.polyfit(said, new["amount"], 1)[0] == pytest.approx(1, abs=0.04)
+    assert said.mean() == pytest.approx(new["amount"].mean(), rel=0.015)
+
+
+def test_a_fault_outside_the_sample_keeps_the_samples_model(table, write, tmp_path, notices):  # noqa: F811
+    rows = table(3000).drop(columns="y")
+    rows.loc[2999, "amount"] = np.inf
+    model = GPEnsembleRegressor(["lgbm"], **QUICK).fit(write(rows, tmp_path / "rows"), "amount")
+    assert re.search(r"stopped learning from .*part-10.parquet: .*inf", notices())
+    assert rows_seen(notices(), "lgbm") == 400
+    assert model.score(rows[:-1], rows["amount"][:-1]) > 0.3
+
+
+def test_probabilities_of_numbered_classes_can_be_written(table, tmp_path):
+    rows = table(100).assign(y=lambda t: (t["y"] == "yes").astype(int))
+    model = classifier(["logit"]).fit(X := rows[["a", "b"]], rows["y"])
+    model.predict_proba(dd.from_pandas(X, 2)).to_parquet(tmp_path / "scores")
+    np.testing.assert_allclose(
+        pd.read_parquet(tmp_path / "scores")["1"], model.predict_proba(X)[:, 1]
+    )

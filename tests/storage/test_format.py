@@ -43,7 +43,7 @@ def test_the_keys_inside_a_summary_stay_as_released():
         "features",
         "monotone",
         "refitted",
-        "table_rows",
+        "rows_seen",
     }
 
 

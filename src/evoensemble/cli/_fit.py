@@ -189,7 +189,7 @@ def command(
             save_stored(stored, output)
         if save_scores is not None and scores is not None:
             write_scores(scores, save_scores)
-    rows = sample.drawn.n_labelled if folder else len(dataset)
+    rows = (model.summary.refit or {}).get("rows_seen", len(dataset))
     print_new_model(stored, as_json, rows=rows, seconds=round(elapsed(), 2), model=output)
     if output is None and not as_json:
         notify("the model was not saved; pass -o MODEL to keep it")

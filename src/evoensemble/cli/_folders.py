@@ -90,8 +90,8 @@ def read_sample(
     def table_of(sample: "TableSample", numeric: bool | None) -> RawTable:
         frame, weights = sample.frame.copy(deep=False), sample.weights()
         frame.attrs = {} if weights is None else {"weights": weights}
-        with reading(folder.name, {}) as (name, request):
-            table = RawTable(frame, sample.drawn.lines, name, {"format": "parquet"})
+        with reading(f"{folder.name}{' (its sample)' * (not sample.is_whole)}", {}) as (_, request):
+            table = RawTable(frame, sample.drawn.lines, folder.name, {"format": "parquet"})
             return labelled(table, target, request.notes, numeric=numeric, lenient=True)
 
     table = table_of(sample, stated_regression(task, options.metric))

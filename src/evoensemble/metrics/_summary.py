@@ -61,7 +61,7 @@ class Summary:
     @property
     def whose_rows(self) -> str:
         """To follow "rows", if they are not simply those that the learners were fitted on."""
-        sampled = "table_rows" in (self.refit or {})
+        sampled = "rows_seen" in (self.refit or {})
         return " of the earlier data" if self.refitted else " of the sample" * sampled
 
     def check(self) -> None:
@@ -104,7 +104,7 @@ class RefitFacts(TypedDict, total=False):
 
     seed: int
     rows: int
-    table_rows: int  # of a table in partitions, of which `rows` were the sample
+    rows_seen: int  # by any learner, of a table in partitions; `rows` were the sample
     digest: str  # of the data set
     refitted: bool  # on other rows than those that the summary describes
     monotone: tuple[tuple[int, int], ...]  # features, and the ways that they must go

@@ -69,7 +69,7 @@ def _for_rows(model: Model, question: Question, rows: pd.DataFrame) -> Any:
         none = np.zeros(0) if target.numeric else target.classes[:0]
         values = question(model, rows, False) if len(rows) else none
         return pd.Series(values, rows.index, values.dtype, "prediction")
-    columns = ["lower", "upper"] if target.numeric else target.classes
+    columns = ["lower", "upper"] if target.numeric else list(map(str, target.classes))
     values = question(model, rows, False) if len(rows) else np.zeros((0, len(columns)))
     return pd.DataFrame(values, rows.index, columns)
 

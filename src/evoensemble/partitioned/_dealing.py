@@ -21,6 +21,8 @@ from evoensemble.data._schema import Schema
 from evoensemble.data._words import counted
 from evoensemble.features._fitting import Addition
 from evoensemble.features._frozen import FeatureMap
+from evoensemble.learners._extended import ExtendedPredictor
+from evoensemble.learners._protocol import Predictor
 from evoensemble.model._model import Model
 from evoensemble.partitioned._sample import Lottery, TableSample, bars_of_rows
 from evoensemble.partitioned._table import on_partition
@@ -139,10 +141,18 @@ class Dealer:
                 counts[name] = int(self.schema.cells(X, name)[gaps].notna().sum())
         return +counts
 
-    def rows(self, dealt: np.ndarray) -> BagRows:
+    def serves(self, predictor: Predictor) -> bool:
+        """Not a fold's fit with that fold's features, which stands in under a time limit."""
+        made = predictor.map if isinstance(predictor, ExtendedPredictor) else None
+        return made is None or self.made is None or made.key == self.made.key
+
+    def rows(self, dealt: np.ndarray, *, extended: bool) -> BagRows:
         dealt = dealt.reshape(-1, dealt.shape[-1])
         y, weights = dealt[(kept := dealt[:, -1] > 0), -2:].T
         features = replace(self.layout, values=dealt[kept, :-2])
+        if not extended and (n_added := features.n_added):
+            parts = features.values[:, :-n_added], features.n_categories[:-n_added]
+            features = Features(*parts, features.names[:-n_added], monotone=features.monotone)
         return BagRows(features, y if self.target.numeric else y.astype(np.int32), weights)
 
 

@@ -22,8 +22,8 @@ from evoensemble.metrics._summary import RefitFacts
 from evoensemble.model._model import Model
 from evoensemble.partitioned._dealing import Dealer, deal, notices_of
 from evoensemble.partitioned._growth import Growth, growth_of, wave_size
+from evoensemble.partitioned._recalibration import in_proportion, recalibrated, with_table_shares
 from evoensemble.partitioned._sample import TableSample, draw_sample
-from evoensemble.partitioned._shares import in_proportion, with_table_shares
 from evoensemble.partitioned._table import PartitionedTable, table_to_fit
 from evoensemble.partitioned._workers import give_notices, results, shared, workers
 from evoensemble.training._choosing import learners_named
@@ -97,19 +97,28 @@ def fit_partitions(
     learners = [] if options.prefit else learners_named(model, options, list(model.predictors))
     found = (growth_of(each, model.predictors[each.name], dataset, dealer) for each in learners)
     growths, seen = list(filter(None, found)), dict.fromkeys(model.predictors, len(dataset))
-    if growths and not _teach(client, sample, dealer, growths, budget, progress):
-        notify("there was no time left for all the rows outside the sample")
+    try:
+        if growths and not _teach(client, sample, dealer, growths, budget, progress):
+            notify("there was no time left for all the rows outside the sample")
+    except InputError as error:  # the search is done, and its model is sound
+        notify(f"stopped learning from the rows outside the sample: {error}")
     for growth in growths:
         if growth.n_rows and (grown := _with(model, growth, options.checked_latency())):
             model, seen[growth.name] = grown, len(dataset) + growth.n_rows
 
+    if sample.bars:
+        model = with_table_shares(model, scores)
+    if grown_ones := [each for each in growths if seen[each.name] > len(dataset)]:
+        with one_thread():
+            model = recalibrated(model, dealer, grown_ones[0].held)
+
     n_rows = sample.drawn.n_labelled
     note = f" The estimate is that of a sample, {len(dataset):,} of the table's {n_rows:,} rows."
-    facts: RefitFacts = {**(model.summary.refit or {}), "table_rows": n_rows}
+    most_seen = max(seen.values(), default=len(dataset))
+    facts: RefitFacts = {**(model.summary.refit or {}), "rows_seen": most_seen}
     model = replace(model, summary=replace(noted(model.summary, note), refit=facts))
     notify(_rows_seen(len(dataset), n_rows, seen))
-    if sample.bars:
-        model, dataset = with_table_shares(model, scores), in_proportion(dataset, sample)
+    dataset = in_proportion(dataset, sample) if sample.bars else dataset
     model = with_profile(model, dataset, budget) if not budget.expired() else model
     budget.report_overrun()
     return Fusion(model, scores)

@@ -16,7 +16,6 @@ import numpy as np
 from evoensemble._process_wide import one_thread
 from evoensemble.crossfit._jobs import fit_seed
 from evoensemble.data._dataset import Dataset
-from evoensemble.data._features import Features
 from evoensemble.learners._bagged import BaggedPredictor
 from evoensemble.learners._extended import ExtendedPredictor, without_features
 from evoensemble.learners._further import OpenBooster, summed
@@ -49,7 +48,7 @@ class Growth:
         return self._grown()
 
     def hold(self, held: np.ndarray) -> None:
-        raise NotImplementedError
+        self.held = held
 
     def lesson(self, bags: range) -> Callable[[BagRows, int], Any] | None:
         """None if it wants no more bags."""
@@ -70,8 +69,8 @@ def growth_of(
     learner: Learner, fitted: Predictor, dataset: Dataset, dealer: Dealer
 ) -> Growth | None:
     """None for a learner that keeps its fit to the sample."""
-    if isinstance(fitted, ExtendedPredictor) and dealer.made and fitted.map.key != dealer.made.key:
-        return None  # a fold's fit, which stands in under a time limit
+    if not dealer.serves(fitted):
+        return None
     classes, weights = np.flatnonzero(dealer.refill), dataset.learner_weights
     weights = dataset.row_weights if weights is None else weights
     if booster := OpenBooster.of(learner, without_features(fitted), dataset.y, weights, classes):
@@ -89,7 +88,8 @@ class _Boosted(Growth):
         self._booster = booster
 
     def hold(self, held: np.ndarray) -> None:
-        self._held = self._booster.rows(*_rows(self._dealer, held, self._extended))
+        super().hold(held)
+        self._held = self._booster.rows(*self._dealer.rows(held, extended=self._extended))
         self._raw = self._booster.trees.apply(self._held.X)
 
     def lesson(self, bags: range) -> Callable[[BagRows, int], Any]:
@@ -117,7 +117,8 @@ class _Averaged(Growth):
     """A net cannot be added to, so a few more are fitted, and join it if that helps."""
 
     def hold(self, held: np.ndarray) -> None:
-        self._held = _rows(self._dealer, held, self._extended)
+        super().hold(held)
+        self._held = self._dealer.rows(held, extended=self._extended)
         self._members = [without_features(self._fitted)]
         self._total = self._members[0].scores(self._held.features)
 
@@ -144,14 +145,6 @@ class _Averaged(Growth):
         return BaggedPredictor(tuple(self._members)) if self._members[1:] else self._members[0]
 
 
-def _rows(dealer: Dealer, dealt: np.ndarray, extended: bool) -> BagRows:
-    rows = dealer.rows(dealt)
-    if extended or not (n_added := (whole := rows.features).n_added):
-        return rows
-    parts = whole.values[:, :-n_added], whole.n_categories[:-n_added], whole.names[:-n_added]
-    return rows._replace(features=Features(*parts, monotone=whole.monotone))
-
-
 def _taught(
     lesson: Callable[[BagRows, int], Any],
     dealer: Dealer,
@@ -160,7 +153,7 @@ def _taught(
     bag: np.ndarray,
     number: int,
 ) -> tuple[Any, int]:
-    if not len((rows := _rows(dealer, bag, extended)).y):
+    if not len((rows := dealer.rows(bag, extended=extended)).y):
         return None, 0
     with one_thread():
         return lesson(rows, fit_seed(dealer.lottery.seed, f"{name}/bag", number)), len(rows.y)

@@ -40,7 +40,8 @@ class Lottery:
 
     def draws(self, frame: pd.DataFrame, place: int) -> np.ndarray:
         """From 0 to 1, or NaN for a row without a label. Rows of a group share theirs."""
-        draws = np.random.default_rng([self.seed, place]).random(len(frame))
+        # Without the last number this could be the very stream that made one of the user's columns.
+        draws = np.random.default_rng([self.seed, place, 2]).random(len(frame))
         if self.group is not None:
             codes, values = distinct(frame[self.group], self.group)
             texts = np.array([as_text(value) for value in values], object)

@@ -1,12 +1,15 @@
 """The cluster that reads the partitions, and waiting for what it does."""
 
 import logging
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from evoensemble._atomic import removed_in_the_end
 from evoensemble._budget import TimeBudget
 from evoensemble._errors import InputError, notify
 from evoensemble._extras import require_extra
@@ -18,6 +21,8 @@ from evoensemble.partitioned._table import Partition, on_partition
 _POLL_SECONDS, _WAIT_FOR_A_WORKER_SECONDS = 0.25, 30
 _MOST_NOTICES = 5
 _MEMORY_SHARE = 0.75  # of the machine's, for a local cluster; the rest is for the search
+# A terminal sends it to every process, and only the client should answer.
+_DEAF_TO_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 ON_THE_LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": None,
@@ -55,12 +60,16 @@ def workers(n_jobs: int | None = None, *, processes: bool = False) -> Iterator[A
             count = worker_count(n_jobs)
             n_workers = count if processes else 1
             stack.enter_context(dask.config.set(LOCAL_SETTINGS))
+            scratch = tempfile.mkdtemp(dir=dask.config.get("temporary-directory", None))
+            stack.enter_context(removed_in_the_end(Path(scratch)))
             cluster = LocalCluster(
                 n_workers=n_workers,
                 threads_per_worker=count // n_workers,
                 processes=n_workers > 1,
                 protocol="tcp",
                 memory_limit=_MEMORY_SHARE / n_workers,
+                local_directory=scratch,
+                preload=[_DEAF_TO_CTRL_C] * (n_workers > 1),
                 **ON_THE_LOOPBACK,
             )
             stack.enter_context(cluster)

@@ -49,7 +49,7 @@ def refit(
     _give_notices(model, dataset)
     facts: RefitFacts = {"seed": 0, **(model.summary.refit or {})}  # format 1 may have kept none
     facts |= {"rows": len(dataset), "digest": dataset.digest, "refitted": True}
-    facts.pop("table_rows", None)
+    facts.pop("rows_seen", None)
     model = replace(model, summary=replace(noted(model.summary, _EARLIER), refit=facts))
     if isinstance(options, FusionOptions):
         members = _learners(model, options, dataset, progress)

@@ -50,6 +50,15 @@ def in_own_units(body: Node, scores: ScoreSet) -> Parts:
     return Parts(expression, used, numeric=True)
 
 
+def rescaled(body: Node, factor: float, shift: float = 0.0) -> Node:
+    """`factor * body + shift`, with the factor in the terms' own weights."""
+    weights: dict[Node, float] = defaultdict(float)
+    _gather(body, factor, weights)
+    shift += weights.pop(_ONE, 0)
+    terms = [(significant(weight, _DIGITS), tree) for tree, weight in weights.items()]
+    return _sum([*terms, (significant(shift, 2 * _DIGITS), _ONE)])
+
+
 def _gather(node: Node, factor: float, weights: dict[Node, float]) -> None:
     """Add the node to a weighted sum of terms, in which a constant is a weight on 1."""
     first, last = (node.args[0], node.args[-1]) if node.args else (node, node)
