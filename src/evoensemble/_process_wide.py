@@ -1,5 +1,7 @@
 """Settings that belong to the whole process, which fits on several threads may need at once."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -42,6 +44,12 @@ def _limit(pools: ThreadpoolController, user_api: str) -> AbstractContextManager
 
 
 _limit_jointly = held_jointly(_limit)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps small freed blocks for itself, though a large array cannot use them."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
 from evoensemble._budget import stopwatch
+from evoensemble._process_wide import return_freed_memory
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
 from evoensemble.data._splits import Split
@@ -158,6 +159,8 @@ class Job:
     def run(self, workload: Workload) -> Outcome:
         # OpenMP's limit belongs to the thread. That of BLAS belongs to the process, and is set by
         # whoever owns the threads.
+        if workload.features.values.size > _SHARED_CELLS:
+            return_freed_memory()
         try:
             with (
                 _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1),
@@ -190,18 +193,9 @@ class Job:
             train = workload.splits[self.fold][0]
             y, weights = y[train], None if weights is None else weights[train]
         seed = fit_seed(workload.seed, learner.name, self.fold)
-        added, shares = self.added, is_built_in(learner) and whole.values.size <= _SHARED_CELLS
-        recent = _RECENT_ROWS.setdefault(workload, deque(maxlen=2)) if shares else deque()
-        if (
-            features := dict(recent.copy()).get(key := (self.fold, added and added.map.key))
-        ) is None:
-            if added:
-                features = added.extended(whole, train)
-            else:
-                features = whole if train is None else whole.take(train)
-            recent.append((key, features))
-        predictor = learner.fit(features, y, weights, workload.n_classes, seed)
-        predictor = ExtendedPredictor(added.map, predictor) if added else predictor
+        # The rows get no name here, so that the learner can free them once they are encoded.
+        predictor = learner.fit(self._rows(workload, train), y, weights, workload.n_classes, seed)
+        predictor = ExtendedPredictor(self.added.map, predictor) if self.added else predictor
         fit_seconds = elapsed()
         if self.fold == ALL_ROWS:
             return Fitted(None, predictor.kind, fit_seconds, predictor=predictor)
@@ -219,6 +213,19 @@ class Job:
         seconds = fit_seconds, elapsed() - fit_seconds
         kept = predictor if self.keep else None
         return Fitted(scores, predictor.kind, *seconds, cost_of(predictor), kept)
+
+    def _rows(self, workload: Workload, train: np.ndarray | None) -> Features:
+        added, whole = self.added, workload.features_for(self.learner)
+        shares = is_built_in(self.learner) and whole.values.size <= _SHARED_CELLS
+        recent = _RECENT_ROWS.setdefault(workload, deque(maxlen=2)) if shares else deque()
+        key = self.fold, added and added.map.key
+        if (features := dict(recent.copy()).get(key)) is None:
+            if added:
+                features = added.extended(whole, train)
+            else:
+                features = whole if train is None else whole.take(train)
+            recent.append((key, features))
+        return features
 
 
 @lru_cache(maxsize=1)

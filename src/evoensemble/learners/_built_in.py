@@ -94,6 +94,7 @@ class BuiltIn:
         encoding, X = encoded(features, self.style, columns) if varies else (None, y)
         if encoding is None or encoding.n_outputs == 0:
             return constant_model(features, y, weights, n_classes, self.link)
+        del features  # a large fold's copy need not outlive its encoding
         coded = tuple(encoding.coded_outputs) if isinstance(encoding, DenseEncoding) else ()
         if n_classes == 1 and isinstance(encoding, DenseEncoding) and encoding.one_hot:
             # A probability has bounds of its own, but one stray cell could send a number anywhere.

@@ -46,7 +46,8 @@ class GlassLearner:
         centre, scale = (y.mean(), y.std() or 1.0) if n_classes == 1 else (0, 1)
         objective = Objective((y - centre) / scale, kept.weights / kept.weights.mean(), n_classes)
         objective = objective if objective.numeric else replace(objective, y=y)
-        fitted = fit_additive(replace(features, values=values), objective, thorough=True)
+        features = replace(features, values=values)  # which frees a large fold's copy
+        fitted = fit_additive(features, objective, thorough=True)
         unit = 1.0
         if objective.numeric:
             unit = scale * max(np.sqrt(2 * objective.losses(fitted.predict(values)).mean()), 1e-3)
