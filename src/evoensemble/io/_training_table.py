@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evoensemble._errors import InputError, listing
+from evoensemble._process_wide import return_freed_memory
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._target import encode_target, match_labels
 from evoensemble.data._task import stated_regression
@@ -54,6 +55,7 @@ def read_dataset(
     table = read_labelled(
         source, columns.target, keep_text=as_text, numeric=stated, lenient=True, **read_options
     )
+    return_freed_memory()  # pandas parses in many small blocks
     return dataset_in(
         table, columns, predicts_numbers(table, task, metric), class_weight, cost_file
     )

@@ -58,13 +58,13 @@ class ClassMoments:
         return lapack.dtrtri(cholesky(shrunk, check_finite=False))[0]
 
 
-def discriminant(sample: EncodedRows) -> Stages:
+def discriminant(sample: EncodedRows, *, quick: bool = False) -> Stages:
     if sample.width > 1000:
         raise NotApplicable(
             "its covariance matrix would be too large for over 1,000 encoded columns"
         )
-    trial = sample.at_most(8000)
-    splits = trial.splits(5, enough=1000)
+    trial = sample.at_most(2000 if quick else 8000)
+    splits = trial.splits(3, enough=1) if quick else trial.splits(5, enough=1000)
     if not splits:
         return (ClassMoments(sample).model(1.0, 0.6),)
     held = held_out(trial, splits)
@@ -85,7 +85,7 @@ def discriminant(sample: EncodedRows) -> Stages:
     promising = min(poolings, key=lambda pooling: loss_at(pooling, 0.1))
     choices = [
         (pooling, descend(partial(loss_at, pooling), _SHRINKING, 3)[0])
-        for pooling in sorted({promising, 1.0})
+        for pooling in sorted({promising} if quick else {promising, 1.0})
     ]
     best = min(choices, key=lambda choice: loss_at(*choice))
     return (ClassMoments(sample).model(*best, judge(*best)[1]),)

@@ -118,7 +118,7 @@ BY_NAME = FOR_CLASSES | FOR_NUMBERS
 FAST_POOL = (
     replace(_DEFAULT["lgbm"], method=partial(boosted_trees, quick=True), effort=0.04),
     replace(_DEFAULT["logit"], method=partial(linear_model, quick=True), effort=0.02),
-    _DEFAULT["rda"],
+    replace(_DEFAULT["rda"], method=partial(discriminant, quick=True)),
     replace(_DEFAULT["knn"], method=partial(nearest_neighbours, quick=True), effort=0.05),
 )
 # Bagging fits each many times, so they are quick.
