@@ -105,7 +105,7 @@ def tiny(preset):
 
 
 @parametrize_with_checks([tiny("default"), tiny("paper")], expected_failed_checks=expected_failures)
-def test_scikit_learns_contract(estimator, check):
+def test_scikit_learns_contract(estimator, check, few_generations):
     check(estimator)
 
 

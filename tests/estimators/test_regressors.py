@@ -56,7 +56,7 @@ EACH_TABLE_METHOD = pytest.mark.parametrize(
     [fusion([Ridge()], cv=2, generations=1), blend(generations=1), bagging([Ridge()], n_bags=2)],
     expected_failed_checks=expected_failures,
 )
-def test_scikit_learns_contract(estimator, check):
+def test_scikit_learns_contract(estimator, check, few_generations):
     check(estimator)
 
 
@@ -89,12 +89,13 @@ def test_each_preset_predicts_estimates_and_survives_a_file(model, tmp_path):
 
 
 @EACH_TABLE_METHOD
-@pytest.mark.parametrize(("factor", "shift"), [(1e-12, 0), (1e9, 0), (1e-3, 1e12)])
-def test_the_targets_unit_costs_no_accuracy(make, factor, shift):
-    plain = root_mean_squared_error(TRUTH, make().fit(X, Y).predict(NEW))
-    predicted = make().fit(X, Y * factor + shift).predict(NEW)
-    error = root_mean_squared_error(TRUTH, (predicted - shift) / factor)
-    assert error == pytest.approx(plain, rel=0.03)
+def test_the_targets_unit_costs_no_accuracy(make):
+    def error(factor, shift):
+        predicted = make().fit(X, Y * factor + shift).predict(NEW)
+        return root_mean_squared_error(TRUTH, (predicted - shift) / factor)
+
+    errors = [error(1e-12, 0), error(1e9, 0), error(1e-3, 1e12)]
+    assert errors == pytest.approx([error(1, 0)] * 3, rel=0.03)
 
 
 def test_the_printed_formula_gives_the_predictions_in_the_targets_units():
