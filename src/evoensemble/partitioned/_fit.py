@@ -187,5 +187,6 @@ def _rows_seen(n_sampled: int, n_rows: int, seen: dict[str, int]) -> str:
         names[count].append(name)
     parts = [f"; {', '.join(names[count])} saw {count:,}" for count in sorted(names, reverse=True)]
     start = f"the search and the estimate used a sample of {n_sampled:,} of {n_rows:,} rows"
-    grew = max(names, default=0) > n_sampled
-    return start + "".join(parts) + " (up to a tenth is held out, to judge each step)" * grew
+    if max(names, default=0) > n_sampled:
+        parts[0] += " (up to a tenth is held out, to judge each step)"
+    return start + "".join(parts)
