@@ -23,6 +23,8 @@ from evoensemble.crossfit._jobs import ALL_ROWS, INTERRUPTED, OUT_OF_TIME
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._given_scores import GivenScores
 from evoensemble.learners._bagged import Bagged
+from evoensemble.learners._boosting import shaped_trees
+from evoensemble.learners._encoded_rows import EncodedRows
 from evoensemble.learners._named import BY_NAME
 from evoensemble.training._bagging import fit_bagging, open_bags
 from evoensemble.training._fusion import fit_blend, fit_fusion
@@ -263,3 +265,12 @@ def test_a_blend_whose_limit_has_passed_is_usable():
     fitted = FormulaFusion(time_limit=1e-9, random_state=0).fit(SCORES, LABELS)
     assert len(fitted.history_) <= 1
     assert fitted.score(SCORES, LABELS) > 0.6
+
+
+def test_the_trees_that_size_intervals_stop_when_their_time_is_up():
+    rows = EncodedRows(X[:500].astype(np.float32), X[:500, 0] * X[:500, 1], np.ones(500), 1, 0)
+    hurried, patient = (
+        len(shaped_trees(rows, out_of_time=budget.expired)[0].roots)
+        for budget in (TimeBudget(2.5, clock=FakeClock(tick=1)), TimeBudget())
+    )
+    assert hurried < 16 < 50 < patient

@@ -93,7 +93,12 @@ def fold_boosters(
 
 
 def best_round(
-    boosters: list[lightgbm.Booster], most: int, patience: int, least_gain: float, stride: int = 4
+    boosters: list[lightgbm.Booster],
+    most: int,
+    patience: int,
+    least_gain: float,
+    stride: int = 4,
+    out_of_time: Callable[[], bool] | None = None,
 ) -> int:
     """Boost them in step, and look at their mean held-out loss every `stride` rounds."""
     best, least = 1, np.inf
@@ -107,6 +112,6 @@ def best_round(
             loss += booster.eval_valid()[0][2] / len(boosters)
         if loss < least * (1 - least_gain) - negligible:
             best, least = done, loss
-        elif done - best >= patience:
+        if done - best >= max(patience, 1) or (out_of_time and out_of_time()):
             break
     return best

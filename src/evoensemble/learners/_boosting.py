@@ -1,5 +1,6 @@
 """Gradient-boosted trees, by LightGBM."""
 
+from collections.abc import Callable
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ class _Stopping(NamedTuple):
     patience: float = 1.5  # rounds times the learning rate
     least_gain: float = 0.003  # of the loss
     refit_below: int = REFIT_BELOW
+    out_of_time: Callable[[], bool] | None = None
 
 
 _USUAL = _Stopping()
@@ -53,6 +55,7 @@ def shaped_trees(
     category_values: bool = False,
     thorough: bool = False,
     loss: str = "",
+    out_of_time: Callable[[], bool] | None = None,
 ) -> Stages:
     """Boosting in another shape. The first four settings scale what the table's size decides.
 
@@ -70,7 +73,8 @@ def shaped_trees(
         "extra_trees": random_splits,
     }
     settings |= {"bagging_fraction": 1.0} if thorough else {}
-    return (*front, *_early_stopped(sample, settings, _THOROUGH if thorough else _USUAL))
+    rule = (_THOROUGH if thorough else _USUAL)._replace(out_of_time=out_of_time)
+    return (*front, *_early_stopped(sample, settings, rule))
 
 
 def boosted_trees(sample: EncodedRows, *, quick: bool = False, loss: str = "") -> Stages:
@@ -96,7 +100,9 @@ def _early_stopped(sample: EncodedRows, settings: dict[str, Any], rule: _Stoppin
     boosters = fold_boosters(data, settings, splits)
     most = min(most_rounds(sample), rule.most_rounds)
     patience = round(rule.patience / settings["learning_rate"])
-    rounds = best_round(boosters, most, patience, rule.least_gain) if splits else 20
+    rounds = 20
+    if splits:
+        rounds = best_round(boosters, most, patience, rule.least_gain, out_of_time=rule.out_of_time)
     if refit or not splits:
         boosters, rounds = [lightgbm.Booster(settings, data)], round(1.1 * rounds)
         for _ in range(rounds):

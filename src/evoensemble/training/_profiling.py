@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoensemble._budget import TimeBudget
+from evoensemble._budget import TimeBudget, stopwatch
 from evoensemble._errors import InputError
 from evoensemble.data._dataset import Dataset
 from evoensemble.data._features import Features
@@ -28,10 +28,12 @@ def with_profile(model: Model, dataset: Dataset, budget: TimeBudget) -> Model:
     if not budget.expired():
         features = features if model.reads_source else replace(features, source=None)
         rows = np.random.default_rng(0).permutation(len(features))[:PREDICTED_ROWS]
+        elapsed = stopwatch(budget.clock)
         with suppress(InputError):  # a user's estimator may refuse rows that are made up
             plain = model.predict_features(sample := features.take(rows)).values
             outputs = plain.mean(axis=0)
-            if len(schema.used_columns) <= _MOST_COLUMNS:
+            in_time = not budget.expired(elapsed() * _SHUFFLED_ROWS / len(sample))
+            if in_time and len(schema.used_columns) <= _MOST_COLUMNS:
                 use = _use(model, dataset, sample, plain)
     background = made_up_rows(schema, features) if len(use) <= MOST_EXPLAINED else None
     profile = replace(Profile.of(schema, features, use, outputs), notices=dataset.notices)

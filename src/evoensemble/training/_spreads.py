@@ -15,6 +15,7 @@ from evoensemble.learners._built_in import BuiltIn
 from evoensemble.learners._encode import NATIVE
 from evoensemble.model._spread import Spread, spread_inputs
 from evoensemble.search._estimate import Estimate
+from evoensemble.training import _time_shares as shares
 
 Combiner = TypeVar("Combiner")
 
@@ -51,15 +52,21 @@ def with_spreads(
     parts = assign_folds(target.strata(held.chosen), estimate.groups, seed) % _PARTS
     if not errors.all() or len(np.unique(parts)) < 2:
         return estimate, None
+
+    def learner(fits_left: int) -> BuiltIn:
+        window = budget.share(shares.SPREADS / fits_left)
+        return replace(_LEARNER, method=partial(_TREES, out_of_time=window.expired))
+
     spreads = np.empty(len(errors))
     for part in np.unique(parts):
         known, new = np.flatnonzero(parts != part), np.flatnonzero(parts == part)
-        fitted = _LEARNER.fit(inputs.take(known), errors[known], held.weights[known], 1, seed)
+        own = inputs.take(known), errors[known], held.weights[known]
+        fitted = learner(_PARTS + 1 - part).fit(*own, 1, seed)
         spreads[new] = fitted.scores(inputs.take(new))[:, 0]
     # The likelihood of Laplace errors with these spreads, and with one for all.
-    shares, mean = held.weights / held.weights.mean(), np.average(errors, weights=held.weights)
-    saved = shares @ (np.log(mean / spreads) + errors / mean - errors / spreads)
+    weights, mean = held.weights / held.weights.mean(), np.average(errors, weights=held.weights)
+    saved = weights @ (np.log(mean / spreads) + errors / mean - errors / spreads)
     if not saved > _LEAST_NATS:
         return estimate, None
-    spread = Spread(_LEARNER.fit(inputs, errors, held.weights, 1, seed), rows is not None)
+    spread = Spread(learner(1).fit(inputs, errors, held.weights, 1, seed), rows is not None)
     return replace(estimate, spreads=spreads), spread

@@ -13,6 +13,9 @@ ASIDE = 0.3  # for the glass box or its plain rival, once the pool is scored
 AFTER_EVOLVING = 0.1  # likewise, kept from the evolution of the pool
 SEARCH = 0.4  # for the search, and again for that of each outer fold
 MENU = 0.15
+SPREADS = (
+    0.3  # to choose the rounds of the trees that size intervals; refitting takes as long again
+)
 
 # Bagging
 _BAGS = 0.92
