@@ -93,6 +93,13 @@ def shapley(name, split):
     def on_arrays(values):  # so that shap pays nothing for frames
         return outputs_of(model, replace(features, values=np.asarray(values, float)))[:, -1]
 
+    figures = {
+        "correlation": np.corrcoef(ours.ravel(), exact.ravel())[0, 1],
+        "with_real_rows": np.corrcoef(ours.ravel(), real.ravel())[0, 1],
+        "error": error(ours),
+    }
+    if features.texts:  # shap's arrays cannot hold them
+        return figures
     assert features.values.shape[1] == len(names)
     for size, orders in ((4, 1), (8, 1), (16, 1), (32, 1), (32, 2), (32, 4), (32, 8), (32, 16)):
         masker = model.background[np.random.default_rng(0).permutation(32)[:size]]
@@ -102,10 +109,7 @@ def shapley(name, split):
         theirs, their_seconds = timed(explain, features.values[:EXACT_ROWS], **options)
         if error(theirs.values) <= error(ours):
             break
-    return {
-        "correlation": np.corrcoef(ours.ravel(), exact.ravel())[0, 1],
-        "with_real_rows": np.corrcoef(ours.ravel(), real.ravel())[0, 1],
-        "error": error(ours),
+    return figures | {
         "shap_error": error(theirs.values),
         "speed": (their_seconds / EXACT_ROWS) / (seconds / TIMED_ROWS),
     }
