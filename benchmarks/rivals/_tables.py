@@ -51,7 +51,9 @@ def plot_frontier(runs, path):
         ratios = (runs.loc[name] / runs.loc["lightgbm"]).dropna()
         point, ours = ratios.apply(geometric_mean), name in ("default", "fast", "best", "glass")
         ax.scatter(*point, color="C0" if ours else "gray")
-        ax.annotate(f"{name} ({len(ratios)})", point, (0, 6), textcoords="offset points", ha="center")
+        ax.annotate(
+            f"{name} ({len(ratios)})", point, (0, 6), textcoords="offset points", ha="center"
+        )
         print(f"{name}: time {point.iloc[0]:.2f}, log-loss {point.iloc[1]:.3f}")
     ax.set(xscale="log", xlabel="CPU time / five LightGBMs'", ylabel="test log-loss / theirs")
     ax.margins(0.18)
