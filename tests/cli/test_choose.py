@@ -21,7 +21,7 @@ def folder(tmp_path_factory):
     table.drop(columns="w").to_csv(path / "light.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(path)
-        assert main(f"{FIT} -o whole.evo".split()) == 0
+        assert main(f"{FIT} --max-learners 2 -o two.evo".split()) == 0
         assert main(f"{FIT} --max-learners 1 -o one.evo".split()) == 0
     return path
 
@@ -40,19 +40,18 @@ def run(folder, capsys, monkeypatch):
 
 
 def test_choosing_gives_the_model_that_a_fit_would(run):
-    whole = json.loads(run("show whole.evo --json").out)
+    two = json.loads(run("show two.evo --json").out)
     menu = json.loads(run("show one.evo --json").out)["menu"]
-    (point,) = (each["point"] for each in menu if each["expression"] == whole["expression"])
+    (point,) = (each["point"] for each in menu if each["expression"] == two["expression"])
     chosen = run(f"choose one.evo {point} train.csv --jobs 1 -o new.evo")
-    assert len(whole["learners"]) > 1
+    assert len(two["learners"]) > 1
     assert "not the training data" not in chosen.err
-    assert whole["formula"].partition("\n")[0] in chosen.out
+    assert two["formula"].partition("\n")[0] in chosen.out
     assert f"\n  {point} *  " in run("show new.evo").out
     assert (
-        run("predict new.evo train.csv --proba").out
-        == run("predict whole.evo train.csv --proba").out
+        run("predict new.evo train.csv --proba").out == run("predict two.evo train.csv --proba").out
     )
-    assert model_of(load("new.evo")).roles == model_of(load("whole.evo")).roles
+    assert model_of(load("new.evo")).roles == model_of(load("two.evo")).roles
 
 
 @pytest.mark.parametrize(
