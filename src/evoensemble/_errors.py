@@ -36,6 +36,15 @@ class EvoensembleWarning(UserWarning):
     """
 
 
+@contextmanager
+def blamed_on(name: str) -> Iterator[None]:
+    """Put the name of a file or data set before the message."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
 def notify(message: str) -> None:
     if (collected := _COLLECTED.get()) is None:
         warnings.warn(message, EvoensembleWarning, stacklevel=3)

@@ -157,10 +157,10 @@ class Job:
         )
 
     def run(self, workload: Workload) -> Outcome:
-        # OpenMP's limit belongs to the thread. That of BLAS belongs to the process, and is set by
-        # whoever owns the threads.
         if workload.features.values.size > _SHARED_CELLS:
             return_freed_memory()
+        # OpenMP's limit belongs to the thread. That of BLAS belongs to the process, and is set by
+        # whoever owns the threads.
         try:
             with (
                 _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1),

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from evoensemble._errors import InputError, listing, notify
+from evoensemble._errors import InputError, blamed_on, listing, notify
 from evoensemble.data._numbers import INTEGER
 from evoensemble.io._parquet import damage_reported, table_columns
 from evoensemble.io._source import import_extra
@@ -204,13 +204,8 @@ def _runs(group_rows: Sequence[int], most_rows: int) -> list[tuple[int, ...]]:
 
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
-    try:
-        with damage_reported():
-            try:
-                yield
-            except (FileNotFoundError, PermissionError):
-                raise InputError(
-                    "it cannot be opened; every worker needs it at this path"
-                ) from None
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    with blamed_on(name), damage_reported():
+        try:
+            yield
+        except (FileNotFoundError, PermissionError):
+            raise InputError("it cannot be opened; every worker needs it at this path") from None

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoensemble._errors import InputError, listing
+from evoensemble._errors import InputError, blamed_on, listing
 from evoensemble.data._schema import Schema
 from evoensemble.data._words import match_names
 from evoensemble.model._model import Model
-from evoensemble.partitioned._table import faults_named, is_dask, is_partitioned, open_folder
+from evoensemble.partitioned._table import is_dask, is_partitioned, open_folder
 
 Question = Callable[[Model, Any, bool], np.ndarray]  # of a model, rows, and whether to check them
 
@@ -80,5 +80,5 @@ def _apply(rows: pd.DataFrame, call: Callable[[pd.DataFrame], Any]) -> Any:
 
 def _for_piece(piece: Any, call: Callable[[pd.DataFrame], Any]) -> Any:
     rows = piece.read()
-    with faults_named(piece.name):
+    with blamed_on(piece.name):
         return call(rows)

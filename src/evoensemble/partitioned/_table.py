@@ -2,15 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from evoensemble._errors import InputError, collected_notices
+from evoensemble._errors import InputError, blamed_on, collected_notices
 from evoensemble._extras import require_extra
 from evoensemble.data._words import find_column, unique_names
 
@@ -107,18 +106,10 @@ def _joined(frame: pd.DataFrame, *columns: pd.Series, names: list[str]) -> pd.Da
     return frame.assign(**{name: each.array for name, each in zip(names, columns, strict=True)})
 
 
-@contextmanager
-def faults_named(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-
-
 def on_partition(
     call: Callable[..., Any], name: str, rows: Any, *more: Any
 ) -> tuple[Any, list[str]]:
     """For a worker: the call's result and its notices. These and its errors name the partition."""
     rows = rows() if callable(rows) else rows
-    with faults_named(name), collected_notices() as notices:
+    with blamed_on(name), collected_notices() as notices:
         return call(rows, *more), [f"{name}: {notice}" for notice in dict.fromkeys(notices)]

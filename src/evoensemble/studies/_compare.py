@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from evoensemble._errors import InputError, listing
+from evoensemble._errors import InputError, blamed_on, listing
 from evoensemble.data._numeric_target import AnyTarget
 from evoensemble.data._task import is_regression
 from evoensemble.learners._pools import named_entries, resolve_pool
@@ -25,7 +25,7 @@ from evoensemble.studies._compare_report import method_tests, report
 from evoensemble.studies._ledger import METHOD
 from evoensemble.studies._plain_fusers import LEARNER, PLAIN_FUSERS
 from evoensemble.studies._rivals import RIVALS, rivals_for
-from evoensemble.studies._runner import Workplace, blamed_on, open_ledger, run_methods
+from evoensemble.studies._runner import Workplace, open_ledger, run_methods
 from evoensemble.studies._table import StudyTable
 from evoensemble.studies._trial import Method, Protocol, measures_for
 from evoensemble.training._options import default_metric, whole_number

@@ -2,8 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 
-from evoensemble._errors import EvoensembleWarning, InputError, listing, notify
+from evoensemble._errors import EvoensembleWarning, InputError, blamed_on, listing, notify
 from evoensemble._process_wide import one_thread
 from evoensemble._progress import Progress, silent
 from evoensemble.crossfit._cluster import active_client, call_all
@@ -116,11 +115,3 @@ def _measure(trial_of: Callable[[int], Trial], keys: Sequence[Key]) -> dict[Key,
     with blamed_on(name):
         trial = trial_of(run)
         return {key: trial.measure(key[2], key[1]) for key in keys}
-
-
-@contextmanager
-def blamed_on(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
